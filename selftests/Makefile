@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Each NAME_test.c becomes a program, linked with what it uses of lib/. The
+# harness and lib.mk are the kernel's own. Special cases go in extra.mk, which
+# can add to the TEST_* lists and give a program more prerequisites to link.
+
+ifndef KERNEL_SOURCE
+KERNEL_SOURCE := $(shell ../tools/kernel-source)
+endif
+OUTPUT ?= $(abspath ../build/selftests)
+OBJ := $(OUTPUT)/.obj
+kselftest := $(KERNEL_SOURCE)/tools/testing/selftests
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+# The harness is not written for -Wextra: -isystem excuses its functions, and
+# its macros declare parameters that most tests leave unused.
+CFLAGS += -O2 -g -Wall -Wextra -Wno-unused-parameter -pthread
+CFLAGS += -I../uapi -I. -isystem $(kselftest)
+LDLIBS += -lm
+
+TEST_GEN_PROGS := $(basename $(wildcard *_test.c))
+TEST_PROGS := $(wildcard *_test.sh)
+
+-include extra.mk
+
+# TESTS narrows the build, so that one broken test does not hold up the others.
+ifneq ($(TESTS),)
+TEST_GEN_PROGS := $(filter $(TESTS),$(TEST_GEN_PROGS))
+endif
+
+# lib.mk's own rule would pass every header that a test depends on to the linker.
+OVERRIDE_TARGETS := 1
+include $(kselftest)/lib.mk
+
+$(OBJ)/%.o: %.c Makefile
+	$(call msg,CC,,$@)
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
+
+$(OBJ)/lib.a: $(patsubst %.c,$(OBJ)/%.o,$(wildcard lib/*.c))
+	$(Q)mkdir -p $(@D)
+	$(Q)$(RM) $@
+	$(Q)$(CROSS_COMPILE)ar rcs $@ $^
+
+$(OUTPUT)/%_test: $(OBJ)/%_test.o $(OBJ)/lib.a
+	$(call msg,LD,,$@)
+	$(Q)$(LINK.c) $(filter %.o,$^) $(filter %.a %.so,$^) $(LDLIBS) -o $@
+
+# An empty recipe here keeps make from telling us that it had nothing to do.
+all:
+	@:
+
+-include $(wildcard $(OBJ)/*.d $(OBJ)/*/*.d)
