@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The pages that the kernel shares with a heap's owner.
+ *
+ * They form one sparse file. A committed range has a contiguous kernel view and
+ * appears in the owner's mappings at its offset; touching a hole there raises
+ * SIGBUS. Offsets and sizes are multiples of PAGE_SIZE. Calls on different
+ * ranges may run at the same time, and all of them may sleep.
+ */
+#ifndef KGC_OS_MEMORY_H
+#define KGC_OS_MEMORY_H
+
+#include <linux/types.h>
+
+struct kgc_memory;
+struct kgc_owner;
+
+/* @align is what the address of offset 0 must be a multiple of in the owner. */
+struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align);
+void kgc_memory_destroy(struct kgc_memory *memory);
+
+/* Returns the view of zeroed pages, or NULL. Never wakes the OOM killer. */
+void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t size);
+
+/* Undoes one whole commit. */
+void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view);
+
+/*
+ * Gives up those pages of one commit whose bit in @keep is clear. Returns a view
+ * that replaces @view, or NULL if nothing changed. The kernel may still access
+ * the holes through it, and finds only the owner's own data there.
+ */
+void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
+		       const unsigned long *keep);
+
+#endif /* KGC_OS_MEMORY_H */

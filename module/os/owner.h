@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The process that a heap belongs to: its memory, its CPUs and its limits.
+ */
+#ifndef KGC_OS_OWNER_H
+#define KGC_OS_OWNER_H
+
+#include <linux/types.h>
+
+struct kgc_owner;
+
+/* The calling process. Fails with -EDQUOT or -ENOMEM. */
+struct kgc_owner *kgc_owner_create(void);
+void kgc_owner_destroy(struct kgc_owner *owner);
+
+/*
+ * Passes the words of [@start, @end) in the owner's memory to @fn, a piece at a
+ * time; both are multiples of 8. Holes and pages never touched are skipped. With
+ * @one_mapping the scan stops where the mapping that holds @start does. @fn may
+ * sleep, and the words may change under it.
+ *
+ * Returns 0, or a negative errno if a page that has contents could not be read.
+ */
+int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, bool one_mapping,
+		   void (*fn)(void *arg, const u64 *words, size_t count), void *arg);
+
+/* How many CPUs' worth of time the owner may use; at least 1. */
+unsigned int kgc_owner_cpus(struct kgc_owner *owner);
+
+/* The max_bytes of a heap that names none. */
+size_t kgc_owner_default_bytes(struct kgc_owner *owner);
+
+/* How much more memory the owner can take before its cgroup or the machine is short. */
+size_t kgc_owner_headroom(struct kgc_owner *owner);
+
+/* Sets what poll() reports for the heap's descriptors. Callers serialise. */
+void kgc_owner_set_readable(struct kgc_owner *owner, bool readable);
+
+/* Writes one rate-limited line, with the owner's name, to the kernel log. */
+void kgc_owner_log(struct kgc_owner *owner, const char *message);
+
+#endif /* KGC_OS_OWNER_H */

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Looking at the owner's threads from outside, without their help.
+ */
+#ifndef KGC_OS_TASK_H
+#define KGC_OS_TASK_H
+
+#include <linux/types.h>
+
+/* Room for the general registers and for 32 vector registers of 2048 bits. */
+#define KGC_SNAPSHOT_WORDS	1152
+
+struct kgc_owner;
+struct kgc_task;
+
+/**
+ * struct kgc_snapshot - a thread's registers
+ * @sp: The lowest stack address in use, red zone included.
+ * @signal_stack_end: The end of the alternate signal stack if @sp is on it, or 0.
+ * @stamp: For kgc_task_snapshot_end().
+ * @nr_words: How much of @words is filled.
+ * @words: The registers, in no particular order.
+ */
+struct kgc_snapshot {
+	u64 sp;
+	u64 signal_stack_end;
+	unsigned long stamp;
+	unsigned int nr_words;
+	u64 words[KGC_SNAPSHOT_WORDS];
+};
+
+/* Holds the calling thread. Returns NULL without memory. */
+struct kgc_task *kgc_task_get_current(void);
+void kgc_task_put(struct kgc_task *task);
+
+/* Identifies the calling thread among all that are running or held. */
+unsigned long kgc_task_current_key(void);
+
+/* The thread's ID as the owner sees it. */
+int kgc_task_id(struct kgc_task *task);
+
+/* Whether it will never run the owner's code again. If so, all it wrote is visible. */
+bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner);
+
+/* Acts as a full barrier in the caller and, at some point during the call, in @task. */
+void kgc_task_fence(struct kgc_task *task);
+
+/*
+ * Passes @fn the general registers with which the calling thread entered the
+ * kernel. Returns what &struct kgc_snapshot calls @sp and @signal_stack_end.
+ */
+u64 kgc_task_scan_current(void (*fn)(void *arg, const u64 *words, size_t count), void *arg,
+			  u64 *signal_stack_end);
+
+/*
+ * Takes the registers of another thread, or returns false if it is on a CPU.
+ * With @insist, the caller first tries to take that CPU from it. After true,
+ * kgc_task_snapshot_end() must follow; it says whether the thread stood still in
+ * between, and so whether the registers and a scan of its stack belong together.
+ */
+bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapshot, bool insist);
+bool kgc_task_snapshot_end(struct kgc_task *task, const struct kgc_snapshot *snapshot);
+
+#endif /* KGC_OS_TASK_H */

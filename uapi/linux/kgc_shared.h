@@ -1,0 +1,213 @@
+/* SPDX-License-Identifier: (GPL-2.0 WITH Linux-syscall-note) OR MIT */
+/*
+ * The memory that a program shares with kgc. Everything that <kgc.h> inlines
+ * into programs, and so everything that can never change, is in this file.
+ */
+#ifndef _UAPI_LINUX_KGC_SHARED_H
+#define _UAPI_LINUX_KGC_SHARED_H
+
+#include <linux/types.h>
+
+/**
+ * DOC: objects
+ *
+ * An object is an 8-byte header and then its payload, padded to a multiple of 8
+ * and to at least 8 bytes. Its address is that of the payload.
+ *
+ * ======  ====================================================================
+ * Bits    Header field
+ * ======  ====================================================================
+ * 0       Self-forwarded. The kernel changes it atomically at any time.
+ * 1       Large: the object never moves, and its size takes bits 18 to 63.
+ * 2-17    The type.
+ * 18-35   The payload's exact size in bytes.
+ * 36-63   The identity hash, or 0. The program sets it atomically.
+ * ======  ====================================================================
+ *
+ * A thread allocates an object of up to %KGC_INLINE_BYTES by itself: it advances
+ * &kgc_thread_block.cursor, writes the header and zeroes the payload.
+ */
+#define KGC_HEADER_BYTES		8
+#define KGC_HEADER_SELF_FORWARDED	0x1ULL
+#define KGC_HEADER_LARGE		0x2ULL
+#define KGC_HEADER_TYPE_SHIFT		2
+#define KGC_HEADER_TYPE_MASK		0xffffULL
+#define KGC_HEADER_SIZE_SHIFT		18
+#define KGC_HEADER_SIZE_MASK		0x3ffffULL
+#define KGC_HEADER_HASH_SHIFT		36
+#define KGC_INLINE_BYTES		32760
+
+/**
+ * DOC: references
+ *
+ * A slot holds 0 or a reference: an object's address with colour bits set. The
+ * colours are four bits below bit 48 that no address in the heap has, two for
+ * each generation. A reference has one old colour, and one young colour unless
+ * the collector has seen that its target is old. Each relocation of a
+ * generation makes the other colour of its pair the good one, so a stale colour
+ * means that the target may have moved.
+ *
+ * A store sets the slot's card, one byte for 2^%KGC_CARD_SHIFT of heap, to 1.
+ */
+#define KGC_REF_BITS			0x0000fffffffffff8ULL
+#define KGC_CARD_SHIFT			9
+
+/**
+ * struct kgc_tagging - which words in a tagged slot are references
+ * @high_mask: Selects among a word's top 16 bits.
+ * @high_bits: What those are in a reference.
+ * @low_tags: Bit i is set if a reference may have i in its low three bits. 0
+ *	means that the program has no tagged references.
+ * @reserved: 0
+ *
+ * A word is a reference if it passes both tests and has any of %KGC_REF_BITS
+ * set. Its other bits are the program's, and are kept.
+ */
+struct kgc_tagging {
+	__u16 high_mask;
+	__u16 high_bits;
+	__u8 low_tags;
+	__u8 reserved[3];
+};
+
+/**
+ * enum kgc_thread_flags - what a thread's slow paths must do
+ * @KGC_THREAD_LOG_STORED: Log the reference that a store writes, too.
+ * @KGC_THREAD_ASK_WEAK: Marking is ending. A weak load whose reference matches
+ *	&kgc_thread_block.log_mask calls %KGC_IOC_ASK_WEAK, and then checks that
+ *	the slot has not changed.
+ * @KGC_THREAD_ASK_STACK: Ranges are being scanned. Call %KGC_IOC_STACK_ENTER
+ *	before adding one to &kgc_thread_block.stacks.
+ * @KGC_THREAD_REPORT_WRITE: The heap looks idle. Call %KGC_IOC_SYNC with
+ *	%KGC_SYNC_WRITE before the next store.
+ */
+enum kgc_thread_flags {
+	KGC_THREAD_LOG_STORED = 1 << 0,
+	KGC_THREAD_ASK_WEAK = 1 << 1,
+	KGC_THREAD_ASK_STACK = 1 << 2,
+	KGC_THREAD_REPORT_WRITE = 1 << 3,
+};
+
+#define KGC_THREAD_STACKS		32
+
+/* Indexes of the generations. */
+#define KGC_YOUNG			0
+#define KGC_OLD				1
+
+/**
+ * struct kgc_thread_block - a thread's share of the collector's state
+ * @load_mask: A load ands the slot with this, which strips the good colours.
+ * @load_limit: It is done if the result is below this. Read last. 0 means that
+ *	the thread is armed: it must call %KGC_IOC_SYNC and start again.
+ * @base: The heap's lowest address.
+ * @store_limit: A store is plain if the slot lies less than this above @base
+ *	and its contents do not match @log_mask.
+ * @log_mask: A reference with any of these bits is logged when it is
+ *	overwritten in a strong slot, or loaded from a weak one.
+ * @good_colours: What a store adds to an address.
+ * @cards: The address of the card table to dirty.
+ * @alloc_limit: The end of the allocation buffer, or 0.
+ * @type_key: Differs between heaps and has its low 32 bits clear, so that a
+ *	cached type number can be tied to its heap.
+ * @cursor: The next free byte of the buffer. Written by the thread.
+ * @busy: Set by the thread from before a store, a heal or an allocation reads
+ *	this block until it is complete, and never across an ioctl. The kernel
+ *	does not answer for a thread that is busy.
+ * @flags: &enum kgc_thread_flags
+ * @tagging: The heap's.
+ * @sequence: Changes whenever the thread takes up a new state.
+ * @heap_bytes: The length of the address range that holds objects.
+ * @colours: Both colour bits of each generation.
+ * @tables: The address of each generation's &struct kgc_forwarding.
+ * @table_format: A thread that does not know this format heals by ioctl.
+ * @region_shift: log2 of the size of a region.
+ * @handed: An object from the kernel. It is a root until the thread clears it.
+ * @heals: Counts heals without an ioctl. Written by the thread.
+ * @log: The address of the thread's log, an array of references without tags.
+ * @log_capacity: Its length.
+ * @log_count: How much of it is full. Written by the thread.
+ * @stacks: The ranges that the thread has entered, or 0. Written by the thread,
+ *	while it is busy and not armed.
+ */
+struct kgc_thread_block {
+	__aligned_u64 load_mask;
+	__aligned_u64 load_limit;
+	__aligned_u64 base;
+	__aligned_u64 store_limit;
+	__aligned_u64 log_mask;
+	__aligned_u64 good_colours;
+	__aligned_u64 cards;
+	__aligned_u64 alloc_limit;
+	__aligned_u64 type_key;
+	__aligned_u64 cursor;
+	__u32 busy;
+	__u32 flags;
+	struct kgc_tagging tagging;
+	__aligned_u64 sequence;
+	__aligned_u64 heap_bytes;
+	__aligned_u64 colours[2];
+	__aligned_u64 tables[2];
+	__u32 table_format;
+	__u32 region_shift;
+	__aligned_u64 handed;
+	__aligned_u64 heals;
+	__aligned_u64 log;
+	__u32 log_capacity;
+	__u32 log_count;
+	__u32 stacks[KGC_THREAD_STACKS];
+};
+
+/**
+ * struct kgc_stack_used - the part of a registered range that holds pointers
+ * @start: Its first byte.
+ * @end: The byte past it.
+ */
+struct kgc_stack_used {
+	__aligned_u64 start;
+	__aligned_u64 end;
+};
+
+/**
+ * DOC: forwarding tables
+ *
+ * A reference with a stale young colour is looked up in the young generation's
+ * tables. If that colour is not stale, or the region has no table there, and
+ * the old colour is stale, it is looked up in the old generation's. An object
+ * whose region has no table has not moved. Positions here are those of object
+ * headers, in 8-byte words from the start of their region.
+ *
+ * A table is an array of &struct kgc_forwarding_group that covers the region,
+ * followed by one 32-bit entry for each bit set in them. An entry of 0 means
+ * "not copied yet". Otherwise its low %KGC_ENTRY_WORD_BITS are the new position,
+ * and the rest is an index into the destinations. Read entries with acquire.
+ */
+#define KGC_TABLE_FORMAT		1
+#define KGC_TABLE_ALIGN			64
+#define KGC_GROUP_WORDS			256
+#define KGC_ENTRY_WORD_BITS		17
+
+/**
+ * struct kgc_forwarding - the start of a generation's forwarding tables
+ * @nr_regions: The length of @table_at. Later regions have no table.
+ * @destinations_at: Where an array of 32-bit region numbers lies.
+ * @table_at: Where each region's table lies, or 0.
+ *
+ * Places are in units of %KGC_TABLE_ALIGN bytes from this struct.
+ */
+struct kgc_forwarding {
+	__u32 nr_regions;
+	__u32 destinations_at;
+	__u32 table_at[];
+};
+
+/**
+ * struct kgc_forwarding_group - the live objects in %KGC_GROUP_WORDS words
+ * @bits: One for each word, set where an object starts.
+ * @rank: How many objects start in the region before each element of @bits.
+ */
+struct kgc_forwarding_group {
+	__aligned_u64 bits[4];
+	__u16 rank[4];
+};
+
+#endif /* _UAPI_LINUX_KGC_SHARED_H */
