@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034
 #
 # Fetch and unpack Debian packages without installing them. apt runs on a private
 # state, so this needs no privilege, can look at any suite and architecture, and
@@ -7,6 +7,8 @@
 
 # The suite that has both Linux 6.1 and 6.12.
 base_suite=bookworm
+# The stable release, whose backports follow the newest kernel.
+stable_suite=trixie
 
 # Print "URI LABEL" for each Debian archive that the system's apt uses.
 apt_archives()
@@ -22,7 +24,8 @@ apt_mirror()
 	apt_archives | awk -v label="$1" '$2 == label && NF == 2 { print $1; exit }'
 }
 
-# apt_open STATE ARCH SUITE...: point the functions below at these suites.
+# apt_open STATE ARCH SUITE...: point the functions below at these suites,
+# with backports last.
 apt_open()
 {
 	local arch=$2 main security suite
@@ -62,6 +65,8 @@ apt_open()
 		-c "$top/tools/vm/apt.conf"
 		-o "APT::Architectures::=$arch"
 	)
+	# Backports win only when asked for.
+	[[ ${*: -1} != *-backports ]] || apt_options+=(-o "APT::Default-Release=${*: -1}")
 	say "reading the package lists of $* ($arch)"
 	apt-get "${apt_options[@]}" -qq --error-on=any update
 }
@@ -74,14 +79,25 @@ apt_depends()
 		die "$1 depends on nothing like $2"
 }
 
+# apt_closure PACKAGE...: print the packages and all that they depend on.
+apt_closure()
+{
+	apt-get "${apt_options[@]}" -qq --simulate --no-install-recommends install "$@" |
+		awk '$1 == "Inst" { print $2 }'
+}
+
 # apt_unpack ROOT PACKAGE...
 apt_unpack()
 {
 	local root=$1 deb
 
 	shift
-	say "downloading $*"
-	(cd "$apt_state/debs" && apt-get "${apt_options[@]}" -q download "$@")
+	if (($# <= 5)); then
+		say "downloading $*"
+	else
+		say "downloading $# packages"
+	fi
+	(cd "$apt_state/debs" && apt-get "${apt_options[@]}" -qq download "$@")
 	mkdir -p "$root"
 	for deb in "$apt_state"/debs/*.deb; do
 		dpkg-deb --fsys-tarfile "$deb" |
