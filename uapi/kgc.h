@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * kgc: a garbage-collected heap that the kernel compacts while the program runs.
+ *
+ * A pointer in this thread's own locals is always good. In the heap it lives in
+ * a slot. Anywhere else, pin it.
+ *
+ * Names that begin with kgc__ or KGC__ are the header's own.
+ */
+#ifndef KGC_H
+#define KGC_H
+
+#include "kgc/init.h"
+#include "kgc/type.h"
+#include "kgc/alloc.h"
+#include "kgc/slot.h"
+#include "kgc/value.h"
+#include "kgc/weak.h"
+#include "kgc/object.h"
+#include "kgc/roots.h"
+#include "kgc/control.h"
+
+#endif /* KGC_H */

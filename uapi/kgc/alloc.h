@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Allocation. Each function returns a zeroed object, or NULL with errno set:
+ * ENOMEM when there is no room, EINVAL for a malformed type, ENODEV without a
+ * heap, and EUCLEAN once the heap has failed.
+ */
+#ifndef KGC_ALLOC_H
+#define KGC_ALLOC_H
+
+#include "device.h"
+#include "type.h"
+
+/* How far past the cursor to fetch, so that the next objects find their lines. */
+#define KGC__PREFETCH_BYTES	512
+
+KGC__DEFINE(kgc__bytes_type, "bytes", 0, 1, { 0, 0, 0 });
+KGC__DEFINE(kgc__refs_type, "refs", 0, 8, { 0, 1, KGC_SLOT_REF });
+
+/* The type's part of a header, or at least 2^32 if this heap has not numbered it. */
+KGC__FAST uint64_t kgc__type_bits(struct kgc_thread_block *self, const struct kgc_type *type)
+{
+	return KGC__READ(*type->cache) ^ self->type_key;
+}
+
+KGC__FAST bool kgc__bump(uint64_t type_bits, size_t bytes, void **object)
+{
+	size_t padded = bytes ? (bytes + 7) & ~(size_t)7 : 8;
+	struct kgc_thread_block *self = kgc__begin();
+	uint64_t start = self->cursor;
+	uint64_t end = start + KGC_HEADER_BYTES + padded;
+
+	if (KGC__UNLIKELY(end > KGC__READ(self->alloc_limit))) {
+		kgc__end(self);
+		return false;
+	}
+	KGC__WRITE(self->cursor, end);
+	__builtin_prefetch(kgc__cell_at(end + KGC__PREFETCH_BYTES), 1);
+	kgc__cell_at(start)->word = type_bits | (uint64_t)bytes << KGC_HEADER_SIZE_SHIFT;
+	*object = kgc__pointer(start + KGC_HEADER_BYTES);
+	__builtin_memset(*object, 0, padded);
+	kgc__end(self);
+	return true;
+}
+
+KGC__COLD void *kgc__fail_alloc(int err)
+{
+	errno = -err;
+	return NULL;
+}
+
+/* For a type that has its number in this heap. */
+KGC__SLOW void *kgc__alloc_numbered(uint32_t id, size_t bytes)
+{
+	struct kgc_ioc_alloc arg = { 0, 0, id, 0, bytes };
+	void *object;
+	int err;
+
+	if (bytes > KGC_INLINE_BYTES) {
+		err = kgc__call(KGC_IOC_ALLOC, &arg, sizeof(arg));
+		return err ? kgc__fail_alloc(err) : kgc__take_handed();
+	}
+	while (!kgc__bump((uint64_t)id << KGC_HEADER_TYPE_SHIFT, bytes, &object)) {
+		err = kgc__call(KGC_IOC_REFILL, &arg, sizeof(arg));
+		if (err)
+			return kgc__fail_alloc(err);
+	}
+	return object;
+}
+
+KGC__COLD int kgc__add_type(const struct kgc_type *type)
+{
+	struct kgc_ioc_type arg = KGC__ZERO;
+	int err;
+
+	arg.fixed_bytes = type->fixed_bytes;
+	arg.element_bytes = type->element_bytes;
+	arg.nr_runs = type->nr_runs;
+	arg.runs = kgc__address(type->runs);
+	snprintf(arg.name, sizeof(arg.name), "%.*s", (int)sizeof(arg.name) - 1,
+		 type->name ? type->name : "unnamed");
+	err = kgc__call(KGC_IOC_TYPE_ADD, &arg, sizeof(arg));
+	if (err == -EINVAL)
+		fprintf(stderr, "kgc: type \"%s\" has too many, misplaced or repeated slots\n",
+			arg.name);
+	if (!err)
+		KGC__WRITE(*type->cache,
+			   kgc__self->type_key | (uint64_t)arg.id << KGC_HEADER_TYPE_SHIFT);
+	return err;
+}
+
+KGC__SLOW void *kgc__alloc_slow(const struct kgc_type *type, size_t bytes)
+{
+	int err = kgc_attach();
+
+	if (!err && kgc__type_bits(kgc__self, type) >> 32)
+		err = kgc__add_type(type);
+	if (err)
+		return kgc__fail_alloc(err);
+	return kgc__alloc_numbered((uint32_t)kgc__type_bits(kgc__self, type) >>
+				   KGC_HEADER_TYPE_SHIFT, bytes);
+}
+
+KGC__FAST void *kgc__alloc(const struct kgc_type *type, size_t bytes)
+{
+	uint64_t type_bits = kgc__type_bits(kgc__self, type);
+	void *object;
+
+	if (KGC__LIKELY(bytes <= KGC_INLINE_BYTES && !(type_bits >> 32) &&
+			kgc__bump(type_bits, bytes, &object)))
+		return object;
+	return kgc__alloc_slow(type, bytes);
+}
+
+/**
+ * kgc_new() - allocate an object
+ * @type: Its layout. A tail, if it has one, is empty.
+ *
+ * Return: The zeroed object, aligned to 8 bytes, or NULL with errno set.
+ */
+KGC__FAST void *kgc_new(const struct kgc_type *type)
+{
+	return kgc__alloc(type, type->fixed_bytes);
+}
+
+/**
+ * kgc_new_flex() - allocate an object with a tail
+ * @type: Its layout, from KGC_DEFINE_FLEX_TYPE().
+ * @count: The number of elements in the tail.
+ *
+ * Return: As for kgc_new().
+ */
+KGC__FAST void *kgc_new_flex(const struct kgc_type *type, size_t count)
+{
+	size_t bytes;
+
+	if (KGC__UNLIKELY(!type->element_bytes && count))
+		return kgc__fail_alloc(-EINVAL);
+	if (KGC__UNLIKELY(__builtin_mul_overflow(count, (size_t)type->element_bytes, &bytes) ||
+			  __builtin_add_overflow(bytes, (size_t)type->fixed_bytes, &bytes)))
+		return kgc__fail_alloc(-ENOMEM);
+	return kgc__alloc(type, bytes);
+}
+
+/**
+ * kgc_new_bytes() - allocate a buffer that the collector does not look into
+ * @bytes: Its size.
+ *
+ * Return: As for kgc_new().
+ */
+KGC__FAST void *kgc_new_bytes(size_t bytes)
+{
+	return kgc__alloc(&kgc__bytes_type, bytes);
+}
+
+/**
+ * kgc_new_refs() - allocate an array of KGC_REF() slots
+ * @count: Their number.
+ *
+ * Return: As for kgc_new().
+ */
+KGC__FAST void *kgc_new_refs(size_t count)
+{
+	return kgc_new_flex(&kgc__refs_type, count);
+}
+
+#endif /* KGC_ALLOC_H */

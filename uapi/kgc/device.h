@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The connection to /dev/kgc, and the calling thread's block.
+ */
+#ifndef KGC_DEVICE_H
+#define KGC_DEVICE_H
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "../linux/kgc.h"
+#include "compiler.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The C library hides these two behind feature macros. */
+#define KGC__O_CLOEXEC	02000000
+int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthread_getattr_np");
+int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
+	__asm__("pthread_attr_getstack");
+
+struct kgc__device {
+	int fd_plus_one;	/* 0 until connected */
+	int watches_fork;
+	int reported;		/* the heap's failure has been printed */
+	void *layouts;		/* see kgc__layout_of() */
+};
+
+KGC__PER_OBJECT struct kgc__device kgc__dev;
+
+/* Armed for good, so that a thread's first helper attaches it. */
+KGC__PER_OBJECT struct kgc_thread_block kgc__unattached;
+KGC__PER_OBJECT KGC__PER_THREAD struct kgc_thread_block *kgc__self = &kgc__unattached;
+
+#ifdef __cplusplus
+}
+#endif
+
+KGC__FAST int kgc__fd(void)
+{
+	return __atomic_load_n(&kgc__dev.fd_plus_one, __ATOMIC_ACQUIRE) - 1;
+}
+
+/* Returns 0 or a negative errno, and leaves errno alone: a load must not change it. */
+KGC__SLOW int kgc__ioctl(int fd, unsigned long request, void *arg)
+{
+	int saved = errno;
+	int err;
+
+#ifdef __aarch64__
+	/* These survive calls and may hold pointers; this puts them on the stack. */
+	__asm__ __volatile__("" : : : "d8", "d9", "d10", "d11", "d12", "d13", "d14", "d15");
+#endif
+	err = ioctl(fd, request, arg) ? -errno : 0;
+	errno = saved;
+	return err;
+}
+
+KGC__COLD void kgc__report_failure(void)
+{
+	struct kgc_ioc_error arg = KGC__ZERO;
+
+	arg.size = sizeof(arg);
+	if (KGC__READ(kgc__dev.reported) || kgc__ioctl(kgc__fd(), KGC_IOC_ERROR, &arg))
+		return;
+	fprintf(stderr, "kgc: the heap has failed: %s\n", arg.out_message);
+	/* Only now, or another thread could abort before anything is printed. */
+	KGC__WRITE(kgc__dev.reported, 1);
+}
+
+/* For helpers that have no way to return an error. */
+KGC__FATAL void kgc__die(const char *doing, int err)
+{
+	if (err == -ENODEV)
+		fprintf(stderr, "kgc: %s: this process has no heap; call kgc_init()\n", doing);
+	else if (err != -EUCLEAN)
+		fprintf(stderr, "kgc: %s: %s\n", doing, strerror(-err));
+	abort();
+}
+
+KGC__COLD void kgc__forget_heap(void)
+{
+	if (kgc__fd() >= 0)
+		close(kgc__fd());
+	kgc__dev.fd_plus_one = 0;
+	kgc__dev.reported = 0;
+	kgc__dev.layouts = NULL;
+	kgc__self = &kgc__unattached;
+}
+
+/* Another thread may map it first; the next KGC_IOC_INIT then has the address. */
+KGC__COLD int kgc__map(int fd, uint64_t address, uint64_t offset, uint64_t length, int prot)
+{
+	if (address || mmap(NULL, length, prot, MAP_SHARED, fd, (off_t)offset) != MAP_FAILED)
+		return 0;
+	return errno == EBUSY ? 0 : -errno;
+}
+
+KGC__COLD int kgc__open_heap(int fd, struct kgc_ioc_init *init)
+{
+	int err = kgc__ioctl(fd, KGC_IOC_INIT, init);
+
+	if (!err)
+		err = kgc__map(fd, init->out_heap_address, 0, init->out_heap_length,
+			       PROT_READ | PROT_WRITE);
+	if (!err)
+		err = kgc__map(fd, init->out_tables_address, init->out_tables_offset,
+			       init->out_tables_length, PROT_READ);
+	if (!err && !__atomic_exchange_n(&kgc__dev.watches_fork, 1, __ATOMIC_RELAXED))
+		err = -pthread_atfork(NULL, NULL, kgc__forget_heap);
+	return err;
+}
+
+/* Takes over @fd, which is open on /dev/kgc. */
+KGC__COLD int kgc__connect(int fd, struct kgc_ioc_init *init)
+{
+	int err = kgc__open_heap(fd, init);
+	int none = 0;
+
+	if (err || !__atomic_compare_exchange_n(&kgc__dev.fd_plus_one, &none, fd + 1, false,
+						__ATOMIC_RELEASE, __ATOMIC_RELAXED))
+		close(fd);
+	return err;
+}
+
+KGC__COLD int kgc__open_device(void)
+{
+	int fd = open("/dev/kgc", O_RDWR | KGC__O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* Finds the heap that another shared object created. */
+KGC__COLD int kgc__join(void)
+{
+	struct kgc_ioc_init init = KGC__ZERO;
+	int err = kgc__open_device();
+
+	init.size = sizeof(init);
+	init.flags = KGC_INIT_JOIN;
+	if (err >= 0)
+		err = kgc__connect(err, &init);
+	return err == -ENOENT ? -ENODEV : err;
+}
+
+KGC__COLD int kgc__attach_thread(void)
+{
+	struct kgc_ioc_attach arg = KGC__ZERO;
+	pthread_attr_t attr;
+	size_t size = 0;
+	void *start = NULL;
+	int err = kgc__fd() < 0 ? kgc__join() : 0;
+
+	if (!err)
+		err = -kgc__pthread_getattr(pthread_self(), &attr);
+	if (err)
+		return err;
+	kgc__attr_getstack(&attr, &start, &size);
+	pthread_attr_destroy(&attr);
+
+	arg.size = sizeof(arg);
+	arg.stack_end = kgc__address(start) + size;
+	/* An unlimited stack reports all of the space below it. */
+	arg.stack_start = arg.stack_end - (size < KGC_MAX_STACK_BYTES ? size : KGC_MAX_STACK_BYTES);
+	err = kgc__ioctl(kgc__fd(), KGC_IOC_ATTACH, &arg);
+	if (!err)
+		kgc__self = (struct kgc_thread_block *)(uintptr_t)arg.out_block;
+	return err;
+}
+
+/**
+ * kgc_attach() - make the collector aware of this thread now
+ *
+ * Every helper does this on first use. Call it when a thread receives a pinned
+ * object and the sender is to unpin it before the thread calls another helper.
+ *
+ * Return: 0, -ENODEV if the process has no heap, or -EAGAIN past
+ * %KGC_MAX_THREADS.
+ */
+static inline int kgc_attach(void)
+{
+	int saved, err;
+
+	if (KGC__LIKELY(kgc__self != &kgc__unattached))
+		return 0;
+	saved = errno;
+	err = kgc__attach_thread();
+	errno = saved;
+	return err;
+}
+
+/* Every struct begins with its size. The thread must not be busy. */
+KGC__SLOW int kgc__call(unsigned long request, void *arg, uint32_t size)
+{
+	int err = kgc_attach();
+
+	memcpy(arg, &size, sizeof(size));
+	if (!err)
+		err = kgc__ioctl(kgc__fd(), request, arg);
+	if (err == -EUCLEAN)
+		kgc__report_failure();
+	return err;
+}
+
+static inline int kgc__call_plain(unsigned long request, uint32_t flags)
+{
+	struct kgc_ioc_plain arg = { 0, flags };
+
+	return kgc__call(request, &arg, sizeof(arg));
+}
+
+static inline int kgc__call_object(unsigned long request, const void *object)
+{
+	struct kgc_ioc_object arg = { 0, 0, kgc__address(object) };
+	int err = kgc__call(request, &arg, sizeof(arg));
+
+	kgc_keep_alive(object);
+	return err;
+}
+
+KGC__SLOW void kgc__sync(uint32_t flags)
+{
+	int err;
+
+	/* The kernel may be short of memory to take the log in; that passes. */
+	do {
+		err = kgc__call_plain(KGC_IOC_SYNC, flags);
+	} while (err == -ENOMEM && kgc__self != &kgc__unattached);
+	if (err)
+		kgc__die("cannot use the heap", err);
+}
+
+KGC__FAST bool kgc__armed(struct kgc_thread_block *self)
+{
+	return !KGC__READ(self->load_limit);
+}
+
+/*
+ * Brackets a barrier. No fence is needed on entry: the kernel arms the thread
+ * and interrupts it before it reads the flag; see kgc_thread_is_quiet().
+ */
+KGC__FAST struct kgc_thread_block *kgc__begin(void)
+{
+	struct kgc_thread_block *self = kgc__self;
+
+	KGC__WRITE(self->busy, 1);
+	KGC__BARRIER();
+	return self;
+}
+
+KGC__FAST void kgc__end(struct kgc_thread_block *self)
+{
+	/* Pairs with the acquire in kgc_thread_is_quiet(). */
+	__atomic_store_n(&self->busy, 0, __ATOMIC_RELEASE);
+}
+
+/* Begins a barrier in a thread that is up to date. */
+static inline struct kgc_thread_block *kgc__begin_synced(void)
+{
+	struct kgc_thread_block *self;
+
+	for (self = kgc__begin(); kgc__armed(self); self = kgc__begin()) {
+		kgc__end(self);
+		kgc__sync(0);
+	}
+	return self;
+}
+
+/* Takes the object that an ioctl left in the block. */
+static inline void *kgc__take_handed(void)
+{
+	struct kgc_thread_block *self = kgc__self;
+	void *object = kgc__pointer(KGC__READ(self->handed));
+
+	KGC__BARRIER();
+	KGC__WRITE(self->handed, 0);
+	return object;
+}
+
+/**
+ * kgc_poll() - answer the collector from a loop that calls no other helper
+ *
+ * Never required, since the kernel answers for a thread that does not. It saves
+ * the collector from having to take the thread's CPU for a moment.
+ */
+KGC__FAST void kgc_poll(void)
+{
+	if (KGC__UNLIKELY(kgc__armed(kgc__self)))
+		kgc__sync(0);
+}
+
+#endif /* KGC_DEVICE_H */

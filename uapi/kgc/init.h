@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Creating the heap, and saying what to do when that fails.
+ */
+#ifndef KGC_INIT_H
+#define KGC_INIT_H
+
+#include <signal.h>
+#include <sys/auxv.h>
+
+#include "device.h"
+#include "options.h"
+
+/**
+ * struct kgc_config - how to set up the heap; zero means the default everywhere
+ * @max_bytes: The most memory that objects may occupy, from 4 MiB to 256 GiB.
+ *	By default it follows the cgroup's limit and the machine's memory.
+ * @soft_limit: See kgc_set_soft_limit().
+ * @workers: The most collector threads. By default, one for each usable CPU.
+ * @tagging: Which words in a %KGC_VALUE are references; see KGC_LOW_TAGS() and
+ *	KGC_HIGH_TAGS().
+ */
+struct kgc_config {
+	size_t max_bytes;
+	size_t soft_limit;
+	unsigned int workers;
+	struct kgc_tagging tagging;
+};
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+/* NULL unless AddressSanitizer is linked in. */
+void *kgc__asan_fake_stack(void) __asm__("__asan_get_current_fake_stack") __attribute__((weak));
+#ifdef __cplusplus
+}
+#endif
+
+KGC__COLD int kgc__refuse(int err, const char *advice)
+{
+	fprintf(stderr, "kgc: %s\n", advice);
+	return err;
+}
+
+KGC__COLD int kgc__explain_open(int err)
+{
+	if (err == -ENOENT || err == -ENODEV || err == -ENXIO)
+		return kgc__refuse(err, "no /dev/kgc: load the module with \"modprobe kgc\"");
+	if (err == -EACCES || err == -EPERM)
+		return kgc__refuse(err, "no permission for /dev/kgc: join the group that owns it");
+	fprintf(stderr, "kgc: cannot open /dev/kgc: %s\n", strerror(-err));
+	return err;
+}
+
+KGC__COLD int kgc__explain_init(int err, const struct kgc_ioc_init *init)
+{
+	if (err == -EINVAL && init->max_bytes &&
+	    (init->max_bytes < KGC_MIN_HEAP_BYTES || init->max_bytes > KGC_MAX_HEAP_BYTES))
+		return kgc__refuse(err, "max_bytes must be from 4 MiB to 256 GiB");
+	if (err == -EINVAL)
+		return kgc__refuse(err, "the config's workers or tagging is not valid");
+	if (err == -EEXIST)
+		return kgc__refuse(err, "the process already has a heap with another tagging");
+	if (err == -EDQUOT)
+		return kgc__refuse(err, "this user is at a limit in /sys/module/kgc/parameters");
+	if (err == -ENOMEM)
+		return kgc__refuse(err, "no memory or address space for a heap; lower max_bytes");
+	fprintf(stderr, "kgc: cannot create a heap: %s\n", strerror(-err));
+	return err;
+}
+
+/* Returning repeats the access, which then kills the process where it stands. */
+KGC__COLD void kgc__on_vacated_page(int number)
+{
+	static const char message[] =
+		"kgc: SIGBUS under stress: the object at this address has moved or died.\n"
+		"kgc: A pointer to it was kept outside slots and locals; pin it.\n";
+	ssize_t written = write(STDERR_FILENO, message, sizeof(message) - 1);
+
+	(void)written;
+	signal(number, SIG_DFL);
+}
+
+KGC__COLD void kgc__catch_vacated_pages(void)
+{
+	void (*previous)(int number) = signal(SIGBUS, SIG_DFL);
+
+	signal(SIGBUS, previous == SIG_DFL ? kgc__on_vacated_page : previous);
+}
+
+/**
+ * kgc_init() - open /dev/kgc and map the process's one heap
+ * @config: NULL means the defaults. The environment's KGC_OPTIONS overrides it,
+ *	except in a setuid program.
+ *
+ * A later call, from any thread or shared object, joins the same heap and
+ * changes nothing. A forked child has no heap until it calls this itself.
+ *
+ * Return: 0, or a negative errno after a message on standard error.
+ */
+KGC__COLD int kgc_init(const struct kgc_config *config)
+{
+	const char *options = getauxval(AT_SECURE) ? NULL : getenv("KGC_OPTIONS");
+	struct kgc_ioc_init init = KGC__ZERO;
+	int err;
+
+	if (kgc__asan_fake_stack && kgc__asan_fake_stack())
+		return kgc__refuse(-EOPNOTSUPP,
+				   "fake stacks hide pointers: set ASAN_OPTIONS=detect_stack_use_after_return=0");
+
+	init.size = sizeof(init);
+	if (config) {
+		init.max_bytes = config->max_bytes;
+		init.soft_limit = config->soft_limit;
+		init.workers = config->workers;
+		init.tagging = config->tagging;
+	}
+	if (options && kgc__parse_options(options, &init))
+		return -EINVAL;
+
+	err = kgc__open_device();
+	if (err < 0)
+		return kgc__explain_open(err);
+	err = kgc__connect(err, &init);
+	if (!err)
+		err = kgc_attach();
+	if (err)
+		return kgc__explain_init(err, &init);
+	if (init.stress)
+		kgc__catch_vacated_pages();
+	return 0;
+}
+
+#endif /* KGC_INIT_H */

@@ -1,0 +1,190 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What can be done with an object of any type: its size, its hash and a copy.
+ */
+#ifndef KGC_OBJECT_H
+#define KGC_OBJECT_H
+
+#include "weak.h"
+
+KGC__FAST struct kgc__cell *kgc__header(const void *object)
+{
+	return kgc__cell_at(kgc__address(object) - KGC_HEADER_BYTES);
+}
+
+/**
+ * kgc_size() - the size that an object was allocated with
+ * @object: The start of a heap object.
+ *
+ * Return: Its exact size in bytes, tail included.
+ */
+KGC__FAST size_t kgc_size(const void *object)
+{
+	uint64_t header = KGC__READ(kgc__header(object)->word);
+	uint64_t bytes = header >> KGC_HEADER_SIZE_SHIFT;
+
+	return header & KGC_HEADER_LARGE ? bytes : bytes & KGC_HEADER_SIZE_MASK;
+}
+
+/* Spreads @seed over the bits of a header's hash, and avoids 0. */
+KGC__FAST uint64_t kgc__mix_hash(uint64_t seed)
+{
+	seed = (seed ^ seed >> 31) * 0x9e3779b97f4a7c15;
+	seed = (seed ^ seed >> 29) * 0x9e3779b97f4a7c15;
+	seed >>= KGC_HEADER_HASH_SHIFT;
+	return seed + !seed;
+}
+
+KGC__SLOW uint32_t kgc__hash_slow(const void *object)
+{
+	struct kgc__cell *cell = kgc__header(object);
+	uint64_t header = KGC__READ(cell->word);
+	uint64_t hash;
+
+	if (header & KGC_HEADER_LARGE)
+		return (uint32_t)kgc__mix_hash(kgc__address(object));
+
+	/* Addresses come round again, but not within one sequence. */
+	kgc_poll();
+	hash = kgc__mix_hash(kgc__address(object) + kgc__self->sequence * 0x9e3779b97f4a7c15);
+	while (!(header >> KGC_HEADER_HASH_SHIFT))
+		if (__atomic_compare_exchange_n(&cell->word, &header,
+						header | hash << KGC_HEADER_HASH_SHIFT, false,
+						__ATOMIC_RELAXED, __ATOMIC_RELAXED))
+			header |= hash << KGC_HEADER_HASH_SHIFT;
+	/* The header's address alone would count for the object before this one. */
+	kgc_keep_alive(object);
+	return (uint32_t)(header >> KGC_HEADER_HASH_SHIFT);
+}
+
+/**
+ * kgc_hash() - an object's identity hash
+ * @object: The start of a heap object.
+ *
+ * Return: 28 well-mixed bits, never 0, that stay the same when the object moves.
+ */
+KGC__FAST uint32_t kgc_hash(const void *object)
+{
+	uint64_t header = KGC__READ(kgc__header(object)->word);
+
+	if (KGC__UNLIKELY((header & KGC_HEADER_LARGE) || !(header >> KGC_HEADER_HASH_SHIFT)))
+		return kgc__hash_slow(object);
+	return (uint32_t)(header >> KGC_HEADER_HASH_SHIFT);
+}
+
+/* Sets *@where to @mine unless it is set. Returns the winner, and frees a loser. */
+static inline void *kgc__publish_once(void **where, void *mine)
+{
+	void *theirs = NULL;
+
+	if (__atomic_compare_exchange_n(where, &theirs, mine, false, __ATOMIC_ACQ_REL,
+					__ATOMIC_ACQUIRE))
+		return mine;
+	free(mine);
+	return theirs;
+}
+
+/* Reads a layout back from the kernel into malloc'd memory, with its runs behind it. */
+KGC__COLD struct kgc_ioc_type *kgc__fetch_layout(uint32_t id)
+{
+	struct kgc_slot_run runs[KGC_MAX_TYPE_RUNS];
+	struct kgc_ioc_type arg = KGC__ZERO;
+	struct kgc_ioc_type *layout;
+	int err;
+
+	arg.id = id;
+	arg.nr_runs = KGC_MAX_TYPE_RUNS;
+	arg.runs = kgc__address(runs);
+	err = kgc__call(KGC_IOC_TYPE_GET, &arg, sizeof(arg));
+	if (err)
+		return (struct kgc_ioc_type *)kgc__fail_alloc(err);
+	layout = (struct kgc_ioc_type *)malloc(sizeof(arg) + arg.nr_runs * sizeof(runs[0]));
+	if (layout) {
+		*layout = arg;
+		memcpy(layout + 1, runs, arg.nr_runs * sizeof(runs[0]));
+	}
+	return layout;
+}
+
+/* Another shared object may have defined the type, so the kernel is the source. */
+static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
+{
+	uint32_t id = (uint32_t)(KGC__READ(kgc__header(object)->word) >> KGC_HEADER_TYPE_SHIFT &
+				 KGC_HEADER_TYPE_MASK);
+	void **layouts = (void **)__atomic_load_n(&kgc__dev.layouts, __ATOMIC_ACQUIRE);
+	void *layout;
+
+	if (!layouts)
+		layouts = (void **)kgc__publish_once(&kgc__dev.layouts,
+						     calloc(KGC_HEADER_TYPE_MASK + 1,
+							    sizeof(void *)));
+	if (!layouts)
+		return NULL;
+	layout = __atomic_load_n(&layouts[id], __ATOMIC_ACQUIRE);
+	if (!layout)
+		layout = kgc__publish_once(&layouts[id], kgc__fetch_layout(id));
+	return (const struct kgc_ioc_type *)layout;
+}
+
+static inline void kgc__clone_slot(struct kgc__cell *to, struct kgc__cell *from, uint32_t kind)
+{
+	if (kind == KGC_SLOT_REF)
+		kgc__store(to, kgc__address(kgc__load(from)), kind);
+	else if (kind == KGC_SLOT_VALUE)
+		kgc__store(to, kgc__load_value(from), kind);
+	else if (kind == KGC_SLOT_WEAK)
+		kgc__store(to, kgc__address(kgc__load_weak(from)), kind);
+	else
+		kgc__store_dependent(to, kgc__load_dependent(from, kind), kind);
+}
+
+/*
+ * Copies from byte @done to the end of @run, which lies @shift bytes later than
+ * it says, and returns that end. The collector may be reading the copy, so its
+ * slots never hold raw bytes.
+ */
+static inline size_t kgc__clone_run(char *to, const char *from, size_t done,
+				    const struct kgc_slot_run *run, size_t shift)
+{
+	size_t at = run->offset + shift;
+	uint32_t i;
+
+	memcpy(to + done, from + done, at - done);
+	for (i = 0; i < run->count; i++, at += 8)
+		kgc__clone_slot(kgc__cell_at(kgc__address(to + at)),
+				kgc__cell_at(kgc__address(from + at)), run->kind);
+	return at;
+}
+
+/**
+ * kgc_clone() - allocate a shallow copy of an object
+ * @object: The start of a heap object.
+ *
+ * Return: The copy, which has its own identity hash and is neither pinned nor
+ * to be finalized, or NULL with errno set.
+ */
+KGC__SLOW void *kgc_clone(const void *object)
+{
+	const struct kgc_ioc_type *layout = kgc__layout_of(object);
+	const struct kgc_slot_run *run, *tail, *end;
+	const char *from = (const char *)object;
+	size_t bytes = kgc_size(object);
+	size_t done = 0;
+	size_t shift;
+	char *to = layout ? (char *)kgc__alloc_numbered(layout->id, bytes) : NULL;
+
+	if (!to)
+		return NULL;
+	tail = (const struct kgc_slot_run *)(layout + 1);
+	end = tail + layout->nr_runs;
+	for (; tail < end && tail->offset < layout->fixed_bytes; tail++)
+		done = kgc__clone_run(to, from, done, tail, 0);
+	for (shift = 0; tail < end && layout->fixed_bytes + shift < bytes;
+	     shift += layout->element_bytes)
+		for (run = tail; run < end; run++)
+			done = kgc__clone_run(to, from, done, run, shift);
+	memcpy(to + done, from + done, bytes - done);
+	return to;
+}
+
+#endif /* KGC_OBJECT_H */

@@ -1,0 +1,179 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Slots and object layouts, as the compiler sees them.
+ */
+#ifndef KGC_TYPE_H
+#define KGC_TYPE_H
+
+#include "../linux/kgc.h"
+#include "compiler.h"
+#include "slot_list.h"
+
+/*
+ * A slot's members exist only to carry its target's type and, as a size, its
+ * kind. They are const so that a slot, or a struct with one, cannot be assigned.
+ */
+#ifdef __cplusplus
+
+extern "C++" {
+template <typename T, int kind> union kgc__slot {
+	T *const kgc__target;
+	const char kgc__kind[kind];
+
+	kgc__slot(const kgc__slot &other) = delete;
+};
+
+template <typename T> struct kgc__kind_of {
+	static constexpr uint32_t kind = 0;
+};
+
+template <typename T, int k> struct kgc__kind_of<kgc__slot<T, k> > {
+	static constexpr uint32_t kind = k;
+};
+
+template <typename T, size_t n> struct kgc__kind_of<T[n]> : kgc__kind_of<T> {};
+
+template <uint32_t k> struct kgc__slot_kind {
+	static_assert(k, "a field named as a slot is not a KGC_REF, KGC_WEAK or KGC_VALUE");
+	static constexpr uint32_t kind = k;
+};
+}
+
+#define KGC__SLOT(T, kind)	kgc__slot<T, kind>
+#define KGC__KIND_OR_0(field)	(kgc__kind_of<__typeof__(field)>::kind)
+#define KGC__KIND(field)	(kgc__slot_kind<KGC__KIND_OR_0(field)>::kind)
+
+#else
+
+#define KGC__SLOT(T, kind) \
+	union { __typeof__(T) *const kgc__target; const char kgc__kind[kind]; }
+
+#define KGC__IS_ARRAY(x) \
+	(__builtin_classify_type(x) == __builtin_classify_type((void *)0) && \
+	 !__builtin_types_compatible_p(__typeof__(x), __typeof__(((void)0, (x)))))
+#define KGC__KIND(field) \
+	sizeof(__builtin_choose_expr(KGC__IS_ARRAY(field), (field), &(field))->kgc__kind)
+
+/* C cannot ask whether a member exists, so any union is taken for a slot. */
+#define KGC__IS_UNION(x) \
+	(__builtin_classify_type(x) == __builtin_classify_type(*(union kgc__value *)0))
+#define KGC__KIND_OR_0(field) \
+	(KGC__IS_UNION(field) * \
+	 sizeof(__builtin_choose_expr(KGC__IS_UNION(field), &(field), \
+				      (union kgc__value *)0)->kgc__kind))
+
+union kgc__value {
+	uint64_t *const kgc__target;
+	const char kgc__kind[KGC_SLOT_VALUE];
+};
+
+#endif
+
+/**
+ * KGC_REF() - the type of a slot that holds null or an object
+ * @T: The object's type.
+ *
+ * A slot lies in a heap object, and is used through kgc_load() and kgc_store().
+ * In C each mention is a distinct type; use a typedef to pass slots around.
+ */
+#define KGC_REF(T)		KGC__SLOT(T, KGC_SLOT_REF)
+
+/**
+ * KGC_WEAK() - the type of a slot that does not keep its object alive
+ * @T: The object's type.
+ *
+ * It is used through kgc_load_weak() and kgc_store_weak().
+ */
+#define KGC_WEAK(T)		KGC__SLOT(T, KGC_SLOT_WEAK)
+
+/**
+ * define KGC_VALUE - the type of a slot that holds a tagged word
+ *
+ * It is used through kgc_load_value() and kgc_store_value().
+ */
+#ifdef __cplusplus
+#define KGC_VALUE		KGC__SLOT(uint64_t, KGC_SLOT_VALUE)
+#else
+#define KGC_VALUE		union kgc__value
+#endif
+
+/* A slot's address as the helpers take it. Does not compile for another kind. */
+#define KGC__CELL(slot, kind) \
+	((struct kgc__cell *)(uintptr_t)(slot) + \
+	 0 * sizeof(char[sizeof((slot)->kgc__kind) == (kind) ? 1 : -1]))
+
+/* Casts to the slot's pointer type, without the member's const. */
+#define KGC__TYPED(slot, pointer)	((__typeof__(1 ? (slot)->kgc__target : 0))(pointer))
+
+/**
+ * struct kgc_type - an object layout
+ * @name: Appears in messages and statistics.
+ * @fixed_bytes: The size of the object, or of the part before its tail.
+ * @element_bytes: The size of an element of the tail, or 0.
+ * @nr_runs: The length of @runs.
+ * @runs: Where the slots are.
+ * @cache: A word, zero at first, in which the helpers remember the type's number.
+ *
+ * KGC_DEFINE_TYPE() fills one in. A runtime may also build them as it runs.
+ */
+struct kgc_type {
+	const char *name;
+	uint32_t fixed_bytes;
+	uint32_t element_bytes;
+	uint32_t nr_runs;
+	const struct kgc_slot_run *runs;
+	uint64_t *cache;
+};
+
+#define KGC__FIELD(T, field)	(((T *)0)->field)
+#define KGC__FIRST(first, ...)	first
+#define KGC__RUN(T, field) \
+	{ offsetof(T, field), sizeof(KGC__FIELD(T, field)) / (sizeof(uint64_t)), \
+	  KGC__KIND(KGC__FIELD(T, field)) }
+
+/* The arguments after @element are the initialisers of the runs. */
+#define KGC__DEFINE(name, label, fixed, element, ...) \
+	KGC__STATIC uint64_t name##_kgc_cache; \
+	KGC__STATIC const struct kgc_slot_run name##_kgc_runs[] = { __VA_ARGS__ }; \
+	KGC__STATIC const struct kgc_type name = { \
+		label, fixed, element, sizeof(name##_kgc_runs) / (sizeof(struct kgc_slot_run)), \
+		name##_kgc_runs, &name##_kgc_cache \
+	}
+
+#define KGC__CHECK(T) \
+	KGC__ASSERT(__alignof__(T) <= 8, "kgc aligns objects to 8 bytes only"); \
+	KGC__ASSERT(sizeof(T) <= UINT32_MAX, "a kgc type must be smaller than 4 GiB")
+
+#define KGC__NAME(...)		KGC__STRING(__VA_ARGS__)
+#define KGC__STRING(...)	#__VA_ARGS__
+
+/**
+ * KGC_DEFINE_TYPE() - define a static &struct kgc_type for a struct
+ * @name: The variable to define.
+ * @...: The struct, and then every field of it that is a slot or an array of
+ *	slots, up to 31. A field may be nested, as in ``pair.left``.
+ */
+#define KGC_DEFINE_TYPE(name, ...) \
+	KGC__CHECK(KGC__FIRST(__VA_ARGS__, 0)); \
+	KGC__DEFINE(name, KGC__NAME(KGC__FIRST(__VA_ARGS__, 0)), \
+		    sizeof(KGC__FIRST(__VA_ARGS__, 0)), 0, \
+		    KGC__RUNS(KGC__FIRST(__VA_ARGS__, 0), __VA_ARGS__) { 0, 0, 0 })
+
+#define KGC__DEFINE_FLEX(name, T, tail, ...) \
+	KGC__CHECK(T); \
+	KGC__DEFINE(name, KGC__NAME(T), offsetof(T, tail), sizeof(KGC__FIELD(T, tail)[0]), \
+		    __VA_ARGS__ { offsetof(T, tail), KGC__KIND_OR_0(KGC__FIELD(T, tail)[0]) != 0, \
+				  KGC__KIND_OR_0(KGC__FIELD(T, tail)[0]) })
+
+/**
+ * KGC_DEFINE_FLEX_TYPE() - the same for a struct that ends in a flexible array
+ * @name: The variable to define.
+ * @T: The struct.
+ * @...: The flexible array, and then the slots as for KGC_DEFINE_TYPE(). A tail
+ *	of slots is recognised as such. For a tail of structs, name the slots of
+ *	its first element, as in ``entries[0].key``.
+ */
+#define KGC_DEFINE_FLEX_TYPE(name, T, ...) \
+	KGC__DEFINE_FLEX(name, T, KGC__FIRST(__VA_ARGS__, 0), KGC__RUNS(T, __VA_ARGS__))
+
+#endif /* KGC_TYPE_H */
