@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The one header that a test program needs.
+ */
+#ifndef SELFTESTS_TEST_H
+#define SELFTESTS_TEST_H
+
+#include <kselftest_harness.h>
+
+#include "support.h"
+
+/* Leaves a case that only the real module can pass. @why says what it needs. */
+#define SKIP_IF_NATIVE(why) \
+	do { \
+		if (is_native()) \
+			SKIP(_exit(KSFT_SKIP), "the native build has no " why); \
+	} while (0)
+
+#endif /* SELFTESTS_TEST_H */
