@@ -64,9 +64,10 @@ NOINLINE void scrub_stack(void)
 static void *run_cycles(void *arg)
 {
 	struct collector *collector = arg;
+	int minors = collector->minors_per_full;
 
 	while (!read_count(&collector->stop)) {
-		if (collector->cycles % (collector->minors_per_full + 1) < collector->minors_per_full)
+		if (collector->cycles % (minors + 1) < minors)
 			collect_minor(1);
 		else
 			collect_full(1);

@@ -15,7 +15,8 @@
 #define NOINLINE	__attribute__((noinline))
 
 /* Like ASSERT_TRUE(), but for any thread or child: it needs no harness, and aborts. */
-#define CHECK(condition)	((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
+#define CHECK(condition) \
+	((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 
 __attribute__((noreturn)) void check_failed(const char *file, int line, const char *condition);
 
