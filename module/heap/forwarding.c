@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/bitmap.h>
+#include <linux/overflow.h>
+#include <linux/sched.h>
+#include <linux/string.h>
+
+#include "heap/forwarding.h"
+#include "os/memory.h"
+
+static unsigned long block_offset(const struct kgc_layout *layout, int gen)
+{
+	return layout->tables_offset + gen * layout->tables_bytes;
+}
+
+static size_t groups_bytes(const struct kgc_region *region)
+{
+	return region->nr_starts / KGC_GROUP_WORDS * sizeof(struct kgc_forwarding_group);
+}
+
+static size_t table_bytes(const struct kgc_region *region, unsigned long objects)
+{
+	return ALIGN(groups_bytes(region) + objects * sizeof(u32), KGC_TABLE_ALIGN);
+}
+
+void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen)
+{
+	if (tables->index)
+		kgc_memory_release(space->memory, block_offset(&space->layout, gen), tables->bytes,
+				   tables->index);
+	atomic_long_sub(tables->bytes, &space->metadata);
+	memset(tables, 0, sizeof(*tables));
+}
+
+/* A steady program keeps its block, and so its page-table entries for it. */
+static int make_room(struct kgc_space *space, struct kgc_tables *tables, int gen, size_t bytes)
+{
+	if (bytes <= tables->bytes && bytes >= tables->bytes / 4)
+		return 0;
+
+	kgc_tables_free(space, tables, gen);
+	bytes = ALIGN(bytes + (gen == KGC_YOUNG ? bytes / 4 : 0), PAGE_SIZE);
+	if (bytes <= space->layout.tables_bytes)
+		tables->index = kgc_memory_commit(space->memory, block_offset(&space->layout, gen),
+						  bytes);
+	if (!tables->index)
+		return -ENOMEM;
+	tables->bytes = bytes;
+	atomic_long_add(bytes, &space->metadata);
+	return 0;
+}
+
+static void add_table(struct kgc_tables *tables, const struct kgc_layout *layout,
+		      const struct kgc_region *region)
+{
+	struct kgc_forwarding_group *groups = (void *)tables->index + tables->filled;
+	unsigned long i, rank = 0;
+
+	for (i = 0; i < BITS_TO_LONGS(region->nr_starts); i++) {
+		groups[i / 4].bits[i % 4] = region->valid[i];
+		groups[i / 4].rank[i % 4] = rank;
+		rank += hweight64(region->valid[i]);
+	}
+	memset((void *)groups + groups_bytes(region), 0, rank * sizeof(u32));
+	tables->index->table_at[region->offset >> layout->region_shift] =
+		tables->filled / KGC_TABLE_ALIGN;
+	tables->filled += table_bytes(region, rank);
+}
+
+int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
+		       struct kgc_region **regions, unsigned int count)
+{
+	/* Each region is its own destination, and its copies fill less than two more. */
+	u32 max_destinations = 3 * count + 8;
+	u32 nr_regions = READ_ONCE(space->nr_regions);
+	size_t index_bytes = ALIGN(struct_size(tables->index, table_at, nr_regions),
+				   KGC_TABLE_ALIGN);
+	size_t head_bytes = index_bytes + ALIGN(max_destinations * sizeof(u32), KGC_TABLE_ALIGN);
+	size_t bytes = head_bytes;
+	unsigned int i;
+	int err;
+
+	tables->nr_regions = 0;
+	tables->max_destinations = 0;
+	for (i = 0; i < count; i++) {
+		unsigned long objects = bitmap_weight(regions[i]->valid, regions[i]->nr_starts);
+
+		/* Ranks have 16 bits, which is enough unless objects overlap. */
+		if (objects > regions[i]->bytes / KGC_MIN_OBJECT_BYTES)
+			return -EUCLEAN;
+		bytes += table_bytes(regions[i], objects);
+		cond_resched();
+	}
+	err = count ? make_room(space, tables, gen, bytes) : 0;
+	if (err || !count)
+		return err;
+
+	memset(tables->index, 0, head_bytes);
+	tables->index->nr_regions = nr_regions;
+	tables->index->destinations_at = index_bytes / KGC_TABLE_ALIGN;
+	tables->destinations = (void *)tables->index + index_bytes;
+	tables->nr_destinations = 1;
+	tables->max_destinations = max_destinations;
+	tables->nr_regions = nr_regions;
+	tables->filled = head_bytes;
+	for (i = 0; i < count; i++) {
+		add_table(tables, &space->layout, regions[i]);
+		regions[i]->number[gen] = kgc_tables_add_destination(tables, &space->layout,
+								     regions[i]);
+		cond_resched();
+	}
+	return 0;
+}
+
+u32 kgc_tables_add_destination(struct kgc_tables *tables, const struct kgc_layout *layout,
+			       const struct kgc_region *region)
+{
+	if (tables->nr_destinations >= tables->max_destinations)
+		return 0;
+	tables->destinations[tables->nr_destinations] = region->offset >> layout->region_shift;
+	return tables->nr_destinations++;
+}

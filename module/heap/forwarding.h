@@ -1,0 +1,138 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Forwarding tables, in the format that <linux/kgc_shared.h> describes.
+ *
+ * All tables of a generation share one block of memory, which is rebuilt when
+ * its next marking has healed every live slot. The owner can only read it, so
+ * unlike the heap it is trusted. A table has its own copy of the bitmap, and so
+ * outlives the reuse of its region.
+ */
+#ifndef KGC_HEAP_FORWARDING_H
+#define KGC_HEAP_FORWARDING_H
+
+#include "heap/space.h"
+
+/* An entry has room for 32767 destinations, and each table is also one. */
+#define KGC_MAX_TABLES		10000
+
+/**
+ * struct kgc_tables - the forwarding tables of one generation
+ * @index: The block, or NULL.
+ * @bytes: Its length.
+ * @filled: How much of it is in use.
+ * @nr_regions: A private copy of that in @index; 0 while there are no tables.
+ * @destinations: The array in the block. Its first element is unused.
+ * @nr_destinations: How much of it is in use.
+ * @max_destinations: Its length.
+ */
+struct kgc_tables {
+	struct kgc_forwarding *index;
+	size_t bytes;
+	size_t filled;
+	u32 nr_regions;
+	u32 *destinations;
+	u32 nr_destinations;
+	u32 max_destinations;
+};
+
+/**
+ * struct kgc_table - the parts of one table
+ * @groups: The bitmap, with ranks.
+ * @entries: One for each bit.
+ */
+struct kgc_table {
+	struct kgc_forwarding_group *groups;
+	u32 *entries;
+};
+
+/*
+ * Drops the tables of @gen and builds one for each of @regions, from its valid
+ * bitmap. Returns 0, -ENOMEM, or -EUCLEAN if a region has more objects than fit.
+ * After a failure there are no tables.
+ */
+int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
+		       struct kgc_region **regions, unsigned int count);
+
+/* Gives back the memory too. */
+void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen);
+
+/* Returns the index that entries use for @region, or 0. Callers serialise. */
+u32 kgc_tables_add_destination(struct kgc_tables *tables, const struct kgc_layout *layout,
+			       const struct kgc_region *region);
+
+/* Finds the table that covers the offset @object, which lies in the heap. */
+static inline bool kgc_tables_find(const struct kgc_tables *tables,
+				   const struct kgc_layout *layout, unsigned long object,
+				   struct kgc_table *table)
+{
+	unsigned long number = object >> layout->region_shift;
+
+	if (number >= tables->nr_regions || !tables->index->table_at[number])
+		return false;
+	table->groups = (void *)tables->index +
+			(size_t)tables->index->table_at[number] * KGC_TABLE_ALIGN;
+	table->entries = (u32 *)(table->groups +
+				 layout->region_bytes / KGC_WORD_BYTES / KGC_GROUP_WORDS);
+	return true;
+}
+
+/* The entry of the object at @at in its region, or NULL if none starts there. */
+static inline u32 *kgc_table_entry(const struct kgc_table *table, unsigned long at)
+{
+	unsigned long word = at / KGC_WORD_BYTES;
+	const struct kgc_forwarding_group *group = &table->groups[word / KGC_GROUP_WORDS];
+	u64 bits = group->bits[word / 64 % 4] << (63 - word % 64);
+
+	return bits >> 63 ? &table->entries[group->rank[word / 64 % 4] + hweight64(bits) - 1] : NULL;
+}
+
+static inline u32 kgc_entry_make(u32 destination, unsigned long at)
+{
+	return destination << KGC_ENTRY_WORD_BITS | at / KGC_WORD_BYTES;
+}
+
+/* The same for a copy and for an object that stayed, with no branch. */
+static inline unsigned long kgc_entry_object(const struct kgc_tables *tables,
+					     const struct kgc_layout *layout, u32 entry)
+{
+	return ((unsigned long)tables->destinations[entry >> KGC_ENTRY_WORD_BITS] <<
+		layout->region_shift) + (entry & (BIT(KGC_ENTRY_WORD_BITS) - 1)) * KGC_WORD_BYTES;
+}
+
+/* For a caller that goes on to touch the copy, or to hand it to one that does. */
+static inline u32 kgc_forwarding_read(const u32 *entry)
+{
+	/* Pairs with the fence in kgc_forwarding_install(). */
+	return smp_load_acquire(entry);
+}
+
+/* Decides the race for an object. A loser that needs the winner's entry reads it again. */
+static inline bool kgc_forwarding_install(u32 *entry, u32 value)
+{
+	/*
+	 * Free-standing, so that it also orders the copy before any heal that this
+	 * thread goes on to do. Pairs with the acquires in kgc_forwarding_read() and
+	 * in the owner's kgc__forward().
+	 */
+	smp_wmb();
+	return !cmpxchg_relaxed(entry, 0, value);
+}
+
+/*
+ * The tables that the @stale colours of a reference to @object select, with the
+ * right one of them in @table, or NULL if the object has not moved.
+ */
+static inline const struct kgc_tables *
+kgc_tables_select(const struct kgc_tables tables[KGC_GENERATIONS], const struct kgc_layout *layout,
+		  unsigned long object, u64 stale, struct kgc_table *table)
+{
+	int gen;
+
+	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++)
+		if ((stale & kgc_colours(layout, gen)) &&
+		    kgc_tables_find(&tables[gen], layout, object, table))
+			return &tables[gen];
+	return NULL;
+}
+
+#endif /* KGC_HEAP_FORWARDING_H */

@@ -1,0 +1,122 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Where things lie in a heap's file, and how references relate to it.
+ *
+ *	| objects | cards 0 | cards 1 | thread blocks || young tables | old tables |
+ *
+ * The owner maps the first part writable and the second read-only. The kernel
+ * names a place in the heap by its offset, and an object by that of its header;
+ * addresses and references exist only where it talks to the owner.
+ */
+#ifndef KGC_HEAP_LAYOUT_H
+#define KGC_HEAP_LAYOUT_H
+
+#include <linux/kernel.h>
+#include <linux/kgc.h>
+#include <linux/mm.h>
+#include <linux/sizes.h>
+
+#define KGC_GENERATIONS		2
+#define KGC_MIN_REGION_SHIFT	18
+#define KGC_MAX_REGION_SHIFT	20
+#define KGC_THREAD_BYTES	ALIGN(SZ_8K, PAGE_SIZE)
+
+/* An address with colours, and without tags. */
+typedef u64 __bitwise kgc_ref_t;
+
+/**
+ * struct kgc_layout - the geometry of a heap
+ * @base: The owner's address of offset 0, once it is mapped.
+ * @heap_bytes: The span of the objects; a power of two. The four address bits
+ *	above it are the colours.
+ * @region_shift: log2 of @region_bytes.
+ * @region_bytes: The unit in which the span is handed out.
+ * @tables_base: The owner's address of @tables_offset, once it is mapped.
+ * @threads_offset: Where the thread blocks begin.
+ * @tables_offset: Where the writable part ends.
+ * @tables_bytes: The room for one generation's tables.
+ */
+struct kgc_layout {
+	u64 base;
+	unsigned long heap_bytes;
+	unsigned int region_shift;
+	unsigned long region_bytes;
+	u64 tables_base;
+	unsigned long threads_offset;
+	unsigned long tables_offset;
+	unsigned long tables_bytes;
+};
+
+void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, bool small_regions);
+
+static inline size_t kgc_layout_alignment(const struct kgc_layout *layout)
+{
+	return layout->heap_bytes << 4;
+}
+
+static inline unsigned long kgc_layout_cards(const struct kgc_layout *layout, unsigned int table)
+{
+	return layout->heap_bytes + table * (layout->heap_bytes >> KGC_CARD_SHIFT);
+}
+
+/* Objects above this size get regions of their own. */
+static inline size_t kgc_layout_small_limit(const struct kgc_layout *layout)
+{
+	return layout->region_bytes / 8 + KGC_HEADER_BYTES;
+}
+
+/* Both colours of generation @gen. */
+static inline u64 kgc_colours(const struct kgc_layout *layout, int gen)
+{
+	return 3 * layout->heap_bytes << 2 * gen;
+}
+
+static inline u64 kgc_all_colours(const struct kgc_layout *layout)
+{
+	return 15 * layout->heap_bytes;
+}
+
+static inline u64 kgc_first_colours(const struct kgc_layout *layout)
+{
+	return 5 * layout->heap_bytes;
+}
+
+static inline kgc_ref_t kgc_ref_in(u64 word)
+{
+	return (__force kgc_ref_t)(word & KGC_REF_BITS);
+}
+
+static inline u64 kgc_ref_bits(kgc_ref_t ref)
+{
+	return (__force u64)ref;
+}
+
+static inline u64 kgc_object_address(const struct kgc_layout *layout, unsigned long object)
+{
+	return layout->base + object + KGC_HEADER_BYTES;
+}
+
+/* Not below heap_bytes if @address is outside the heap. */
+static inline unsigned long kgc_object_at(const struct kgc_layout *layout, u64 address)
+{
+	return address - KGC_HEADER_BYTES - layout->base;
+}
+
+static inline unsigned long kgc_ref_object(const struct kgc_layout *layout, kgc_ref_t ref)
+{
+	return kgc_object_at(layout, kgc_ref_bits(ref) & ~kgc_all_colours(layout));
+}
+
+static inline kgc_ref_t kgc_ref_to(const struct kgc_layout *layout, unsigned long object,
+				   u64 colours)
+{
+	return (__force kgc_ref_t)(kgc_object_address(layout, object) | colours);
+}
+
+static inline bool kgc_is_tagged_ref(const struct kgc_tagging *tagging, u64 word)
+{
+	return ((word >> 48) & tagging->high_mask) == tagging->high_bits &&
+	       (tagging->low_tags >> (word & 7) & 1) && (word & KGC_REF_BITS);
+}
+
+#endif /* KGC_HEAP_LAYOUT_H */

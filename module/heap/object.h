@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Object headers. The owner can rewrite one at any time, so callers read it once
+ * and check the size against the region before they use it.
+ */
+#ifndef KGC_HEAP_OBJECT_H
+#define KGC_HEAP_OBJECT_H
+
+#include <linux/kernel.h>
+#include <linux/kgc.h>
+
+#define KGC_WORD_BYTES		8
+#define KGC_MIN_OBJECT_BYTES	16
+
+static inline u32 kgc_header_type(u64 header)
+{
+	return header >> KGC_HEADER_TYPE_SHIFT & KGC_HEADER_TYPE_MASK;
+}
+
+/* @large comes from the region, not from the header. */
+static inline size_t kgc_header_payload(u64 header, bool large)
+{
+	header >>= KGC_HEADER_SIZE_SHIFT;
+	return large ? header : header & KGC_HEADER_SIZE_MASK;
+}
+
+static inline u64 kgc_header(u32 type, size_t payload, bool large)
+{
+	return (u64)payload << KGC_HEADER_SIZE_SHIFT | (u64)type << KGC_HEADER_TYPE_SHIFT |
+	       (large ? KGC_HEADER_LARGE : 0);
+}
+
+/* With the header and the padding. */
+static inline size_t kgc_object_bytes(size_t payload)
+{
+	return payload ? ALIGN(KGC_HEADER_BYTES + payload, KGC_WORD_BYTES) : KGC_MIN_OBJECT_BYTES;
+}
+
+#endif /* KGC_HEAP_OBJECT_H */

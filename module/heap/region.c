@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/bitmap.h>
+#include <linux/minmax.h>
+#include <linux/sizes.h>
+
+#include "heap/region.h"
+
+/* A walk leaves a bit this often, so that no stretch is walked twice. */
+#define HINT_BYTES	SZ_1K
+
+/* From the object at @start, which is valid or the start of a buffer. */
+static unsigned long walk_to(struct kgc_region *region, unsigned long start, unsigned long at)
+{
+	unsigned long hinted = start;
+	size_t bytes = 0;
+	u64 previous = 0;
+
+	for (;;) {
+		u64 header = READ_ONCE(*kgc_region_word(region, start));
+
+		/* Runs of one type are common, and this takes the load off the critical path. */
+		if (header != previous || !bytes)
+			bytes = kgc_region_fit(region, start, header);
+		if (!bytes || bytes > region->bytes - start)
+			return KGC_NO_OBJECT;
+		if (start - hinted >= HINT_BYTES) {
+			set_bit(start / KGC_WORD_BYTES, region->valid);
+			hinted = start;
+		}
+		if (at < start + bytes)
+			return start;
+		if (!region->walkable)
+			return KGC_NO_OBJECT;
+		previous = header;
+		start += bytes;
+	}
+}
+
+unsigned long kgc_region_find(struct kgc_region *region, unsigned long at)
+{
+	unsigned long limit = min_t(unsigned long, at / KGC_WORD_BYTES + 1, region->nr_starts);
+	unsigned long bit = find_last_bit(region->valid, limit);
+
+	if (at >= region->bytes || bit == limit)
+		return KGC_NO_OBJECT;
+	return walk_to(region, bit * KGC_WORD_BYTES, at);
+}
+
+unsigned long kgc_region_next(const struct kgc_region *region, unsigned long at, size_t *bytes)
+{
+	unsigned long bit = at / KGC_WORD_BYTES;
+
+	if (region->walkable && at && bit < region->nr_starts) {
+		*bytes = kgc_region_object_bytes(region, at);
+		if (*bytes)
+			return at;
+	}
+	for_each_set_bit_from(bit, region->valid, region->nr_starts) {
+		*bytes = kgc_region_object_bytes(region, bit * KGC_WORD_BYTES);
+		if (*bytes)
+			return bit * KGC_WORD_BYTES;
+	}
+	return KGC_NO_OBJECT;
+}
+
+void kgc_region_end_marking(struct kgc_region *region)
+{
+	swap(region->marks, region->valid);
+	bitmap_zero(region->marks, region->nr_starts);
+	atomic_long_set(&region->live_bytes, atomic_long_xchg(&region->marked_bytes, 0));
+	region->walkable = false;
+	region->awaited = false;
+}

@@ -1,0 +1,136 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Regions, and finding the valid objects in one.
+ *
+ * An object is valid if its generation's last marking found it, or it has been
+ * allocated or copied in since, and it has not been copied out. Any other may
+ * have dangling slots, so conservative roots and card scans must not see it.
+ *
+ * The valid bitmap has a bit for each such object, except in a walkable region,
+ * where threads allocate without telling the kernel. There it has one for the
+ * start of each buffer, from which objects follow each other up to a zero header.
+ * Positions within a region are in bytes and are called "at".
+ */
+#ifndef KGC_HEAP_REGION_H
+#define KGC_HEAP_REGION_H
+
+#include <linux/atomic.h>
+#include <linux/bitops.h>
+#include <linux/list.h>
+
+#include "heap/object.h"
+
+#define KGC_NO_OBJECT		(~0UL)
+
+/* The states after KGC_YOUNG and KGC_OLD. */
+enum {
+	KGC_REGION_FREE = 2,
+	KGC_REGION_TAIL,	/* the second or a later region of a large object */
+};
+
+/**
+ * struct kgc_region - one unit of a heap's span
+ * @state: Its generation, or one of the states above. It is set last, and while
+ *	it is not free, only the collector changes it.
+ * @fresh: Allocated since this cycle took its roots, and so live throughout.
+ * @large: Holds one object, which starts at 0 and never moves.
+ * @awaited: An ephemeron waits for a key in here to be marked.
+ * @nr_starts: The bits in each bitmap.
+ * @view: The kernel's view, which for a large object covers its tails too.
+ * @bytes: The length of @view.
+ * @marks: The objects that this marking has found; all clear between markings.
+ * @valid: See above.
+ * @offset: Of its first byte in the heap.
+ * @head: Itself, or for a tail the region where the object starts.
+ * @cards: Its part of each card table.
+ * @committed: The memory that it holds, which trimming makes less than @bytes.
+ * @walkable: See above.
+ * @age: The cycles that its objects have survived in the young generation.
+ * @overflowed: Has a marked object that was dropped from a mark stack.
+ * @all_roots: A root in here could not be recorded, so each object counts as one.
+ * @chosen: Is being evacuated.
+ * @kept: Is chosen, and has a self-forwarded object.
+ * @number: Its index among each generation's forwarding destinations, or 0.
+ * @marked_bytes: Gathered by marking; zero between markings.
+ * @live_bytes: The size of its valid objects, unless it is walkable.
+ * @copiers: While chosen, one for each block that is not done and each thread
+ *	that copies for itself. Whoever takes it to zero disposes of the region.
+ * @link: In the pool, or among the regions with room for allocation.
+ * @bitmaps: The memory of both bitmaps.
+ * @large_bitmaps: The same for a large object.
+ */
+struct kgc_region {
+	u8 state;
+	bool fresh;
+	bool large;
+	bool awaited;
+	u32 nr_starts;
+	void *view;
+	size_t bytes;
+	unsigned long *marks;
+	unsigned long *valid;
+	unsigned long offset;
+	struct kgc_region *head;
+	u8 *cards[2];
+	size_t committed;
+	bool walkable;
+	u8 age;
+	bool overflowed;
+	bool all_roots;
+	bool chosen;
+	bool kept;
+	u16 number[2];
+	atomic_long_t marked_bytes;
+	atomic_long_t live_bytes;
+	atomic_t copiers;
+	struct list_head link;
+	unsigned long *bitmaps;
+	unsigned long large_bitmaps[2];
+};
+
+static inline u8 kgc_region_state(const struct kgc_region *region)
+{
+	/* Pairs with the release in kgc_region_publish(). */
+	return smp_load_acquire(&region->state);
+}
+
+static inline void kgc_region_publish(struct kgc_region *region, u8 state)
+{
+	/* Pairs with the acquire in kgc_region_state(). */
+	smp_store_release(&region->state, state);
+}
+
+static inline u64 *kgc_region_word(const struct kgc_region *region, unsigned long at)
+{
+	return region->view + at;
+}
+
+/* The size that @header gives an object at @at, or 0 if it is none or does not fit. */
+static inline size_t kgc_region_fit(const struct kgc_region *region, unsigned long at, u64 header)
+{
+	size_t bytes = kgc_object_bytes(kgc_header_payload(header, region->large));
+
+	return header && bytes <= region->bytes - at ? bytes : 0;
+}
+
+static inline size_t kgc_region_object_bytes(const struct kgc_region *region, unsigned long at)
+{
+	return kgc_region_fit(region, at, READ_ONCE(*kgc_region_word(region, at)));
+}
+
+/* Where the valid object that covers @at starts, or KGC_NO_OBJECT. */
+unsigned long kgc_region_find(struct kgc_region *region, unsigned long at);
+
+/*
+ * The first valid object from @at, which is 0 or the end of the one before.
+ * Returns where it starts and its size, or KGC_NO_OBJECT.
+ */
+unsigned long kgc_region_next(const struct kgc_region *region, unsigned long at, size_t *bytes);
+
+#define kgc_for_each_object(region, at, bytes) \
+	for (at = 0; (at = kgc_region_next(region, at, &(bytes))) != KGC_NO_OBJECT; at += (bytes))
+
+/* The objects that were marked become the valid ones. */
+void kgc_region_end_marking(struct kgc_region *region);
+
+#endif /* KGC_HEAP_REGION_H */

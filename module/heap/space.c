@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/bitmap.h>
+#include <linux/sched.h>
+#include <linux/slab.h>
+
+#include "heap/cards.h"
+#include "heap/space.h"
+#include "os/memory.h"
+
+#define MAX_REGION_PAGES	((1UL << KGC_MAX_REGION_SHIFT) / PAGE_SIZE)
+
+static unsigned long span_regions(const struct kgc_space *space)
+{
+	return space->layout.heap_bytes >> space->layout.region_shift;
+}
+
+static unsigned long regions_for(const struct kgc_space *space, size_t bytes)
+{
+	return DIV_ROUND_UP(bytes, space->layout.region_bytes);
+}
+
+static size_t bitmap_bytes(const struct kgc_space *space)
+{
+	return space->layout.region_bytes / KGC_WORD_BYTES / BITS_PER_BYTE;
+}
+
+int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
+		   bool no_reuse)
+{
+	struct kgc_layout *layout = &space->layout;
+
+	kgc_layout_init(layout, max_bytes, no_reuse);
+	space->max_bytes = max_bytes;
+	space->no_reuse = no_reuse;
+	spin_lock_init(&space->lock);
+	mutex_init(&space->span_lock);
+	INIT_LIST_HEAD(&space->pool);
+
+	space->regions = kvcalloc(span_regions(space), sizeof(*space->regions), GFP_KERNEL_ACCOUNT);
+	space->present = kvcalloc(BITS_TO_LONGS(span_regions(space)), sizeof(*space->present),
+				  GFP_KERNEL_ACCOUNT);
+	space->memory = kgc_memory_create(owner, layout->tables_offset +
+					  KGC_GENERATIONS * layout->tables_bytes,
+					  kgc_layout_alignment(layout));
+	return space->regions && space->present && space->memory ? 0 : -ENOMEM;
+}
+
+static int make_present(struct kgc_space *space, unsigned long index)
+{
+	struct kgc_region *region = space->regions[index];
+
+	if (!region) {
+		region = kzalloc(sizeof(*region), KGC_GFP_OPTIONAL);
+		if (!region)
+			return -ENOMEM;
+		region->state = KGC_REGION_FREE;
+		region->offset = index << space->layout.region_shift;
+		/* Pairs with the address dependency in kgc_space_region(). */
+		smp_store_release(&space->regions[index], region);
+		if (index >= space->nr_regions)
+			WRITE_ONCE(space->nr_regions, index + 1);
+	}
+	if (kgc_cards_attach(space, region))
+		return -ENOMEM;
+	__set_bit(index, space->present);
+	return 0;
+}
+
+static void make_absent(struct kgc_space *space, unsigned long first, unsigned long count)
+{
+	unsigned long index;
+
+	for (index = first; index < first + count; index++) {
+		__clear_bit(index, space->present);
+		kgc_cards_detach(space, space->regions[index]);
+		cond_resched();
+	}
+}
+
+/* The lowest addresses come first, which keeps the tables indexed by region short. */
+static struct kgc_region *reserve_span(struct kgc_space *space, unsigned long count)
+{
+	unsigned long total = span_regions(space);
+	unsigned long first, done = 0;
+
+	mutex_lock(&space->span_lock);
+	first = bitmap_find_next_zero_area(space->present, total, space->rover, count, 0);
+	if (first >= total)
+		first = bitmap_find_next_zero_area(space->present, total, 0, count, 0);
+	while (first < total && done < count && !make_present(space, first + done)) {
+		done++;
+		cond_resched();
+	}
+	if (done < count)
+		make_absent(space, first, done);
+	else if (space->no_reuse)
+		space->rover = first + count;
+	mutex_unlock(&space->span_lock);
+	return done < count ? NULL : space->regions[first];
+}
+
+static void release(struct kgc_space *space, struct kgc_region *region)
+{
+	unsigned long first = region->offset >> space->layout.region_shift;
+	unsigned long count = regions_for(space, region->bytes);
+	unsigned long index;
+
+	for (index = first; index < first + count; index++)
+		kgc_region_publish(space->regions[index], KGC_REGION_FREE);
+	if (region->view)
+		kgc_memory_release(space->memory, region->offset, region->bytes, region->view);
+	if (region->bitmaps)
+		atomic_long_sub(2 * bitmap_bytes(space), &space->metadata);
+	kvfree(region->bitmaps);
+	region->view = NULL;
+	region->bitmaps = NULL;
+
+	mutex_lock(&space->span_lock);
+	make_absent(space, first, count);
+	mutex_unlock(&space->span_lock);
+}
+
+static bool add_bitmaps(struct kgc_space *space, struct kgc_region *region)
+{
+	if (region->large) {
+		region->nr_starts = 1;
+		memset(region->large_bitmaps, 0, sizeof(region->large_bitmaps));
+		region->marks = &region->large_bitmaps[0];
+		region->valid = &region->large_bitmaps[1];
+		return true;
+	}
+	region->bitmaps = kvzalloc(2 * bitmap_bytes(space), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!region->bitmaps)
+		return false;
+	atomic_long_add(2 * bitmap_bytes(space), &space->metadata);
+	region->nr_starts = region->bytes / KGC_WORD_BYTES;
+	region->marks = region->bitmaps;
+	region->valid = region->bitmaps + BITS_TO_LONGS(region->nr_starts);
+	return true;
+}
+
+static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool large)
+{
+	unsigned long count = regions_for(space, bytes);
+	struct kgc_region *region = reserve_span(space, count);
+	unsigned long i;
+
+	if (!region)
+		return NULL;
+	WRITE_ONCE(region->head, region);
+	WRITE_ONCE(region->bytes, bytes);
+	region->committed = bytes;
+	region->large = large;
+	region->view = kgc_memory_commit(space->memory, region->offset, bytes);
+	if (!region->view || !add_bitmaps(space, region)) {
+		release(space, region);
+		return NULL;
+	}
+	for (i = 1; i < count; i++) {
+		struct kgc_region *tail =
+			kgc_space_region(space, region->offset + i * space->layout.region_bytes);
+
+		WRITE_ONCE(tail->head, region);
+		kgc_region_publish(tail, KGC_REGION_TAIL);
+	}
+	return region;
+}
+
+/* Called with the lock held. Readers of the two counters do not take it. */
+static void account(struct kgc_space *space, long used, long pooled)
+{
+	WRITE_ONCE(space->used, space->used + used);
+	WRITE_ONCE(space->pooled, space->pooled + pooled);
+}
+
+static bool charge(struct kgc_space *space, size_t bytes, size_t limit)
+{
+	if (space->used + bytes > min(limit, space->max_bytes))
+		return false;
+	account(space, bytes, 0);
+	return true;
+}
+
+static void uncharge(struct kgc_space *space, size_t bytes, bool returned)
+{
+	spin_lock(&space->lock);
+	account(space, -bytes, 0);
+	space->returned += returned ? bytes : 0;
+	spin_unlock(&space->lock);
+}
+
+static struct kgc_region *reset(struct kgc_region *region)
+{
+	WRITE_ONCE(region->fresh, false);
+	region->walkable = false;
+	region->age = 0;
+	region->number[KGC_YOUNG] = 0;
+	region->number[KGC_OLD] = 0;
+	atomic_long_set(&region->live_bytes, 0);
+	return region;
+}
+
+struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
+{
+	size_t bytes = space->layout.region_bytes;
+	struct kgc_region *region;
+
+	spin_lock(&space->lock);
+	if (!charge(space, bytes, limit)) {
+		spin_unlock(&space->lock);
+		return NULL;
+	}
+	region = list_first_entry_or_null(&space->pool, struct kgc_region, link);
+	if (region) {
+		list_del(&region->link);
+		account(space, 0, -bytes);
+	}
+	spin_unlock(&space->lock);
+
+	if (!region)
+		region = commit(space, bytes, false);
+	if (region)
+		return reset(region);
+	uncharge(space, bytes, false);
+	return NULL;
+}
+
+struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, size_t limit)
+{
+	struct kgc_region *region;
+	bool fits;
+
+	bytes = ALIGN(bytes, PAGE_SIZE);
+	spin_lock(&space->lock);
+	fits = charge(space, bytes, limit);
+	spin_unlock(&space->lock);
+	if (!fits)
+		return NULL;
+
+	while (kgc_space_shrink(space, space->max_bytes))
+		cond_resched();
+	region = commit(space, bytes, true);
+	if (!region && kgc_space_pooled(space)) {
+		/* The pool may be what fills the cgroup, or what splits the span. */
+		while (kgc_space_shrink(space, 0))
+			cond_resched();
+		region = commit(space, bytes, true);
+	}
+	if (region)
+		return reset(region);
+	uncharge(space, bytes, false);
+	return NULL;
+}
+
+static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
+{
+	spin_lock(&space->lock);
+	list_add(&region->link, &space->pool);
+	account(space, -region->bytes, region->bytes);
+	spin_unlock(&space->lock);
+}
+
+void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
+{
+	size_t committed = region->committed;
+
+	if (region->large || committed < region->bytes || space->no_reuse) {
+		release(space, region);
+		uncharge(space, committed, true);
+		return;
+	}
+	kgc_region_publish(region, KGC_REGION_FREE);
+	bitmap_zero(region->valid, region->nr_starts);
+	add_to_pool(space, region);
+}
+
+bool kgc_space_grow(struct kgc_space *space, size_t limit)
+{
+	size_t bytes = space->layout.region_bytes;
+	struct kgc_region *region;
+	bool fits;
+
+	limit = min(limit, space->max_bytes);
+	spin_lock(&space->lock);
+	fits = !space->no_reuse && charge(space, bytes, limit - min(limit, space->pooled));
+	spin_unlock(&space->lock);
+	if (!fits)
+		return false;
+
+	region = commit(space, bytes, false);
+	if (region)
+		add_to_pool(space, region);
+	else
+		uncharge(space, bytes, false);
+	return region;
+}
+
+bool kgc_space_shrink(struct kgc_space *space, size_t limit)
+{
+	struct kgc_region *region = NULL;
+
+	spin_lock(&space->lock);
+	if (space->pooled && space->used + space->pooled > limit) {
+		region = list_last_entry(&space->pool, struct kgc_region, link);
+		list_del(&region->link);
+		account(space, 0, -region->bytes);
+		space->returned += region->bytes;
+	}
+	spin_unlock(&space->lock);
+	if (region)
+		release(space, region);
+	return region;
+}
+
+void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
+{
+	DECLARE_BITMAP(keep, MAX_REGION_PAGES) = {};
+	size_t bytes, committed;
+	unsigned long at;
+	void *view;
+
+	kgc_for_each_object(region, at, bytes)
+		bitmap_set(keep, at / PAGE_SIZE, (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
+	committed = bitmap_weight(keep, MAX_REGION_PAGES) * PAGE_SIZE;
+	if (committed >= region->committed)
+		return;
+
+	/* Forged headers may claim pages that are gone, which only overstates the cost. */
+	view = kgc_memory_punch(space->memory, region->offset, region->bytes, region->view, keep);
+	if (!view)
+		return;
+	region->view = view;
+	uncharge(space, region->committed - committed, true);
+	region->committed = committed;
+}
+
+struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index)
+{
+	while (*index < READ_ONCE(space->nr_regions)) {
+		struct kgc_region *region = READ_ONCE(space->regions[(*index)++]);
+
+		if (region && kgc_region_state(region) <= KGC_OLD)
+			return region;
+	}
+	return NULL;
+}
+
+void kgc_space_destroy(struct kgc_space *space)
+{
+	unsigned long index;
+
+	for (index = 0; index < space->nr_regions; index++)
+		if (space->regions[index] && space->regions[index]->view)
+			release(space, space->regions[index]);
+	for (index = 0; index < space->nr_regions; index++)
+		kfree(space->regions[index]);
+	if (space->memory)
+		kgc_memory_destroy(space->memory);
+	kvfree(space->present);
+	kvfree(space->regions);
+}

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The regions of a heap, and the memory behind them.
+ *
+ * A region is absent, pooled or in use. The budget counts pages and not regions,
+ * so a large object or a trimmed region costs what it holds. A struct kgc_region
+ * lasts as long as the heap, so its state can be read at any time; the rest of it
+ * only by those who know that it stays in use.
+ */
+#ifndef KGC_HEAP_SPACE_H
+#define KGC_HEAP_SPACE_H
+
+#include <linux/gfp.h>
+#include <linux/mutex.h>
+#include <linux/spinlock.h>
+
+#include "heap/layout.h"
+#include "heap/region.h"
+
+/* For the collector's own memory, where it has a way on without. */
+#define KGC_GFP_OPTIONAL	(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
+
+struct kgc_memory;
+struct kgc_owner;
+
+/**
+ * struct kgc_space - all regions
+ * @layout: The geometry.
+ * @regions: By number. NULL until first used.
+ * @nr_regions: Every region from this number on has always been absent.
+ * @memory: The pages.
+ * @max_bytes: The most that @used and @pooled may add up to.
+ * @no_reuse: Freed regions go straight back, and their addresses rest.
+ * @lock: Guards @pool, @used, @pooled and @returned.
+ * @pool: Free regions that are still committed, with clear bitmaps.
+ * @used: The memory of the regions in use.
+ * @pooled: That of the regions in @pool.
+ * @returned: Memory given back so far.
+ * @metadata: The memory of bitmaps, cards and forwarding tables.
+ * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.
+ * @present: A bit for each region that is not absent.
+ * @rover: Where to look for addresses under @no_reuse.
+ */
+struct kgc_space {
+	struct kgc_layout layout;
+	struct kgc_region **regions;
+	unsigned long nr_regions;
+	struct kgc_memory *memory;
+	size_t max_bytes;
+	bool no_reuse;
+
+	spinlock_t lock ____cacheline_aligned;	/* see above */
+	struct list_head pool;
+	size_t used;
+	size_t pooled;
+	u64 returned;
+	atomic_long_t metadata;
+
+	struct mutex span_lock;			/* see above */
+	unsigned long *present;
+	unsigned long rover;
+};
+
+/* @space is zeroed. kgc_space_destroy() also undoes an init that failed. */
+int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
+		   bool no_reuse);
+void kgc_space_destroy(struct kgc_space *space);
+
+/*
+ * Take a region, or the regions for a large object of @bytes, unless that brings
+ * the memory in use above @limit. It is still free, and the caller's to publish.
+ */
+struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit);
+struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, size_t limit);
+
+/* Nobody may touch the region's memory any more, and its marks are clear. */
+void kgc_space_free(struct kgc_space *space, struct kgc_region *region);
+
+/* Commits one region for the pool, unless that brings the total above @limit. */
+bool kgc_space_grow(struct kgc_space *space, size_t limit);
+
+/* Gives one pooled region back, if the total is above @limit. */
+bool kgc_space_shrink(struct kgc_space *space, size_t limit);
+
+/* Gives back the pages that no valid object touches. Only the owner may be using it. */
+void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
+
+static inline size_t kgc_space_used(const struct kgc_space *space)
+{
+	return READ_ONCE(space->used);
+}
+
+static inline size_t kgc_space_pooled(const struct kgc_space *space)
+{
+	return READ_ONCE(space->pooled);
+}
+
+static inline size_t kgc_space_committed(const struct kgc_space *space)
+{
+	return kgc_space_used(space) + kgc_space_pooled(space);
+}
+
+/* The region around any @offset, in whatever state, or NULL. */
+static inline struct kgc_region *kgc_space_region(const struct kgc_space *space,
+						  unsigned long offset)
+{
+	if (offset >= space->layout.heap_bytes)
+		return NULL;
+	/* The address dependency pairs with the release in make_present(). */
+	return READ_ONCE(space->regions[offset >> space->layout.region_shift]);
+}
+
+/* The young or old region whose objects cover any @offset, or NULL. */
+static inline struct kgc_region *kgc_space_holder(const struct kgc_space *space,
+						  unsigned long offset)
+{
+	struct kgc_region *region = kgc_space_region(space, offset);
+
+	if (region && kgc_region_state(region) == KGC_REGION_TAIL)
+		region = READ_ONCE(region->head);
+	if (!region || kgc_region_state(region) > KGC_OLD ||
+	    offset - READ_ONCE(region->offset) >= READ_ONCE(region->bytes))
+		return NULL;
+	return region;
+}
+
+/* The next young or old region from number *@index, which is advanced past it. */
+struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index);
+
+#define kgc_for_each_region(space, region, index) \
+	for (index = 0; (region = kgc_space_next(space, &(index)));)
+
+#endif /* KGC_HEAP_SPACE_H */
