@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0
+"""What is measured: the peers with their settings, and the cases with their sizes."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+NATIVE, GUEST = "native", "guest"
+
+C_PEERS = ("kgc", "bdwgc", "malloc", "mimalloc")
+JVM_OPTIONS = {
+    "zgc": ["-XX:+UseZGC"],
+    "shenandoah": ["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"],
+    "g1": ["-XX:+UseG1GC"],
+}
+PEERS = C_PEERS + tuple(JVM_OPTIONS)
+
+# Compact headers make an object as large as it is in kgc.
+EVERY_JVM = ["-XX:+AlwaysPreTouch", "-XX:+UseTransparentHugePages",
+             "-XX:+UseCompactObjectHeaders", "-XX:-UsePerfData", "-Xlog:disable"]
+
+# Huge pages, also where the kernel gives them only on request.
+ENVIRONMENT = {
+    "malloc": ["GLIBC_TUNABLES=glibc.malloc.hugetlb=1"],
+    "mimalloc": ["MIMALLOC_LARGE_OS_PAGES=1"],
+}
+
+Sizes = dict[str, int]
+
+
+@dataclass(frozen=True)
+class Case:
+    """A program at one size. It runs in the guest only if it has small sizes."""
+
+    name: str
+    program: str
+    sizes: Sizes
+    small: Sizes = field(default_factory=dict)
+    peers: tuple[str, ...] = PEERS
+    # The peers that a latency target compares, which get more runs.
+    tail_peers: tuple[str, ...] = ()
+
+
+def probe(name: str, program: str, **sizes: int) -> Case:
+    return Case(name, program, sizes, peers=("kgc",))
+
+
+TAIL = ("kgc", "bdwgc", "malloc", "zgc")
+LOX = "lox"
+
+CASES = [
+    Case("trees", "trees", dict(depth=20, heap=384), dict(depth=17, heap=96)),
+    Case("churn", "churn", dict(chains=500_000, batches=500_000, heap=400),
+         dict(chains=125_000, batches=50_000, heap=100), tail_peers=TAIL),
+    Case("gcbench", "gcbench", dict(threads=1, rounds=3, heap=36), dict(rounds=1)),
+    Case("gcbench-2", "gcbench", dict(threads=2, rounds=3, heap=72), dict(rounds=1)),
+    Case("ring", "ring", dict(buffers=200_000, pushes=1_000_000, heap=512),
+         dict(buffers=50_000, pushes=250_000, heap=128), tail_peers=TAIL),
+    Case("splay", "splay", dict(nodes=100_000, steps=300_000, heap=240),
+         dict(nodes=25_000, steps=100_000, heap=60)),
+    Case("churn-rate", "churn", dict(chains=500_000, batches=100_000, rate=30_000, heap=400),
+         peers=("kgc", "bdwgc", "malloc", *JVM_OPTIONS)),
+    Case("churn-tenth", "churn", dict(chains=50_000, batches=500_000, heap=40),
+         peers=("kgc",), tail_peers=TAIL),
+    Case("churn-crowd", "churn",
+         dict(chains=500_000, batches=200_000, threads=8, sleepers=200, heap=400),
+         peers=("kgc", "malloc", "zgc"), tail_peers=("kgc", "zgc")),
+    probe("walk-cached", "walk", nodes=1000),
+    probe("walk-ordered", "walk", nodes=4_000_000),
+    probe("walk-shuffled", "walk", nodes=2_000_000, shuffle=1),
+    probe("minor-1x", "minor", old=16),
+    probe("minor-10x", "minor", old=160),
+    probe("full-1x", "full", live=16),
+    probe("full-10x", "full", live=160),
+    probe("workers-1", "full", live=48, sparse=4, workers=1),
+    probe("workers-2", "full", live=48, sparse=4, workers=2),
+    *(Case(f"lox-{script.stem}", LOX, {}, peers=("kgc", "bdwgc"))
+      for script in sorted(Path(__file__).parent.parent.glob("lox/*.lox"))),
+]
+
+
+def default_runs(case: Case, peer: str, instrument: str) -> int:
+    if instrument == NATIVE:
+        return 5 if peer in case.tail_peers else 3
+    if peer in ("kgc", "bdwgc"):
+        return 5 if case.name in ("trees", "churn") else 3
+    return 1
+
+
+def executable(case: Case, peer: str) -> str:
+    """The file that make has to build."""
+    if peer in JVM_OPTIONS:
+        return "build/bench/java/Harness.class"
+    if case.program == LOX and peer == "kgc":
+        return "build/samples/lox"
+    return f"build/bench/{case.program}-{peer}"
+
+
+def command(case: Case, peer: str, sizes: Sizes, instrument: str, jdk: str) -> list[str]:
+    sizes = dict(sizes)
+    workers = sizes.pop("workers", 0)
+    if peer in JVM_OPTIONS:
+        heap = sizes.pop("heap")
+        words = [f"{jdk}/bin/java", *JVM_OPTIONS[peer], *EVERY_JVM, f"-Xms{heap}m", f"-Xmx{heap}m",
+                 "-cp", "build/bench/java", case.program.capitalize()]
+    else:
+        words = [executable(case, peer)]
+
+    if case.program == LOX:
+        words.append(f"selftests/bench/lox/{case.name.removeprefix('lox-')}.lox")
+    else:
+        words += [f"{name}={value}" for name, value in sizes.items()]
+
+    if peer == "kgc" and instrument == NATIVE:
+        words = ["tools/kgc-native", "--", *words]
+    if peer == "kgc" and workers:
+        words = ["env", f"KGC_OPTIONS=workers={workers}", *words]
+    return ["env", *ENVIRONMENT[peer], *words] if peer in ENVIRONMENT else words

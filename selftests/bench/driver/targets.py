@@ -1,0 +1,106 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The project's targets, each a ratio of medians within one run."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cases import CASES, GUEST, NATIVE
+from results import Results
+
+WORKLOADS = [case.name for case in CASES if case.small]
+TAIL, WORST = "p99.99_ms", "worst_ms"
+WORDS = {"wall_s": "time", TAIL: "99.99th percentile", WORST: "worst"}
+
+
+@dataclass
+class Target:
+    """A figure that was not measured is NaN, and so is whatever is computed from it."""
+
+    instrument: str
+    what: str
+    measured: float
+    bound: float
+    at_least: bool = False
+
+    def met(self) -> bool:
+        return self.measured >= self.bound if self.at_least else self.measured <= self.bound
+
+
+@dataclass
+class Medians:
+    results: Results
+    instrument: str
+
+    def of(self, case: str, figure: str, peer: str = "kgc") -> float:
+        summary = self.results.summary(self.instrument, case, peer, figure)
+        return summary.median if summary else math.nan
+
+    def ratio(self, case: str, figure: str, peer: str, other_peer: str) -> float:
+        return self.of(case, figure, peer) / (self.of(case, figure, other_peer) or math.nan)
+
+    def against_peer(self, case: str, figure: str, peer: str, bound: float) -> Target:
+        return Target(self.instrument, f"{case}: {WORDS[figure]}, kgc / {peer}",
+                      self.ratio(case, figure, "kgc", peer), bound)
+
+    def between_cases(self, what: str, figure: str, case: str, base: str, bound: float,
+                      at_least: bool = False) -> Target:
+        return Target(self.instrument, what,
+                      self.of(case, figure) / (self.of(base, figure) or math.nan), bound, at_least)
+
+    def tail(self, case: str, figure: str, peer: str, bound: float, mallocs: float) -> Target:
+        """The machine's own noise, as malloc shows it, can raise the bound."""
+        target = self.against_peer(case, figure, peer, bound)
+        floor = mallocs * self.ratio(case, figure, "malloc", peer)
+        if floor > bound:
+            target.bound = floor
+            target.what += f" ({bound} raised to {mallocs:g} x malloc)"
+        return target
+
+
+def throughput(native: Medians) -> Iterator[Target]:
+    for case, peer, bound in [("trees", "bdwgc", 0.5), ("trees", "zgc", 1.0),
+                              ("churn", "bdwgc", 1.0), ("churn", "zgc", 0.7),
+                              ("gcbench", "bdwgc", 0.6), ("gcbench-2", "bdwgc", 0.6)]:
+        yield native.against_peer(case, "wall_s", peer, bound)
+
+
+def latency(native: Medians) -> Iterator[Target]:
+    for case in ("churn", "ring"):
+        yield native.tail(case, TAIL, "zgc", 0.1, mallocs=2)
+        yield native.tail(case, WORST, "zgc", 0.25, mallocs=1)
+        yield native.tail(case, WORST, "bdwgc", 0.02, mallocs=1)
+    yield native.between_cases("churn: 99.99th percentile, 10 x the live data", TAIL,
+                               "churn", "churn-tenth", 2)
+    for figure in (TAIL, WORST):
+        yield native.against_peer("churn-crowd", figure, "zgc", 1.0)
+
+
+def costs(native: Medians) -> Iterator[Target]:
+    yield Target(NATIVE, "instructions in a load's fast path",
+                 native.results.load_instructions or math.nan, 5)
+    for case in ("walk-cached", "walk-ordered", "walk-shuffled"):
+        yield Target(NATIVE, f"{case}: slots / plain pointers", native.of(case, "walk_ratio"), 1.1)
+    for case in WORKLOADS:
+        yield Target(NATIVE, f"{case}: ioctls per 1000 allocations",
+                     1000 * native.of(case, "ioctls") / native.of(case, "allocations"), 1)
+    yield native.between_cases("minor cycle, 10 x the old generation", "cycle_ms",
+                               "minor-10x", "minor-1x", 2)
+    yield native.between_cases("full cycle, 10 x the live data", "cycle_ms",
+                               "full-10x", "full-1x", 15)
+    for phase, figure in (("marking", "mark_ms"), ("relocation", "relocate_ms")):
+        yield native.between_cases(f"{phase}, one worker / two", figure,
+                                   "workers-1", "workers-2", 1.6, at_least=True)
+    yield Target(NATIVE, "churn: metadata / committed heap, at most",
+                 native.of("churn", "metadata_share"), 0.05)
+
+
+def module(guest: Medians) -> Iterator[Target]:
+    for case in WORKLOADS:
+        yield guest.against_peer(case, "wall_s", "bdwgc", 1.0)
+    yield guest.against_peer("churn", WORST, "bdwgc", 0.1)
+
+
+def targets(results: Results) -> list[Target]:
+    native = Medians(results, NATIVE)
+    return [*throughput(native), *latency(native), *costs(native), *module(Medians(results, GUEST))]
