@@ -90,7 +90,7 @@ def plan(instrument: str, pairs: list[tuple[Case, str]], options: argparse.Names
             wanted = options.runs or default_runs(case, peer, instrument)
             if round_number >= wanted or (instrument == GUEST and not case.small):
                 continue
-            chosen = case.sizes | (case.small if instrument == GUEST or options.small else {})
+            chosen = case.arguments(small=instrument == GUEST or options.small)
             chosen |= {name: value for name, value in options.set.items()
                        if name in (*chosen, "warmup", "workers")}
             yield Run(instrument, case.name, peer, command(case, peer, chosen, instrument, jdk),

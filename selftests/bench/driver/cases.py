@@ -24,6 +24,9 @@ ENVIRONMENT = {
     "mimalloc": ["MIMALLOC_LARGE_OS_PAGES=1"],
 }
 
+# In percent. The JVM's compilers need longer when they are emulated.
+SMALL_WARMUP = 30
+
 Sizes = dict[str, int]
 
 
@@ -39,6 +42,11 @@ class Case:
     # The peers that a latency target compares, which get more runs.
     tail_peers: tuple[str, ...] = ()
 
+    def arguments(self, small: bool) -> Sizes:
+        if small and self.small:
+            return self.sizes | self.small | {"warmup": SMALL_WARMUP}
+        return dict(self.sizes)
+
 
 def probe(name: str, program: str, **sizes: int) -> Case:
     return Case(name, program, sizes, peers=("kgc",))
@@ -50,14 +58,14 @@ LOX = "lox"
 CASES = [
     Case("trees", "trees", dict(depth=20, heap=384), dict(depth=17, heap=96)),
     Case("churn", "churn", dict(chains=500_000, batches=500_000, heap=400),
-         dict(chains=125_000, batches=50_000, heap=100), tail_peers=TAIL),
+         dict(chains=125_000, batches=40_000, heap=100), tail_peers=TAIL),
     Case("gcbench", "gcbench", dict(threads=1, rounds=3, heap=36), dict(rounds=1)),
     Case("gcbench-2", "gcbench", dict(threads=2, rounds=3, heap=72), dict(rounds=1)),
     Case("ring", "ring", dict(buffers=200_000, pushes=1_000_000, heap=512),
          dict(buffers=50_000, pushes=250_000, heap=128), tail_peers=TAIL),
     Case("splay", "splay", dict(nodes=100_000, steps=300_000, heap=240),
-         dict(nodes=25_000, steps=100_000, heap=60)),
-    Case("churn-rate", "churn", dict(chains=500_000, batches=100_000, rate=30_000, heap=400),
+         dict(nodes=25_000, steps=50_000, heap=60)),
+    Case("churn-rate", "churn", dict(chains=500_000, batches=80_000, rate=20_000, heap=400),
          peers=("kgc", "bdwgc", "malloc", *JVM_OPTIONS)),
     Case("churn-tenth", "churn", dict(chains=50_000, batches=500_000, heap=40),
          peers=("kgc",), tail_peers=TAIL),

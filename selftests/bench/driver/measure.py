@@ -41,11 +41,12 @@ def execute(run: Run, prefix: list[str]) -> str:
             stdin=subprocess.DEVNULL, stdout=output, stderr=errors)
         output.seek(0)
         errors.seek(0)
+        printed = output.read()
         if status == 124:
             run.error = f"no end after {TIME_LIMIT_S} s"
         elif status:
-            run.error = f"status {status}: {' '.join(errors.read().split())[:300]}"
-        return output.read()
+            run.error = f"status {status}: {' '.join((errors.read() or printed).split())[:300]}"
+        return printed
 
 
 def read_output(run: Run, output: str) -> None:
