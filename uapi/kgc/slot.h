@@ -20,10 +20,14 @@ KGC__FAST void *kgc__load(struct kgc__cell *slot)
 	bool slow;
 
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
-	/* Compilers will not fold atomic loads into the and and the compare. */
-	__asm__ __volatile__("mov {%2, %0|%0, %2}\n\tand {%3, %0|%0, %3}\n\tcmp {%4, %0|%0, %4}"
-			     : "=&r"(word), "=@ccae"(slow)
-			     : "m"(slot->word), "m"(self->load_mask), "m"(self->load_limit));
+	/*
+	 * Compilers will not fold atomic loads into the and and the compare. Given
+	 * one statement with both outputs, gcc adds a move.
+	 */
+	__asm__ __volatile__("mov {%1, %0|%0, %1}\n\tand {%2, %0|%0, %2}"
+			     : "=&r"(word) : "m"(slot->word), "m"(self->load_mask));
+	__asm__ __volatile__("cmp {%2, %1|%1, %2}"
+			     : "=@ccae"(slow) : "r"(word), "m"(self->load_limit));
 #else
 	word = KGC__READ(slot->word);
 	word &= self->load_mask;
