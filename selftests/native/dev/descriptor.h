@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The descriptors that stand for /dev/kgc. Each is an eventfd, known by its number.
+ */
+#ifndef KGC_NATIVE_DESCRIPTOR_H
+#define KGC_NATIVE_DESCRIPTOR_H
+
+enum descriptor_state {
+	DESCRIPTOR_OTHER,	/* not ours */
+	DESCRIPTOR_OPEN,	/* has no heap yet */
+	DESCRIPTOR_JOINED,
+	DESCRIPTOR_INHERITED,	/* belongs to the heap of a parent */
+};
+
+enum descriptor_state descriptor_state(int fd);
+void descriptor_join(int fd);
+
+/* Returns the state that it had. */
+enum descriptor_state descriptor_close(int fd);
+
+/* In a forked child. */
+void descriptors_inherit(void);
+
+#endif /* KGC_NATIVE_DESCRIPTOR_H */

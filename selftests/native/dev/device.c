@@ -1,0 +1,260 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The file operations of /dev/kgc, for the one heap of this process.
+ */
+#include <linux/kgc.h>
+
+#include "dev/descriptor.h"
+#include "dev/ioctl.h"
+#include "gc/heap.h"
+#include "native.h"
+#include "os/process.h"
+#include "os/syscall.h"
+#include "os/thread.h"
+
+#define NR_MAPPINGS	2
+
+struct mapping {
+	u64 start;
+	u64 end;
+};
+
+/**
+ * struct device - the process's heap, and what keeps it
+ * @lock: Covers changes to the rest.
+ * @heap: The heap, or NULL.
+ * @users: Its joined descriptors and its mappings.
+ * @stopped: A mapping has been removed.
+ * @mappings: By &enum kgc_mapping; empty if there is none.
+ */
+static struct device {
+	struct mutex lock;	/* see above */
+	struct kgc_heap *heap;
+	unsigned int users;
+	bool stopped;
+	struct mapping mappings[NR_MAPPINGS];
+} device;
+
+struct call {
+	int fd;
+	unsigned int request;
+	void *address;
+	size_t length;
+	int prot;
+	int flags;
+	u64 offset;
+};
+
+static __always_inline long enter(long (*fn)(void *call), struct call *call)
+{
+	struct native_rest entry = {};
+
+	entry.sp = arch_save_preserved(entry.words);
+	return native_enter(&entry, fn, call);
+}
+
+static int check_joined(int fd)
+{
+	switch (descriptor_state(fd)) {
+	case DESCRIPTOR_JOINED:
+		return 0;
+	case DESCRIPTOR_OPEN:
+		return -ENODEV;
+	case DESCRIPTOR_INHERITED:
+		return -EPERM;
+	default:
+		return -EBADF;
+	}
+}
+
+static void stop(void)
+{
+	if (!device.stopped)
+		kgc_heap_stop(device.heap);
+	device.stopped = true;
+}
+
+static void put_heap(void)
+{
+	if (--device.users)
+		return;
+	stop();
+	kgc_heap_destroy(device.heap);
+	kgc_owner_set_readable(NULL, false);
+	device.heap = NULL;
+	device.stopped = false;
+}
+
+static int find_heap(const struct kgc_ioc_init *init)
+{
+	int err = kgc_heap_check_init(device.heap, init);
+	struct kgc_heap *heap;
+
+	if (err || device.heap)
+		return err;
+	if (init->flags & KGC_INIT_JOIN)
+		return -ENOENT;
+	native_memory_set_stress(init->stress);
+	heap = kgc_heap_create(init);
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	device.heap = heap;
+	return 0;
+}
+
+static int init_heap(int fd, struct kgc_ioc_init __user *arg)
+{
+	struct kgc_ioc_init init;
+	int err = kgc_ioctl_read_init(&init, arg);
+
+	if (err)
+		return err;
+	mutex_lock(&device.lock);
+	err = find_heap(&init);
+	if (!err) {
+		device.users++;
+		kgc_heap_describe(device.heap, &init);
+		if (copy_to_user(arg, &init, min_t(size_t, init.size, sizeof(init))))
+			err = -EFAULT;
+		if (!err && descriptor_state(fd) == DESCRIPTOR_OPEN)
+			descriptor_join(fd);
+		else
+			put_heap();
+	}
+	mutex_unlock(&device.lock);
+	return err;
+}
+
+static long do_ioctl(void *arg)
+{
+	const struct call *call = arg;
+	int err = check_joined(call->fd);
+
+	if (call->request == KGC_IOC_INIT && (!err || err == -ENODEV))
+		return init_heap(call->fd, call->address);
+	return err ?: kgc_ioctl(device.heap, call->request, call->address);
+}
+
+long kgc_native_ioctl(int fd, unsigned long request, void *arg)
+{
+	return enter(do_ioctl, &(struct call){ .fd = fd, .request = request, .address = arg });
+}
+
+static long map(const struct call *call)
+{
+	enum kgc_mapping which = call->offset ? KGC_MAPPING_TABLES : KGC_MAPPING_HEAP;
+	u64 address = (u64)native_memory_base() + call->offset;
+	struct kgc_ioc_init layout = {};
+	int err;
+
+	kgc_heap_describe(device.heap, &layout);
+	if ((call->flags & MAP_TYPE) == MAP_PRIVATE || (call->flags & MAP_FIXED) ||
+	    (call->offset && call->offset != layout.out_tables_offset) ||
+	    call->length != (call->offset ? layout.out_tables_length : layout.out_heap_length))
+		return -EINVAL;
+	if ((call->prot & PROT_EXEC) || (call->offset && (call->prot & PROT_WRITE)))
+		return -EACCES;
+	err = kgc_heap_map(device.heap, which, address);
+	if (err)
+		return err;
+	WRITE_ONCE(device.mappings[which].start, address);
+	WRITE_ONCE(device.mappings[which].end, address + call->length);
+	device.users++;
+	return address;
+}
+
+static long do_mmap(void *arg)
+{
+	const struct call *call = arg;
+	long result;
+
+	mutex_lock(&device.lock);
+	result = check_joined(call->fd) ?: map(call);
+	mutex_unlock(&device.lock);
+	return result;
+}
+
+long kgc_native_mmap(size_t length, int prot, int flags, int fd, long offset)
+{
+	return enter(do_mmap, &(struct call){
+		.fd = fd, .length = length, .prot = prot, .flags = flags, .offset = offset });
+}
+
+static bool overlaps(const struct mapping *mapping, u64 start, size_t length)
+{
+	return start < READ_ONCE(mapping->end) && start + length > READ_ONCE(mapping->start);
+}
+
+bool kgc_native_owns_range(void *address, size_t length)
+{
+	return overlaps(&device.mappings[0], (u64)address, length) ||
+	       overlaps(&device.mappings[1], (u64)address, length);
+}
+
+/* The pages stay until the heap is freed, since they are the collector's view too. */
+static int unmap(struct mapping *mapping, u64 start, size_t length)
+{
+	if (!overlaps(mapping, start, length))
+		return 0;
+	if (start > mapping->start || start + length < mapping->end)
+		return -EINVAL;
+	WRITE_ONCE(mapping->end, 0);
+	stop();
+	put_heap();
+	return 0;
+}
+
+static long do_munmap(void *arg)
+{
+	const struct call *call = arg;
+	int err = 0;
+
+	mutex_lock(&device.lock);
+	for (int i = 0; !err && i < NR_MAPPINGS; i++)
+		err = unmap(&device.mappings[i], (u64)call->address, PAGE_ALIGN(call->length));
+	mutex_unlock(&device.lock);
+	return err;
+}
+
+int kgc_native_munmap(void *address, size_t length)
+{
+	return enter(do_munmap, &(struct call){ .address = address, .length = length });
+}
+
+static long do_close(void *arg)
+{
+	const struct call *call = arg;
+	enum descriptor_state state;
+
+	mutex_lock(&device.lock);
+	state = descriptor_close(call->fd);
+	if (state == DESCRIPTOR_JOINED)
+		put_heap();
+	mutex_unlock(&device.lock);
+	return state == DESCRIPTOR_OTHER ? -EBADF : 0;
+}
+
+int kgc_native_close(int fd)
+{
+	/* Every child of a fork closes one of these, and most never need a task. */
+	if (descriptor_state(fd) == DESCRIPTOR_INHERITED) {
+		descriptor_close(fd);
+		return 0;
+	}
+	return enter(do_close, &(struct call){ .fd = fd });
+}
+
+/* The parent's threads are not here to unlock anything, so its heap is abandoned. */
+static void forget_heap(void)
+{
+	device = (struct device){};
+	descriptors_inherit();
+	native_memory_forget();
+	native_runners_forget();
+	native_tasks_forget();
+}
+
+static __attribute__((constructor)) void watch_fork(void)
+{
+	WARN_ON(pthread_atfork(NULL, NULL, forget_heap));
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * kgc_owner_scan(). Another thread's stack may be freed at any moment, and a
+ * registered range may be anything, so the kernel does the reading.
+ */
+#include <stdlib.h>
+
+#include "os/owner.h"
+#include "os/syscall.h"
+#include "os/thread.h"
+
+#define PIECE_BYTES		SZ_16K
+
+/* Below this, reading untouched pages is cheaper than finding out which they are. */
+#define SPARSE_BYTES		SZ_128K
+#define PAGEMAP_BATCH		512
+#define PAGEMAP_PRESENT		BIT_ULL(63)
+#define PAGEMAP_SWAPPED		BIT_ULL(62)
+
+struct scan {
+	void (*fn)(void *arg, const u64 *words, size_t count);
+	void *arg;
+};
+
+static int scan_dense(const struct scan *scan, u64 start, u64 end)
+{
+	u64 piece[PIECE_BYTES / sizeof(u64)];
+
+	while (start < end) {
+		long bytes = sys_copy(SYS_process_vm_readv, piece, start,
+				      min_t(u64, end - start, sizeof(piece)));
+
+		if (bytes > 0)
+			scan->fn(scan->arg, piece, bytes / sizeof(u64));
+		else if (bytes == -EFAULT)
+			bytes = min_t(u64, end - start, PAGE_SIZE - offset_in_page(start));
+		else
+			return bytes ?: -EIO;
+		start += bytes;
+	}
+	return 0;
+}
+
+static int scan_sparse(const struct scan *scan, int pagemap, u64 start, u64 end)
+{
+	while (start < end) {
+		u64 entries[PAGEMAP_BATCH], base = ALIGN_DOWN(start, PAGE_SIZE);
+		DECLARE_BITMAP(touched, PAGEMAP_BATCH) = {};
+		u64 wanted = min_t(u64, (end - 1 - base) / PAGE_SIZE + 1, PAGEMAP_BATCH);
+		long bytes = sys(SYS_pread64, pagemap, entries, wanted * sizeof(u64),
+				 base / PAGE_SIZE * sizeof(u64));
+		unsigned long pages = bytes / sizeof(u64), first, last;
+
+		/* The file ends where user addresses do. */
+		if (bytes <= 0)
+			return bytes;
+		for (unsigned long i = 0; i < pages; i++) {
+			if (entries[i] & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED))
+				__set_bit(i, touched);
+		}
+		for_each_set_bitrange(first, last, touched, pages) {
+			int err = scan_dense(scan, max(start, base + first * PAGE_SIZE),
+					     min(end, base + last * PAGE_SIZE));
+
+			if (err)
+				return err;
+		}
+		start = base + pages * PAGE_SIZE;
+	}
+	return 0;
+}
+
+/* Sets @end to that of the mapping that holds @address, or to @address if none does. */
+static int find_mapping_end(u64 address, u64 *end)
+{
+	int maps = sys_open("/proc/thread-self/maps");
+	char text[PAGE_SIZE], range[40] = "";
+	size_t column = 0;
+	long length;
+
+	if (maps < 0)
+		return maps;
+	*end = address;
+	while (*end == address && (length = sys(SYS_read, maps, text, sizeof(text))) > 0) {
+		for (long i = 0; i < length; i++) {
+			char *dash;
+
+			if (column < sizeof(range) - 1)
+				range[column++] = text[i];
+			if (text[i] != '\n')
+				continue;
+			column = 0;
+			if (strtoull(range, &dash, 16) <= address)
+				*end = max(strtoull(dash + 1, NULL, 16), address);
+		}
+	}
+	sys(SYS_close, maps);
+	return 0;
+}
+
+int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, bool one_mapping,
+		   void (*fn)(void *arg, const u64 *words, size_t count), void *arg)
+{
+	const struct scan scan = { fn, arg };
+	u64 mapping_end = end;
+	int pagemap, err;
+
+	err = one_mapping ? find_mapping_end(start, &mapping_end) : 0;
+	end = min(end, mapping_end);
+	if (err || start >= end)
+		return err;
+#ifndef KGC_ASAN
+	/* Instrumented frames have red zones, which @fn must not read. */
+	if (native_in_own_frames(start, end - start)) {
+		fn(arg, (const u64 *)start, (end - start) / sizeof(u64));
+		return 0;
+	}
+#endif
+	pagemap = end - start < SPARSE_BYTES ? -1 : sys_open("/proc/thread-self/pagemap");
+	if (pagemap < 0)
+		return scan_dense(&scan, start, end);
+	err = scan_sparse(&scan, pagemap, start, end);
+	sys(SYS_close, pagemap);
+	return err;
+}

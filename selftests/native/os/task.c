@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * module/os/task.h for threads that rest as thread.h describes.
+ */
+#include <linux/membarrier.h>
+
+#include "os/syscall.h"
+#include "os/thread.h"
+
+/* How long a thread may take to reach the handler, once it has been signalled. */
+#define ARRIVAL_NS		(200 * NSEC_PER_USEC)
+#define MAX_PATIENCE_NS		NSEC_PER_SEC
+
+/* A task outlives both its thread and its last reference. These wait for the former. */
+static LIST_HEAD(unheld);
+static DEFINE_MUTEX(unheld_lock);
+
+static bool has_exited(struct kgc_task *task)
+{
+	/* The kernel marks the mutex before the thread can be joined and its stack freed. */
+	return smp_load_acquire(&task->alive.__data.__lock) & FUTEX_OWNER_DIED;
+}
+
+static u32 read_stamp(struct kgc_task *task)
+{
+	/* Pairs with the exchange in publish(). */
+	return smp_load_acquire(&task->stamp);
+}
+
+static void free_exited(void)
+{
+	struct kgc_task *task, *next;
+
+	list_for_each_entry_safe(task, next, &unheld, link) {
+		if (!has_exited(task))
+			continue;
+		list_del(&task->link);
+		sys(SYS_munmap, (void *)(task + 1) - NATIVE_IOCTL_STACK_BYTES,
+		    NATIVE_IOCTL_STACK_BYTES);
+	}
+}
+
+static void find_stack(struct kgc_task *task)
+{
+	pthread_attr_t attr;
+	void *start;
+	size_t size;
+
+	if (pthread_getattr_np(pthread_self(), &attr))
+		return;
+	pthread_attr_getstack(&attr, &start, &size);
+	pthread_attr_destroy(&attr);
+	/* An unlimited stack reports all of the space below it. */
+	task->stack_end = (u64)start + size;
+	task->stack_start = task->stack_end - min_t(size_t, size, SZ_1G);
+}
+
+static void watch_exit(struct kgc_task *task)
+{
+	pthread_mutexattr_t attr;
+
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
+	WARN_ON(pthread_mutex_init(&task->alive, &attr) || pthread_mutex_lock(&task->alive));
+	pthread_mutexattr_destroy(&attr);
+}
+
+struct kgc_task *native_task_create(void)
+{
+	void *stack = sys_map_anonymous(NULL, NATIVE_IOCTL_STACK_BYTES, PROT_READ | PROT_WRITE,
+					MAP_STACK);
+	struct kgc_task *task = (struct kgc_task *)(stack + NATIVE_IOCTL_STACK_BYTES) - 1;
+
+	if (IS_ERR(stack))
+		return NULL;
+	sys(SYS_mprotect, stack, PAGE_SIZE, PROT_NONE);
+	task->tid = sys(SYS_gettid);
+	sys(SYS_sigaltstack, NULL, &task->signal_stack);
+	find_stack(task);
+	watch_exit(task);
+	sys_sigmask(SIG_UNBLOCK, NATIVE_SIGNAL_BIT);
+
+	mutex_lock(&unheld_lock);
+	free_exited();
+	list_add(&task->link, &unheld);
+	mutex_unlock(&unheld_lock);
+	native_self = task;
+	return task;
+}
+
+/* In a forked child. The parent's tasks stay mapped, since a handler may be using one. */
+void native_tasks_forget(void)
+{
+	native_self = NULL;
+	INIT_LIST_HEAD(&unheld);
+	mutex_init(&unheld_lock);
+}
+
+struct kgc_task *kgc_task_get_current(void)
+{
+	struct kgc_task *task = native_self;
+
+	mutex_lock(&unheld_lock);
+	if (!task->holders++)
+		list_del(&task->link);
+	mutex_unlock(&unheld_lock);
+	return task;
+}
+
+void kgc_task_put(struct kgc_task *task)
+{
+	mutex_lock(&unheld_lock);
+	if (!--task->holders)
+		list_add(&task->link, &unheld);
+	free_exited();
+	mutex_unlock(&unheld_lock);
+}
+
+unsigned long kgc_task_current_key(void)
+{
+	return (unsigned long)native_self;
+}
+
+int kgc_task_id(struct kgc_task *task)
+{
+	return task->tid;
+}
+
+bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner)
+{
+	if (!has_exited(task))
+		return false;
+	tsan_acquire(task);
+	return true;
+}
+
+void kgc_task_fence(struct kgc_task *task)
+{
+	shim_store_load_fence();
+	/* A rest begins and ends with a full barrier. */
+	if (task != native_self && !(read_stamp(task) & 1))
+		WARN_ON(sys(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED));
+}
+
+u64 kgc_task_scan_current(void (*fn)(void *arg, const u64 *words, size_t count), void *arg,
+			  u64 *signal_stack_end)
+{
+	const struct native_rest *entry = native_self->entry;
+
+	fn(arg, entry->words, ARRAY_SIZE(entry->words));
+	*signal_stack_end = native_signal_stack_end(entry->sp);
+	return entry->sp;
+}
+
+static bool is_asleep(const struct kgc_task *task)
+{
+	char path[64], stat[64];
+	const char *name_end;
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/stat", task->tid);
+	sys_read_text(path, stat, sizeof(stat));
+	name_end = __builtin_strrchr(stat, ')');
+	return name_end && !strncmp(name_end, ") S", 3);
+}
+
+/* So some attempt finds it still held, however late it comes and however deep its stack. */
+static void lengthen_patience(struct kgc_task *task)
+{
+	WRITE_ONCE(task->patience_ns, min(2 * READ_ONCE(task->patience_ns), MAX_PATIENCE_NS));
+}
+
+static void send_signal(struct kgc_task *task)
+{
+	if (xchg(&task->signalled, 1))
+		return;
+	lengthen_patience(task);
+	/* Pairs with the barrier in native_rest_begin(). */
+	if ((READ_ONCE(task->stamp) & 1) ||
+	    sys(SYS_tgkill, sys(SYS_getpid), task->tid, NATIVE_SIGNAL))
+		WRITE_ONCE(task->signalled, 0);
+}
+
+bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapshot, bool insist)
+{
+	const struct kgc_snapshot *registers = &task->registers;
+	u32 stamp = read_stamp(task);
+
+	if (!(stamp & 1)) {
+		if (READ_ONCE(task->in_ioctl) || has_exited(task) || !(insist || is_asleep(task)))
+			return false;
+		/* A thread that arrives too late stays held, for the next attempt to find. */
+		WRITE_ONCE(task->held, 1);
+		send_signal(task);
+		sys_futex_wait(&task->signalled, 1, ARRIVAL_NS);
+		stamp = read_stamp(task);
+		if (!(stamp & 1))
+			return false;
+	} else if (insist) {
+		WRITE_ONCE(task->held, 1);
+	}
+
+	tsan_acquire(task);
+	snapshot->stamp = stamp;
+	snapshot->sp = READ_ONCE(registers->sp);
+	snapshot->signal_stack_end = READ_ONCE(registers->signal_stack_end);
+	snapshot->nr_words = READ_ONCE(registers->nr_words);
+	for (unsigned int i = 0; i < snapshot->nr_words; i++)
+		snapshot->words[i] = READ_ONCE(registers->words[i]);
+	if (read_stamp(task) == stamp)
+		return true;
+	native_release(task);
+	return false;
+}
+
+bool kgc_task_snapshot_end(struct kgc_task *task, const struct kgc_snapshot *snapshot)
+{
+	bool still;
+
+	/* Pairs with the barrier in withdraw(). */
+	shim_store_load_fence();
+	still = READ_ONCE(task->stamp) == snapshot->stamp;
+	if (still)
+		WRITE_ONCE(task->patience_ns, NATIVE_PATIENCE_NS);
+	else
+		lengthen_patience(task);
+	native_release(task);
+	return still;
+}
