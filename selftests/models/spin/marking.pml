@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The handshakes of one cycle, minor or full, against two threads whose stores
+ * race with each other and with the marker.
+ *
+ * Rules: SETTLING LOGGING_OVERWRITTEN LOGGING_STORED FRESH_OBJECTS_LIVE
+ * Rules: QUIET_ROUND OVERFLOW_AS_WORK
+ */
+#define THREADS		2
+#define OBJECTS		3
+#define WRITES		3
+
+#include "cycle/collector.pml"
+
+init
+{
+	atomic {
+		slot[1] = 2;
+		young = ONE(2);
+		if
+		:: slot[2] = 3; young = young | ONE(3)
+		:: true
+		fi;
+		choose_any_cycle();
+		start()
+	}
+	cycle()
+}
