@@ -21,7 +21,7 @@ KGC__FAST void *kgc__load(struct kgc__cell *slot)
 
 #if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
 	/*
-	 * Compilers will not fold atomic loads into the and and the compare. Given
+	 * Compilers will not fold atomic loads into these instructions. Given
 	 * one statement with both outputs, gcc adds a move.
 	 */
 	__asm__ __volatile__("mov {%1, %0|%0, %1}\n\tand {%2, %0|%0, %2}"
