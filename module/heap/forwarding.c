@@ -67,31 +67,34 @@ static void add_table(struct kgc_tables *tables, const struct kgc_layout *layout
 }
 
 int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
-		       struct kgc_region **regions, unsigned int count)
+		       struct list_head *regions)
 {
-	/* Each region is its own destination, and its copies fill less than two more. */
-	u32 max_destinations = 3 * count + 8;
 	u32 nr_regions = READ_ONCE(space->nr_regions);
 	size_t index_bytes = ALIGN(struct_size(tables->index, table_at, nr_regions),
 				   KGC_TABLE_ALIGN);
-	size_t head_bytes = index_bytes + ALIGN(max_destinations * sizeof(u32), KGC_TABLE_ALIGN);
-	size_t bytes = head_bytes;
-	unsigned int i;
+	size_t head_bytes, bytes = 0;
+	struct kgc_region *region;
+	u32 max_destinations = 8;
 	int err;
 
 	tables->nr_regions = 0;
 	tables->max_destinations = 0;
-	for (i = 0; i < count; i++) {
-		unsigned long objects = bitmap_weight(regions[i]->valid, regions[i]->nr_starts);
+	if (list_empty(regions))
+		return 0;
+	list_for_each_entry(region, regions, link) {
+		unsigned long objects = bitmap_weight(region->valid, region->nr_starts);
 
 		/* Ranks have 16 bits, which is enough unless objects overlap. */
-		if (objects > regions[i]->bytes / KGC_MIN_OBJECT_BYTES)
+		if (objects > region->bytes / KGC_MIN_OBJECT_BYTES)
 			return -EUCLEAN;
-		bytes += table_bytes(regions[i], objects);
+		bytes += table_bytes(region, objects);
+		/* The region itself, and its copies fill less than two more. */
+		max_destinations += 3;
 		cond_resched();
 	}
-	err = count ? make_room(space, tables, gen, bytes) : 0;
-	if (err || !count)
+	head_bytes = index_bytes + ALIGN(max_destinations * sizeof(u32), KGC_TABLE_ALIGN);
+	err = make_room(space, tables, gen, head_bytes + bytes);
+	if (err)
 		return err;
 
 	memset(tables->index, 0, head_bytes);
@@ -102,10 +105,9 @@ int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int g
 	tables->max_destinations = max_destinations;
 	tables->nr_regions = nr_regions;
 	tables->filled = head_bytes;
-	for (i = 0; i < count; i++) {
-		add_table(tables, &space->layout, regions[i]);
-		regions[i]->number[gen] = kgc_tables_add_destination(tables, &space->layout,
-								     regions[i]);
+	list_for_each_entry(region, regions, link) {
+		add_table(tables, &space->layout, region);
+		region->number[gen] = kgc_tables_add_destination(tables, &space->layout, region);
 		cond_resched();
 	}
 	return 0;

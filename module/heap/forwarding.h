@@ -51,7 +51,7 @@ struct kgc_table {
  * After a failure there are no tables.
  */
 int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
-		       struct kgc_region **regions, unsigned int count);
+		       struct list_head *regions);
 
 /* Gives back the memory too. */
 void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen);

@@ -55,7 +55,7 @@ enum {
  * @live_bytes: The size of its valid objects, unless it is walkable.
  * @copiers: While chosen, one for each block that is not done and each thread
  *	that copies for itself. Whoever takes it to zero disposes of the region.
- * @link: In the pool, or among the regions with room for allocation.
+ * @link: In the pool, among the chosen, or among those with room for allocation.
  * @bitmaps: The memory of both bitmaps.
  * @large_bitmaps: The same for a large object.
  */

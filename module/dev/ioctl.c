@@ -1,0 +1,357 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The ioctls: copying their structs in and out, and taking the calling thread
+ * through its handshake. User memory is touched only outside the thread's lock,
+ * since a fault can take as long as the owner likes.
+ */
+#include <linux/ktime.h>
+#include <linux/nospec.h>
+#include <linux/slab.h>
+
+#include "dev/ioctl.h"
+#include "gc/heap.h"
+#include "gc/verify.h"
+
+union kgc_arg {
+	struct kgc_ioc_plain plain;
+	struct kgc_ioc_attach attach;
+	struct kgc_ioc_alloc alloc;
+	struct kgc_ioc_ref ref;
+	struct kgc_ioc_type type;
+	struct kgc_ioc_object object;
+	struct kgc_ioc_soft_limit soft_limit;
+	struct kgc_ioc_stack_add stack_add;
+	struct kgc_ioc_stack stack;
+	struct kgc_ioc_check_store check_store;
+	struct kgc_ioc_error error;
+};
+
+struct kgc_call {
+	struct kgc_heap *heap;
+	struct kgc_thread *thread;	/* NULL if the caller is not attached */
+	void __user *user;
+	union kgc_arg arg;
+};
+
+enum kgc_op_flags {
+	OP_THREAD = 1 << 0,		/* the caller must be attached */
+	OP_LOCKED = 1 << 1 | OP_THREAD,	/* runs under its lock */
+	OP_OUT = 1 << 2,		/* the struct is copied back */
+	OP_EVEN_FAILED = 1 << 3,	/* works on a failed heap */
+};
+
+struct kgc_op {
+	int (*run)(struct kgc_call *call);
+	unsigned int size;
+	u32 known_flags;
+	unsigned int flags;
+};
+
+static int do_attach(struct kgc_call *call)
+{
+	return kgc_thread_attach(call->heap, &call->arg.attach);
+}
+
+static int do_sync(struct kgc_call *call)
+{
+	struct kgc_heap *heap = call->heap;
+	u32 flags = call->arg.plain.flags;
+	int err = flags & KGC_SYNC_LOG ? kgc_pacer_wait_for_logs(heap) : 0;
+
+	err = err ?: kgc_thread_enter(heap, call->thread);
+	if (err)
+		return err;
+	if (flags & KGC_SYNC_WRITE)
+		kgc_director_note_write(heap, call->thread);
+	if (flags & KGC_SYNC_LOG) {
+		u64 start = ktime_get_ns();
+
+		err = kgc_thread_take_log(heap, call->thread);
+		kgc_count(heap, delay, answer_delays, ktime_get_ns() - start);
+	}
+	kgc_thread_leave(call->thread);
+	return err;
+}
+
+static int do_refill(struct kgc_call *call)
+{
+	return kgc_eden_refill(call->heap, call->thread, &call->arg.alloc);
+}
+
+static int do_alloc(struct kgc_call *call)
+{
+	return kgc_eden_alloc(call->heap, call->thread, &call->arg.alloc);
+}
+
+static int check_ref(const struct kgc_call *call)
+{
+	const struct kgc_layout *layout = &call->heap->space.layout;
+	const struct kgc_ioc_ref *arg = &call->arg.ref;
+
+	if (arg->sequence != call->thread->adopted)
+		return -EAGAIN;
+	if ((arg->ref & ~KGC_REF_BITS) ||
+	    kgc_ref_object(layout, kgc_ref_in(arg->ref)) >= layout->heap_bytes)
+		return -EINVAL;
+	return 0;
+}
+
+static int do_heal(struct kgc_call *call)
+{
+	struct kgc_heap *heap = call->heap;
+	u64 start = ktime_get_ns();
+	unsigned long object;
+	int err = check_ref(call) ?:
+		  kgc_relocation_follow(heap, call->thread, kgc_ref_in(call->arg.ref.ref), &object);
+
+	if (err)
+		return err;
+	call->arg.ref.out_address = kgc_object_address(&heap->space.layout, object);
+	WRITE_ONCE(call->thread->asked_heals, call->thread->asked_heals + 1);
+	kgc_count(heap, delay, heal_delays, ktime_get_ns() - start);
+	return 0;
+}
+
+static int do_ask_weak(struct kgc_call *call)
+{
+	u64 start = ktime_get_ns();
+	int err = check_ref(call) ?: kgc_weak_ask(call->heap, &call->arg.ref);
+
+	kgc_count(call->heap, delay, heal_delays, ktime_get_ns() - start);
+	return err;
+}
+
+static int do_type_add(struct kgc_call *call)
+{
+	struct kgc_ioc_type *arg = &call->arg.type;
+	struct kgc_slot_run *runs;
+	int err = -EFAULT;
+
+	if (arg->nr_runs > KGC_MAX_TYPE_RUNS)
+		return -EINVAL;
+	runs = kmalloc_array(arg->nr_runs, sizeof(*runs), GFP_KERNEL_ACCOUNT);
+	if (!runs)
+		return -ENOMEM;
+	if (!copy_from_user(runs, u64_to_user_ptr(arg->runs), arg->nr_runs * sizeof(*runs)))
+		err = kgc_types_add(&call->heap->types, arg, runs);
+	kfree(runs);
+	return err;
+}
+
+static int do_type_get(struct kgc_call *call)
+{
+	struct kgc_ioc_type *arg = &call->arg.type;
+	const struct kgc_shape *type = kgc_types_get(&call->heap->types, arg->id);
+
+	if (!type)
+		return -ENOENT;
+	if (arg->nr_runs < type->nr_runs)
+		return -EMSGSIZE;
+	if (copy_to_user(u64_to_user_ptr(arg->runs), type->runs,
+			 type->nr_runs * sizeof(type->runs[0])))
+		return -EFAULT;
+	arg->fixed_bytes = type->fixed_bytes;
+	arg->element_bytes = type->element_bytes;
+	arg->nr_runs = type->nr_runs;
+	memcpy(arg->name, type->name, sizeof(arg->name));
+	return 0;
+}
+
+static int do_pin(struct kgc_call *call)
+{
+	return kgc_pins_add(call->heap, call->arg.object.address);
+}
+
+static int do_unpin(struct kgc_call *call)
+{
+	kgc_director_note_write(call->heap, call->thread);
+	return kgc_pins_drop(call->heap, call->arg.object.address);
+}
+
+static int do_collect(struct kgc_call *call)
+{
+	switch (call->arg.plain.flags) {
+	case 0:
+		return kgc_director_collect(call->heap, call->thread, KGC_REQUEST_FULL);
+	case KGC_COLLECT_MINOR:
+		return kgc_director_collect(call->heap, call->thread, KGC_REQUEST_MINOR);
+	case KGC_COLLECT_TRIM:
+		return kgc_director_collect(call->heap, call->thread, KGC_REQUEST_TRIM);
+	default:
+		return -EINVAL;
+	}
+}
+
+static int do_soft_limit(struct kgc_call *call)
+{
+	kgc_director_set_soft_limit(call->heap, call->arg.soft_limit.bytes);
+	return 0;
+}
+
+static int do_finalize(struct kgc_call *call)
+{
+	kgc_director_note_write(call->heap, call->thread);
+	return kgc_finalizers_add(call->heap, call->thread, call->arg.object.address);
+}
+
+static int do_next_finalized(struct kgc_call *call)
+{
+	int err = kgc_finalizers_next(call->heap, call->thread);
+
+	if (!err)
+		kgc_director_note_write(call->heap, call->thread);
+	return err;
+}
+
+static int do_stack_add(struct kgc_call *call)
+{
+	return kgc_stacks_add(call->heap, call->thread, &call->arg.stack_add);
+}
+
+static int do_stack_remove(struct kgc_call *call)
+{
+	if (call->arg.stack.reserved)
+		return -EOPNOTSUPP;
+	kgc_director_note_write(call->heap, call->thread);
+	return kgc_stacks_remove(call->heap, call->arg.stack.id);
+}
+
+static int do_stack_enter(struct kgc_call *call)
+{
+	if (call->arg.stack.reserved)
+		return -EOPNOTSUPP;
+	return kgc_stacks_enter(call->heap, call->thread, call->arg.stack.id);
+}
+
+static int do_check_store(struct kgc_call *call)
+{
+	return kgc_verify_store(call->heap, &call->arg.check_store);
+}
+
+static int do_error(struct kgc_call *call)
+{
+	kgc_heap_read_message(call->heap, call->arg.error.out_message);
+	return 0;
+}
+
+/* All but the head is output, so any length from that on will do. */
+static int do_stats(struct kgc_call *call)
+{
+	size_t size = min_t(size_t, call->arg.plain.size, sizeof(struct kgc_stats));
+	struct kgc_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!stats)
+		return -ENOMEM;
+	kgc_stats_read(call->heap, stats);
+	stats->size = size;
+	err = copy_to_user(call->user, stats, size) ? -EFAULT : 0;
+	kfree(stats);
+	return err;
+}
+
+#define OP(name, fn, type, known, how) \
+	[_IOC_NR(KGC_IOC_##name)] = { fn, sizeof(struct type), known, how }
+
+static const struct kgc_op ops[] = {
+	OP(INIT, NULL, kgc_ioc_init, KGC_INIT_JOIN | KGC_INIT_VERIFY, OP_OUT),
+	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
+	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG, OP_THREAD),
+	OP(REFILL, do_refill, kgc_ioc_alloc, 0, OP_THREAD),
+	OP(ALLOC, do_alloc, kgc_ioc_alloc, 0, OP_THREAD),
+	OP(HEAL, do_heal, kgc_ioc_ref, 0, OP_LOCKED | OP_OUT),
+	OP(ASK_WEAK, do_ask_weak, kgc_ioc_ref, 0, OP_LOCKED | OP_OUT),
+	OP(TYPE_ADD, do_type_add, kgc_ioc_type, 0, OP_OUT),
+	OP(TYPE_GET, do_type_get, kgc_ioc_type, 0, OP_OUT),
+	OP(PIN, do_pin, kgc_ioc_object, 0, OP_LOCKED),
+	OP(UNPIN, do_unpin, kgc_ioc_object, 0, OP_LOCKED),
+	OP(COLLECT, do_collect, kgc_ioc_plain, KGC_COLLECT_MINOR | KGC_COLLECT_TRIM, OP_THREAD),
+	OP(SOFT_LIMIT, do_soft_limit, kgc_ioc_soft_limit, 0, 0),
+	OP(STATS, do_stats, kgc_ioc_plain, 0, OP_EVEN_FAILED),
+	OP(FINALIZE, do_finalize, kgc_ioc_object, 0, OP_LOCKED),
+	OP(NEXT_FINALIZED, do_next_finalized, kgc_ioc_plain, 0, OP_LOCKED),
+	OP(STACK_ADD, do_stack_add, kgc_ioc_stack_add, 0, OP_LOCKED | OP_OUT),
+	OP(STACK_REMOVE, do_stack_remove, kgc_ioc_stack, 0, OP_LOCKED),
+	OP(STACK_ENTER, do_stack_enter, kgc_ioc_stack, 0, OP_LOCKED),
+	OP(CHECK_STORE, do_check_store, kgc_ioc_check_store, 0, OP_THREAD),
+	OP(ERROR, do_error, kgc_ioc_error, 0, OP_OUT | OP_EVEN_FAILED),
+};
+
+bool kgc_ioctl_is_known(unsigned int cmd)
+{
+	return _IOC_NR(cmd) < ARRAY_SIZE(ops) && cmd == _IO(KGC_IOC_TYPE, _IOC_NR(cmd));
+}
+
+/* Every struct so far is in its first version, so none may be shorter than the kernel's. */
+static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
+{
+	struct kgc_ioc_plain head;
+	int err;
+
+	if (copy_from_user(&head, user, sizeof(head)))
+		return -EFAULT;
+	if (head.size < op->size)
+		return -EINVAL;
+	if (head.size > PAGE_SIZE)
+		return -E2BIG;
+	err = copy_struct_from_user(arg, op->size, user, op->run == do_stats ? op->size : head.size);
+	if (err)
+		return err;
+	/* The second read of the head is dropped. */
+	memcpy(arg, &head, sizeof(head));
+	if (head.flags & ~op->known_flags)
+		return -EOPNOTSUPP;
+	/* So that a call whose answer cannot be delivered changes nothing. */
+	return (op->flags & OP_OUT) && copy_to_user(user, arg, op->size) ? -EFAULT : 0;
+}
+
+int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user)
+{
+	return read_arg(&ops[_IOC_NR(KGC_IOC_INIT)], init, user) ?: kgc_heap_check_init(NULL, init);
+}
+
+static int run(const struct kgc_op *op, struct kgc_call *call)
+{
+	int err;
+
+	if ((op->flags & OP_LOCKED) != OP_LOCKED)
+		return op->run(call);
+	err = kgc_thread_enter(call->heap, call->thread);
+	if (err)
+		return err;
+	err = op->run(call);
+	kgc_thread_leave(call->thread);
+	return err;
+}
+
+long kgc_ioctl(struct kgc_heap *heap, unsigned int cmd, void __user *user)
+{
+	const struct kgc_op *op;
+	struct kgc_call call;
+	int err;
+
+	if (!kgc_ioctl_is_known(cmd) || cmd == KGC_IOC_INIT)
+		return -ENOTTY;
+	op = &ops[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(ops))];
+	err = read_arg(op, &call.arg, user);
+	if (err)
+		return err;
+	if (!kgc_heap_is_mapped(heap))
+		return -ENODEV;
+	err = kgc_heap_error(heap);
+	if (err && !(err == -EUCLEAN && (op->flags & OP_EVEN_FAILED)))
+		return err;
+
+	call.heap = heap;
+	call.user = user;
+	call.thread = kgc_thread_current(heap);
+	if (call.thread)
+		WRITE_ONCE(call.thread->ioctls, call.thread->ioctls + 1);
+	else if (op->flags & OP_THREAD)
+		return -ESRCH;
+
+	err = run(op, &call);
+	if (!err && (op->flags & OP_OUT) && copy_to_user(user, &call.arg, op->size))
+		err = -EFAULT;
+	return err;
+}

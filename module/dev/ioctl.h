@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef KGC_DEV_IOCTL_H
+#define KGC_DEV_IOCTL_H
+
+#include <linux/kgc.h>
+#include <linux/uaccess.h>
+
+struct kgc_heap;
+
+/* Whether @cmd is one of kgc's. */
+bool kgc_ioctl_is_known(unsigned int cmd);
+
+/* Any ioctl but KGC_IOC_INIT, by a thread of the heap's owner. */
+long kgc_ioctl(struct kgc_heap *heap, unsigned int cmd, void __user *user);
+
+/* Copies in the argument of KGC_IOC_INIT, and makes sure that it can be written back. */
+int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user);
+
+#endif /* KGC_DEV_IOCTL_H */

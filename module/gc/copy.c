@@ -1,0 +1,227 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/prefetch.h>
+
+#include "gc/heap.h"
+#include "heap/cards.h"
+
+#define BUFFER_BYTES		SZ_32K
+#define BITMAP_WORD_BYTES	(BITS_PER_LONG * KGC_WORD_BYTES)
+
+/* A buffer holds this many objects like the one that it is taken for, to bound the waste. */
+#define OBJECTS_PER_BUFFER	16
+
+/* How far ahead of the object being copied to fetch the source. */
+#define PREFETCH_WORDS		8
+
+struct tally {
+	u64 objects;
+	u64 bytes;
+	u64 stayed;
+};
+
+void kgc_copy_number_target(struct kgc_heap *heap, struct kgc_region *region)
+{
+	int gen;
+
+	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++)
+		region->number[gen] = !heap->relocation.moving[gen] ? 0 :
+			kgc_tables_add_destination(&heap->tables[gen], &heap->space.layout, region);
+}
+
+/* Called with the target lock held. What was not used goes back if it is at the top. */
+static void retire(struct kgc_heap *heap, struct kgc_copy_buffer *buffer, int gen)
+{
+	struct kgc_target *target = &heap->relocation.targets[gen];
+	struct kgc_region *region = buffer->region;
+
+	if (!region)
+		return;
+	atomic_long_add(buffer->at - buffer->start, &region->live_bytes);
+	if (gen == KGC_OLD && heap->marking.active[KGC_OLD])
+		atomic_long_add(buffer->at - buffer->start, &region->marked_bytes);
+	if (target->region == region && target->top == buffer->end)
+		target->top = buffer->at;
+	*buffer = (struct kgc_copy_buffer){};
+}
+
+void kgc_copier_retire(struct kgc_copier *copier)
+{
+	struct kgc_heap *heap = copier->heap;
+
+	mutex_lock(&heap->relocation.target_lock);
+	retire(heap, &copier->buffers[KGC_YOUNG], KGC_YOUNG);
+	retire(heap, &copier->buffers[KGC_OLD], KGC_OLD);
+	mutex_unlock(&heap->relocation.target_lock);
+}
+
+static bool open_target(struct kgc_copier *copier, int gen)
+{
+	struct kgc_heap *heap = copier->heap;
+	struct kgc_region *region = kgc_space_take(&heap->space, copier->is_guest ?
+						   kgc_pacer_limit(heap) : SIZE_MAX);
+
+	if (!region)
+		return false;
+	region->age = 1;
+	kgc_copy_number_target(heap, region);
+	kgc_region_publish(region, gen);
+	heap->relocation.targets[gen] = (struct kgc_target){ .region = region };
+	kgc_director_check_pool(heap);
+	return true;
+}
+
+static noinline bool refill(struct kgc_copier *copier, int gen, size_t bytes)
+{
+	struct kgc_copy_buffer *buffer = &copier->buffers[gen];
+	struct kgc_heap *heap = copier->heap;
+	struct kgc_target *target = &heap->relocation.targets[gen];
+	size_t region_bytes = heap->space.layout.region_bytes;
+	size_t wanted = max_t(size_t, BUFFER_BYTES, OBJECTS_PER_BUFFER * bytes);
+
+	mutex_lock(&heap->relocation.target_lock);
+	retire(heap, buffer, gen);
+	if ((target->region && bytes <= region_bytes - target->top) || open_target(copier, gen)) {
+		buffer->region = target->region;
+		buffer->start = target->top;
+		buffer->at = target->top;
+		buffer->end = min(ALIGN(target->top + wanted, BITMAP_WORD_BYTES), region_bytes);
+		target->top = buffer->end;
+	}
+	mutex_unlock(&heap->relocation.target_lock);
+	return buffer->region;
+}
+
+static bool forward_to_self(struct kgc_region *region, unsigned long at, u32 *entry)
+{
+	if (!kgc_forwarding_install(entry, kgc_entry_make(region->number[region->state], at)))
+		return false;
+	/* Atomic, because the owner may be setting the hash. */
+	set_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)kgc_region_word(region, at));
+	WRITE_ONCE(region->kept, true);
+	return true;
+}
+
+void kgc_self_forward(struct kgc_heap *heap, struct kgc_region *region, unsigned long at)
+{
+	struct kgc_table table;
+	u32 *entry;
+
+	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
+			     &table))
+		return;
+	entry = kgc_table_entry(&table, at);
+	if (entry && !READ_ONCE(*entry) && forward_to_self(region, at, entry))
+		kgc_count(heap, add, objects_self_forwarded, 1);
+}
+
+/* Returns every bit that is set in any word of the payload. */
+static u64 copy_words(u64 *to, const u64 *from, u64 header, size_t bytes)
+{
+	u64 seen = 0;
+	size_t i;
+
+	to[0] = header & ~KGC_HEADER_SELF_FORWARDED;
+	for (i = 1; i < bytes / KGC_WORD_BYTES; i++) {
+		u64 word = READ_ONCE(from[i]);
+
+		to[i] = word;
+		seen |= word;
+	}
+	return seen;
+}
+
+/* An object that arrives in the old generation is black, and its young slots need cards. */
+static void arrive_old(struct kgc_heap *heap, const struct kgc_copy_buffer *buffer, u64 header,
+		       size_t bytes, u64 seen)
+{
+	const struct kgc_shape *type;
+
+	if (heap->marking.active[KGC_OLD])
+		__set_bit(buffer->at / KGC_WORD_BYTES, buffer->region->marks);
+	if (!(seen & kgc_colours(&heap->space.layout, KGC_YOUNG)))
+		return;
+	type = kgc_types_get(&heap->types, kgc_header_type(header));
+	if (type && type->nr_runs)
+		kgc_cards_dirty(&heap->space, heap->phase.card_table,
+				buffer->region->offset + buffer->at, bytes);
+}
+
+/* Returns false if the object could not be copied. */
+static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_region *region,
+					unsigned long at, u32 *entry, int gen, struct tally *tally)
+{
+	struct kgc_copy_buffer *buffer = &copier->buffers[gen];
+	const u64 *from = kgc_region_word(region, at);
+	u64 header = READ_ONCE(*from);
+	size_t bytes = kgc_region_fit(region, at, header);
+	u32 number;
+	u64 seen;
+
+	if (unlikely(!bytes)) {
+		kgc_heap_fail(copier->heap, "the header of the object at %#llx was overwritten",
+			      kgc_object_address(&copier->heap->space.layout, region->offset + at));
+		return false;
+	}
+	if (unlikely(bytes > buffer->end - buffer->at) && !refill(copier, gen, bytes))
+		return false;
+	number = buffer->region->number[region->state];
+	if (unlikely(!number))
+		return false;
+
+	seen = copy_words(kgc_region_word(buffer->region, buffer->at), from, header, bytes);
+	if (!kgc_forwarding_install(entry, kgc_entry_make(number, buffer->at)))
+		return true;
+
+	__set_bit(buffer->at / KGC_WORD_BYTES, buffer->region->valid);
+	if (gen == KGC_OLD)
+		arrive_old(copier->heap, buffer, header, bytes, seen);
+	buffer->at += bytes;
+	tally->objects++;
+	tally->bytes += bytes;
+	return true;
+}
+
+static void prefetch_word(const struct kgc_region *region, unsigned long word)
+{
+	unsigned long bits = word < BITS_TO_LONGS(region->nr_starts) ? region->valid[word] : 0;
+
+	for (; bits; bits &= bits - 1)
+		prefetch(kgc_region_word(region, word * BITMAP_WORD_BYTES +
+						 __ffs(bits) * KGC_WORD_BYTES));
+}
+
+void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
+		    unsigned long to)
+{
+	struct kgc_heap *heap = copier->heap;
+	int gen = kgc_relocation_promotes(&heap->relocation, region) ? KGC_OLD : KGC_YOUNG;
+	struct tally tally = {};
+	bool can_copy = true;
+	struct kgc_table table;
+	unsigned long word;
+	u32 *entry = NULL;
+
+	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
+			     &table))
+		return;
+	for (word = from / BITMAP_WORD_BYTES; word < to / BITMAP_WORD_BYTES; word++) {
+		unsigned long bits = region->valid[word];
+
+		prefetch_word(region, word + PREFETCH_WORDS);
+		for (; bits; bits &= bits - 1) {
+			unsigned long at = word * BITMAP_WORD_BYTES + __ffs(bits) * KGC_WORD_BYTES;
+
+			entry = entry ? entry + 1 : kgc_table_entry(&table, at);
+			if (READ_ONCE(*entry))
+				continue;
+			/* One failure stands for the range, since finding that out can be slow. */
+			can_copy = can_copy && copy_object(copier, region, at, entry, gen, &tally);
+			if (!can_copy)
+				tally.stayed += forward_to_self(region, at, entry);
+		}
+	}
+	kgc_count(heap, add, objects_copied, tally.objects);
+	kgc_count(heap, add, bytes_copied, tally.bytes);
+	kgc_count(heap, add, objects_self_forwarded, tally.stayed);
+	kgc_count(heap, add, copy_failures, tally.stayed);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Settling single objects of a chosen region: by a copy, or by forwarding the
+ * object to itself. The table entry decides between all who try. Callers hold one
+ * of the region's copiers.
+ */
+#ifndef KGC_GC_COPY_H
+#define KGC_GC_COPY_H
+
+#include "heap/forwarding.h"
+
+struct kgc_heap;
+
+/**
+ * struct kgc_copy_buffer - a piece of a destination region
+ * @region: The region, or NULL.
+ * @start: Where the piece begins.
+ * @at: Its next free byte.
+ * @end: Where it ends, which no word of the region's bitmaps straddles.
+ */
+struct kgc_copy_buffer {
+	struct kgc_region *region;
+	unsigned long start;
+	unsigned long at;
+	unsigned long end;
+};
+
+/**
+ * struct kgc_copier - a worker's share of the relocation
+ * @heap: The heap.
+ * @is_guest: It may not dip into the reserve.
+ * @buffers: For copies into each generation.
+ */
+struct kgc_copier {
+	struct kgc_heap *heap;
+	bool is_guest;
+	struct kgc_copy_buffer buffers[KGC_GENERATIONS];
+};
+
+/* Settles each object that starts in [@from, @to), both multiples of 512. */
+void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
+		    unsigned long to);
+
+/* Settles the valid object at @at in place, unless it has been settled. */
+void kgc_self_forward(struct kgc_heap *heap, struct kgc_region *region, unsigned long at);
+
+/* Once nobody copies any more. */
+void kgc_copier_retire(struct kgc_copier *copier);
+
+/* Makes @region one that this relocation's tables can name. */
+void kgc_copy_number_target(struct kgc_heap *heap, struct kgc_region *region);
+
+#endif /* KGC_GC_COPY_H */

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One cycle, from the first handshake to the last copy. Documentation/design.rst
+ * explains the steps.
+ */
+#ifndef KGC_GC_CYCLE_H
+#define KGC_GC_CYCLE_H
+
+#include "gc/select.h"
+
+/**
+ * struct kgc_cycle - what a cycle is to do
+ * @full: Collect the old generation too, which finishes its marking if that is on.
+ * @yield: If given and it says so during marking, the cycle goes on as a minor one,
+ *	and leaves old marking on.
+ * @compaction: How much to move.
+ * @survey: What it found.
+ */
+struct kgc_cycle {
+	bool full;
+	bool (*yield)(struct kgc_heap *heap);
+	enum kgc_compaction compaction;
+	struct kgc_survey survey;
+};
+
+/* Returns 0 or the heap's error. */
+int kgc_cycle_run(struct kgc_heap *heap, struct kgc_cycle *cycle);
+
+/* Goes on with old marking between cycles. Returns whether it has run out of work. */
+bool kgc_cycle_mark_old(struct kgc_heap *heap, bool (*yield)(struct kgc_heap *heap));
+
+#endif /* KGC_GC_CYCLE_H */

@@ -1,0 +1,97 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The policy: when to collect, what, and how large to let the heap grow. It deals
+ * in numbers only. Sizes are of committed memory unless they are called live.
+ */
+#ifndef KGC_GC_POLICY_H
+#define KGC_GC_POLICY_H
+
+#include <linux/types.h>
+
+/**
+ * struct kgc_limits - what the heap has to stay within
+ * @hard: The owner's threads cannot bring more into use.
+ * @soft: The owner would like it to use no more; SIZE_MAX if it has not said.
+ * @safe: With more, its cgroup or the machine would be short.
+ */
+struct kgc_limits {
+	size_t hard;
+	size_t soft;
+	size_t safe;
+};
+
+/**
+ * struct kgc_survey - what a cycle found
+ * @full: It collected both generations.
+ * @was_due: Allocation started it, so its timing says something about the program.
+ * @base: The memory in use after it, without what was allocated meanwhile.
+ * @old: The part of that in the old generation.
+ * @allocated: What was allocated meanwhile.
+ * @survived: The live bytes that it found in the young generation.
+ * @aged: The live bytes that the cycle before had left there.
+ * @aged_survived: How many of those were still live.
+ * @busy_ns: How long it took.
+ * @period_ns: The time since the end of the cycle before.
+ */
+struct kgc_survey {
+	bool full;
+	bool was_due;
+	size_t base;
+	size_t old;
+	size_t allocated;
+	size_t survived;
+	size_t aged;
+	size_t aged_survived;
+	u64 busy_ns;
+	u64 period_ns;
+};
+
+/**
+ * struct kgc_policy - what has been learnt, and the plan
+ * @base: See &struct kgc_survey; from the last cycle.
+ * @old: Likewise.
+ * @settled: @base after the last full cycle.
+ * @nursery: The allocation between cycles that keeps their cost in proportion.
+ * @runway: What a cycle needs while it runs, for allocation and copies.
+ * @promoting: For how many more cycles survivors are promoted at once.
+ * @tenure: The age at which they are.
+ * @trigger: Start a cycle after this much allocation. Read by any thread, as are
+ *	@goal, @brake and @safe.
+ * @goal: The memory in use that pacing tries to stay below.
+ * @brake: How far below that it sets in.
+ * @safe: A thread stalls before it takes the heap past this.
+ * @keep: Return free memory beyond this total.
+ * @wants_full: The next cycle should be a full one.
+ * @pressed: It should compact tightly.
+ */
+struct kgc_policy {
+	size_t base;
+	size_t old;
+	size_t settled;
+	size_t nursery;
+	size_t runway;
+	unsigned int promoting;
+	u8 tenure;
+	size_t trigger;
+	size_t goal;
+	size_t brake;
+	size_t safe;
+	size_t keep;
+	bool wants_full;
+	bool pressed;
+};
+
+void kgc_policy_init(struct kgc_policy *policy);
+void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_survey *survey);
+void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits);
+
+/* How much a thread may allocate for each pacing step; SIZE_MAX if it needs none. */
+size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used);
+
+/* Whether a full cycle should stop to free the nursery. */
+bool kgc_policy_nursery_is_short(const struct kgc_policy *policy, size_t used, size_t allocated);
+
+/* Whether a region of @bytes with @live of them is worth evacuating. */
+bool kgc_policy_is_sparse(size_t live, size_t bytes, bool tight);
+
+#endif /* KGC_GC_POLICY_H */

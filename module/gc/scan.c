@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/prefetch.h>
+
+#include "gc/scan.h"
+#include "gc/verify.h"
+#include "heap/cards.h"
+
+/* Objects whose first line is on its way while earlier ones are scanned. */
+#define PREFETCH_DEPTH	8
+
+/* What one call scans, in bytes of objects: some tens of microseconds. */
+#define BUDGET_BYTES	SZ_32K
+
+static unsigned long slot_offset(const struct kgc_marker *marker, const u64 *slot)
+{
+	return marker->payload_offset + ((const void *)slot - marker->payload);
+}
+
+static noinline void bad_slot(struct kgc_marker *marker, const u64 *slot, u64 word,
+			      const char *why)
+{
+	kgc_heap_fail(marker->heap, "the slot at offset %td of type \"%s\" holds %#llx, which %s",
+		      (const void *)slot - marker->payload, marker->type ? marker->type->name : "?",
+		      word, why);
+}
+
+static __always_inline bool holds_ref(const struct kgc_heap *heap, u64 word, bool tagged)
+{
+	return tagged ? kgc_is_tagged_ref(&heap->tagging, word) : word;
+}
+
+/*
+ * Heals @slot, which held the reference @word, and returns the target's region or
+ * NULL. A thread may write the slot at any time. A store logs what it overwrites
+ * and a heal keeps the target, so it is right to go on with what was read; but
+ * either may have left a young colour.
+ */
+static __always_inline struct kgc_region *heal(struct kgc_marker *marker, u64 *slot, u64 word,
+					       bool tagged, unsigned long *object)
+{
+	struct kgc_heap *heap = marker->heap;
+	const struct kgc_layout *layout = &heap->space.layout;
+	struct kgc_region *region = kgc_resolve(heap, kgc_ref_in(word), object);
+	bool young;
+	u64 healed;
+
+	if (unlikely(!(word & kgc_colours(layout, KGC_OLD)) || (!tagged && word & ~KGC_REF_BITS))) {
+		bad_slot(marker, slot, word, "no store helper wrote");
+		return NULL;
+	}
+	if (unlikely(!region || (heap->verify && !kgc_verify_target(heap, region, *object, word)))) {
+		bad_slot(marker, slot, word, "is not the start of a live object");
+		return NULL;
+	}
+
+	young = region->state == KGC_YOUNG;
+	healed = (word & ~KGC_REF_BITS) |
+		 kgc_ref_bits(kgc_ref_to(layout, *object, kgc_colours_for(heap, region)));
+	/* Relaxed, since locks have ordered the copy before this job on every CPU. */
+	if (healed != word && cmpxchg_relaxed(slot, word, healed) != word)
+		young = true;
+	if (young && marker->holder_is_old)
+		kgc_card_dirty(&heap->space, heap->phase.card_table, slot_offset(marker, slot));
+	return region;
+}
+
+/* A card scan leaves old targets alone: its object may be dead. */
+static __always_inline bool may_mark(const struct kgc_marker *marker,
+				     const struct kgc_region *region, bool card)
+{
+	return kgc_marking_covers(&marker->heap->marking, region) &&
+	       !(card && region->state == KGC_OLD);
+}
+
+static __always_inline bool wanted(const struct kgc_marker *marker, u64 word, bool tagged,
+				   bool card)
+{
+	const struct kgc_heap *heap = marker->heap;
+
+	return holds_ref(heap, word, tagged) &&
+	       (!card || (word & kgc_colours(&heap->space.layout, KGC_YOUNG)));
+}
+
+static __always_inline void visit_strong(struct kgc_marker *marker, u64 *slot, bool tagged,
+					 bool card)
+{
+	/* The address dependency pairs with the release in the owner's kgc__commit(). */
+	u64 word = READ_ONCE(*slot);
+	struct kgc_region *region;
+	unsigned long object;
+
+	if (!wanted(marker, word, tagged, card))
+		return;
+	region = heal(marker, slot, word, tagged, &object);
+	if (region && may_mark(marker, region, card))
+		kgc_mark(marker, region, object);
+}
+
+/* Whether a weak slot of the present object can wait for the verdict on @region. */
+static bool can_wait(const struct kgc_marker *marker, const struct kgc_region *region)
+{
+	const struct kgc_marking *marking = &marker->heap->marking;
+
+	/* A young holder will have moved before the old generation is decided. */
+	return !marking->closed &&
+	       (region->state == KGC_YOUNG || marker->holder_is_old || marking->ending_old);
+}
+
+static void visit_weak(struct kgc_marker *marker, u64 *slot, bool card)
+{
+	u64 word = READ_ONCE(*slot);
+	struct kgc_region *region;
+	unsigned long object;
+
+	if (!wanted(marker, word, false, card))
+		return;
+	region = heal(marker, slot, word, false, &object);
+	if (!region || !may_mark(marker, region, card) || kgc_is_marked(region, object))
+		return;
+	if (!can_wait(marker, region) ||
+	    !kgc_weak_defer(marker->heap, slot_offset(marker, slot), region->state))
+		kgc_mark(marker, region, object);
+}
+
+/* The type guarantees that the word before @slot is its key. */
+static void visit_dependent(struct kgc_marker *marker, u64 *slot, bool tagged, bool card)
+{
+	/* Pairs with the release in the owner's kgc__commit(); it writes the key first. */
+	u64 word = smp_load_acquire(slot);
+	u64 key_word = READ_ONCE(slot[-1]);
+	struct kgc_region *region, *key_region;
+	unsigned long object, key;
+
+	if (!wanted(marker, word, tagged, card))
+		return;
+	if (!key_word) {
+		WRITE_ONCE(*slot, 0);
+		return;
+	}
+	region = heal(marker, slot, word, tagged, &object);
+	key_region = heal(marker, slot - 1, key_word, false, &key);
+	if (!region || !key_region || !may_mark(marker, region, card))
+		return;
+	if (!may_mark(marker, key_region, card) || !can_wait(marker, key_region) ||
+	    !kgc_weak_await(marker->heap, key_region, key, slot_offset(marker, slot), tagged))
+		kgc_mark(marker, region, object);
+}
+
+static noinline void visit_rare(struct kgc_marker *marker, u64 *slot, u64 *end, u32 kind, bool card)
+{
+	for (; slot < end; slot++) {
+		if (kind == KGC_SLOT_WEAK)
+			visit_weak(marker, slot, card);
+		else
+			visit_dependent(marker, slot, kind == KGC_SLOT_DEPENDENT_VALUE, card);
+	}
+}
+
+static __always_inline void visit_run(struct kgc_marker *marker, size_t start, size_t end,
+				      u32 kind, bool card)
+{
+	u64 *slot = marker->payload + start;
+	u64 *last = marker->payload + end;
+
+	if (likely(kind == KGC_SLOT_REF))
+		for (; slot < last; slot++)
+			visit_strong(marker, slot, false, card);
+	else if (kind == KGC_SLOT_VALUE)
+		for (; slot < last; slot++)
+			visit_strong(marker, slot, true, card);
+	else
+		visit_rare(marker, slot, last, kind, card);
+}
+
+static __always_inline void visit_traced_run(void *marker, size_t start, size_t end, u32 kind)
+{
+	visit_run(marker, start, end, kind, false);
+}
+
+static __always_inline void visit_remembered_run(void *marker, size_t start, size_t end, u32 kind)
+{
+	visit_run(marker, start, end, kind, true);
+}
+
+static noinline void bad_header(struct kgc_marker *marker, unsigned long object, u64 header)
+{
+	kgc_heap_fail(marker->heap,
+		      "the header of the object at %#llx is %#llx: it was overwritten, or a slot points at no object",
+		      kgc_object_address(&marker->heap->space.layout, object), header);
+}
+
+/*
+ * Makes the object at @at the marker's present one. Returns its size, or 0 if the
+ * heap has failed, and the length of the part that may hold slots.
+ */
+static __always_inline size_t open_object(struct kgc_marker *marker, struct kgc_region *region,
+					  unsigned long at, size_t *length)
+{
+	u64 header = READ_ONCE(*kgc_region_word(region, at));
+	const struct kgc_shape *type = kgc_types_get(&marker->heap->types, kgc_header_type(header));
+	size_t payload = kgc_header_payload(header, region->large);
+	size_t bytes = kgc_region_fit(region, at, header);
+
+	if (unlikely(!bytes || !type || payload < type->fixed_bytes)) {
+		bad_header(marker, region->offset + at, header);
+		return 0;
+	}
+	marker->type = type;
+	marker->payload = kgc_region_word(region, at + KGC_HEADER_BYTES);
+	marker->payload_offset = region->offset + at + KGC_HEADER_BYTES;
+	*length = ALIGN_DOWN(payload, KGC_WORD_BYTES);
+	return bytes;
+}
+
+/* Returns the work that it took, in bytes. */
+static __always_inline size_t scan_task(struct kgc_marker *marker, int gen, u64 task)
+{
+	struct kgc_heap *heap = marker->heap;
+	unsigned long object = task & KGC_TASK_OBJECT;
+	struct kgc_region *region = kgc_space_region(&heap->space, object);
+	size_t from = (task >> KGC_TASK_SLICE_SHIFT) * KGC_TASK_SLICE_BYTES;
+	size_t length, bytes, to;
+
+	if (unlikely(READ_ONCE(region->awaited)) && !from) {
+		kgc_weak_wake(marker, gen, object);
+		marker->holder_is_old = gen == KGC_OLD;
+	}
+	bytes = open_object(marker, region, object - region->offset, &length);
+	if (unlikely(!bytes))
+		return BUDGET_BYTES;
+	if (task == object) {
+		kgc_liveness_add(&marker->liveness, &heap->space, object, bytes);
+		marker->scanned[gen]++;
+	}
+
+	to = min(length, from + KGC_TASK_SLICE_BYTES);
+	if (unlikely(heap->verify))
+		kgc_verify_data(heap, marker->type, marker->payload, from, to);
+	else if (!marker->type->nr_runs)
+		return KGC_MIN_OBJECT_BYTES;
+	if (unlikely(to < length) && (marker->type->nr_runs > marker->type->nr_fixed_runs ||
+				      to < marker->type->fixed_bytes))
+		kgc_marker_push(marker, gen, task + BIT_ULL(KGC_TASK_SLICE_SHIFT));
+	if (from >= to)
+		return KGC_MIN_OBJECT_BYTES;
+	kgc_type_visit(marker->type, from, to, marker, visit_traced_run);
+	return KGC_HEADER_BYTES + to - from;
+}
+
+void kgc_scan_tasks(struct kgc_marker *marker, int gen)
+{
+	struct kgc_mark_stack *stack = &marker->stacks[gen];
+	const struct kgc_space *space = &marker->heap->space;
+	unsigned int head = 0, tail = 0;
+	u64 queue[PREFETCH_DEPTH];
+	size_t work = 0;
+
+	marker->holder_is_old = gen == KGC_OLD;
+	for (;;) {
+		while (stack->count && tail - head < PREFETCH_DEPTH && work < BUDGET_BYTES) {
+			u64 task = stack->tasks[--stack->count];
+			unsigned long object = task & KGC_TASK_OBJECT;
+			struct kgc_region *region = kgc_space_region(space, object);
+
+			prefetch(kgc_region_word(region, object - region->offset));
+			queue[tail++ % PREFETCH_DEPTH] = task;
+		}
+		if (head == tail)
+			return;
+		work += scan_task(marker, gen, queue[head++ % PREFETCH_DEPTH]);
+	}
+}
+
+size_t kgc_scan_remembered(struct kgc_marker *marker, struct kgc_region *region, unsigned long at,
+			   unsigned long from, unsigned long to)
+{
+	size_t length, bytes = open_object(marker, region, at, &length);
+	unsigned long payload = at + KGC_HEADER_BYTES;
+
+	marker->holder_is_old = true;
+	if (bytes && to > payload && from < payload + length)
+		kgc_type_visit(marker->type, max(from, payload) - payload,
+			       min(to - payload, length), marker, visit_remembered_run);
+	return bytes;
+}
+
+void kgc_scan_slot(struct kgc_marker *marker, unsigned long offset, u32 kind)
+{
+	struct kgc_region *holder = kgc_space_holder(&marker->heap->space, offset);
+
+	marker->type = NULL;
+	marker->payload = kgc_region_word(holder, offset - holder->offset);
+	marker->payload_offset = offset;
+	marker->holder_is_old = holder->state == KGC_OLD;
+	visit_run(marker, 0, KGC_WORD_BYTES, kind, false);
+}
+
+kgc_ref_t kgc_scan_ref(struct kgc_marker *marker, kgc_ref_t ref, const char *what)
+{
+	struct kgc_heap *heap = marker->heap;
+	struct kgc_region *region;
+	unsigned long object;
+
+	region = kgc_resolve(heap, ref, &object);
+	if (!region) {
+		kgc_heap_fail(heap, "%s is %#llx, which is not the start of a live object", what,
+			      kgc_ref_bits(ref));
+		return ref;
+	}
+	if (kgc_marking_covers(&heap->marking, region))
+		kgc_mark(marker, region, object);
+	return kgc_ref_to(&heap->space.layout, object, kgc_colours_for(heap, region));
+}

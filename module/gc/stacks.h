@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Ranges that the owner has registered to be scanned like stacks.
+ *
+ * Pointers move between a range and the thread that has entered it with no
+ * barrier, so the two are scanned together. Entering and leaving trap while a
+ * thread is armed, which fixes who holds what until it answers. A range that no
+ * thread held is scanned after all have answered, or by the first to enter it.
+ */
+#ifndef KGC_GC_STACKS_H
+#define KGC_GC_STACKS_H
+
+#include <linux/kgc.h>
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+
+#include "gc/thread.h"
+
+/**
+ * struct kgc_stacks - a heap's ranges
+ * @lock: Guards the rest, and is held over the scan of a range.
+ * @by_id: The ranges.
+ * @scanning: The handshake for which they are being scanned, or 0.
+ */
+struct kgc_stacks {
+	struct mutex lock;	/* see above */
+	struct xarray by_id;
+	u64 scanning;
+};
+
+void kgc_stacks_init(struct kgc_stacks *stacks);
+void kgc_stacks_destroy(struct kgc_stacks *stacks);
+
+int kgc_stacks_add(struct kgc_heap *heap, struct kgc_thread *thread, struct kgc_ioc_stack_add *arg);
+int kgc_stacks_remove(struct kgc_heap *heap, u32 id);
+int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id);
+
+/* Part of the thread's answer. Also tells whether @sp is in one of those ranges. */
+int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
+			    bool *holds_sp);
+
+/* Runs a handshake that takes the roots of every thread and of every range. */
+int kgc_stacks_handshake(struct kgc_heap *heap, const struct kgc_phase *phase,
+			 unsigned int question);
+
+#endif /* KGC_GC_STACKS_H */

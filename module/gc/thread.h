@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The owner's attached threads, and the blocks through which the kernel steers
+ * their fast paths.
+ *
+ * A thread is armed when its block sends every helper into the kernel. Each
+ * handshake arms all threads, and only the thread itself disarms, by adopting the
+ * newest phase.
+ */
+#ifndef KGC_GC_THREAD_H
+#define KGC_GC_THREAD_H
+
+#include <linux/kgc.h>
+#include <linux/list.h>
+#include <linux/mutex.h>
+#include <linux/xarray.h>
+
+struct kgc_heap;
+struct kgc_region;
+
+/**
+ * struct kgc_phase - the collector's state as threads see it
+ * @colours: The good colour of each generation.
+ * @log_mask: See &struct kgc_thread_block.
+ * @flags: &enum kgc_thread_flags
+ * @card_table: The one to dirty.
+ */
+struct kgc_phase {
+	u64 colours;
+	u64 log_mask;
+	u32 flags;
+	u32 card_table;
+};
+
+/**
+ * struct kgc_thread - an attached thread
+ * @lock: Held by the thread inside an ioctl, except while it waits, and by the
+ *	director while it answers for the thread. Guards all that follows; the
+ *	members from @armed to @allocated change under the list's lock as well.
+ * @task: The thread.
+ * @key: Its index in the lookup table.
+ * @number: Its block's place in the file.
+ * @block: The kernel's view of it. Not trusted.
+ * @stack_start: The lowest address of its stack.
+ * @stack_end: The address past the highest.
+ * @phase: What it last adopted.
+ * @adopted: The handshake that had begun then.
+ * @answered: The last handshake that it, or the director for it, has answered.
+ * @quiet: It is armed, and has been seen outside a barrier since.
+ * @gone: It has exited, and its last answer is in. For the director alone.
+ * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
+ * @cpu: Where it last adopted a phase.
+ * @appetite: How large its next buffer should be.
+ * @armed: See above.
+ * @buffer_start: The offset of its allocation buffer.
+ * @buffer_end: The offset past it; equal to @buffer_start without one.
+ * @allocated: The bytes that it allocated outside that buffer.
+ * @ioctls: How many it has made.
+ * @asked_heals: How many of them healed a slot.
+ * @link: In the list of all threads.
+ * @pending: In the director's list of those that have not answered.
+ */
+struct kgc_thread {
+	struct mutex lock;	/* see above */
+	struct kgc_task *task;
+	unsigned long key;
+	u32 number;
+	struct kgc_thread_block *block;
+	u64 stack_start;
+	u64 stack_end;
+	struct kgc_phase phase;
+	u64 adopted;
+	u64 answered;
+	bool quiet;
+	bool gone;
+	bool waiting;
+	int cpu;
+	size_t appetite;
+	bool armed;
+	unsigned long buffer_start;
+	unsigned long buffer_end;
+	u64 allocated;
+	u64 ioctls;
+	u64 asked_heals;
+	struct list_head link;
+	struct list_head pending;
+};
+
+/**
+ * struct kgc_threads - all attached threads
+ * @lock: Guards the rest, the heap's phase and the start of a handshake, so that
+ *	every thread is armed before any adopts the new phase.
+ * @all: Only the director removes from it, and only threads that have exited.
+ * @by_key: For a thread to find itself, without the lock.
+ * @by_number: Hands out places for blocks.
+ * @count: The length of @all.
+ * @reap_at: At this @count, look for threads that have exited.
+ * @gone_allocated: The share in the statistics of those that have.
+ * @gone_heals: Likewise.
+ * @gone_ioctls: Likewise.
+ * @gone_asked_heals: Likewise.
+ */
+struct kgc_threads {
+	struct mutex lock;	/* see above */
+	struct list_head all;
+	struct xarray by_key;
+	struct xarray by_number;
+	unsigned int count;
+	unsigned int reap_at;
+	u64 gone_allocated;
+	u64 gone_heals;
+	u64 gone_ioctls;
+	u64 gone_asked_heals;
+};
+
+void kgc_threads_init(struct kgc_threads *threads);
+void kgc_threads_destroy(struct kgc_heap *heap);
+void kgc_threads_add_stats(struct kgc_heap *heap, struct kgc_stats *stats);
+
+/* Makes every thread's next helper learn that the heap has ended. */
+void kgc_threads_arm_all(struct kgc_heap *heap);
+
+int kgc_thread_attach(struct kgc_heap *heap, struct kgc_ioc_attach *arg);
+
+/* The caller, or NULL if it is not attached. */
+struct kgc_thread *kgc_thread_current(struct kgc_heap *heap);
+
+/* Frees a thread that has exited, and whose log and buffer have been taken. */
+void kgc_thread_remove(struct kgc_heap *heap, struct kgc_thread *thread);
+
+/* Called with the list's lock held. */
+void kgc_thread_arm(struct kgc_thread *thread);
+
+/* The rest is called with the thread's lock held. */
+
+/* Disarms the calling thread, unless it has yet to answer the newest handshake. */
+bool kgc_thread_adopt(struct kgc_heap *heap, struct kgc_thread *thread);
+
+/* Drops @flags from the phase of the calling thread, until it adopts another. */
+void kgc_thread_clear_flags(struct kgc_heap *heap, struct kgc_thread *thread, u32 flags);
+
+/* Whether an armed thread can no longer touch slots, its log or its buffer. */
+bool kgc_thread_is_quiet(struct kgc_thread *thread);
+
+/* The next three need the thread to be the caller, quiet or gone. */
+int kgc_thread_take_log(struct kgc_heap *heap, struct kgc_thread *thread);
+
+/* Retires the buffer, and gives the thread [@start, @end) in its place. */
+void kgc_thread_set_buffer(struct kgc_heap *heap, struct kgc_thread *thread, unsigned long start,
+			   unsigned long end);
+
+size_t kgc_thread_buffer_room(const struct kgc_heap *heap, const struct kgc_thread *thread);
+
+/* Leaves the calling thread an object, as a root, and counts @allocated bytes for it. */
+void kgc_thread_hand(struct kgc_heap *heap, struct kgc_thread *thread, unsigned long object,
+		     size_t allocated);
+
+#endif /* KGC_GC_THREAD_H */
