@@ -32,7 +32,8 @@ named_headers := $(shell sed -n 's/^.include <\(.*\)>.*/\1/p' $(core) \
 real_headers := $(addprefix linux/,errno.h ioctl.h kgc.h kgc_shared.h limits.h stddef.h types.h)
 empty_headers := $(addprefix $(OUTPUT)/include/,$(filter-out $(real_headers),$(sort $(named_headers))))
 
-flags := -std=gnu11 -O2 -g -Wall -Wno-pointer-sign -Werror=implicit-function-declaration \
+flags := -std=gnu11 -O2 -g -Wall -Wno-maybe-uninitialized -Wno-pointer-sign \
+	 -Werror=implicit-function-declaration \
 	 -fno-strict-aliasing -fno-strict-overflow -fno-delete-null-pointer-checks \
 	 -fPIC -fvisibility=hidden -ftls-model=initial-exec -pthread \
 	 -include shim/kernel.h -iquote . -iquote $(top)/module -I$(top)/uapi -I$(OUTPUT)/include

@@ -8,6 +8,7 @@
 #include "dev/ioctl.h"
 #include "gc/heap.h"
 #include "native.h"
+#include "os/owner.h"
 #include "os/process.h"
 #include "os/syscall.h"
 #include "os/thread.h"
@@ -114,7 +115,7 @@ static int init_heap(int fd, struct kgc_ioc_init __user *arg)
 	if (!err) {
 		device.users++;
 		kgc_heap_describe(device.heap, &init);
-		if (copy_to_user(arg, &init, min_t(size_t, init.size, sizeof(init))))
+		if (copy_to_user(arg, &init, sizeof(init)))
 			err = -EFAULT;
 		if (!err && descriptor_state(fd) == DESCRIPTOR_OPEN)
 			descriptor_join(fd);
@@ -130,6 +131,8 @@ static long do_ioctl(void *arg)
 	const struct call *call = arg;
 	int err = check_joined(call->fd);
 
+	if (!kgc_ioctl_is_known(call->request))
+		return -ENOTTY;
 	if (call->request == KGC_IOC_INIT && (!err || err == -ENODEV))
 		return init_heap(call->fd, call->address);
 	return err ?: kgc_ioctl(device.heap, call->request, call->address);

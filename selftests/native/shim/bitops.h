@@ -74,6 +74,13 @@ static inline bool test_and_set_bit(unsigned long nr, unsigned long *map)
 #endif
 }
 
+#define test_and_set_bit_lock	test_and_set_bit
+
+static inline void clear_bit_unlock(unsigned long nr, unsigned long *map)
+{
+	__atomic_fetch_and(&map[BIT_WORD(nr)], ~BIT_MASK(nr), __ATOMIC_RELEASE);
+}
+
 static inline bool test_and_clear_bit(unsigned long nr, unsigned long *map)
 {
 	unsigned long mask = BIT_MASK(nr);

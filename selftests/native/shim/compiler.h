@@ -55,6 +55,7 @@
 })
 
 #define ARRAY_SIZE(array)		(sizeof(array) / sizeof(*(array)))
+#define array_index_nospec(index, size)	(index)
 #define sizeof_field(type, member)	sizeof(((type *)0)->member)
 #define offsetofend(type, member)	(offsetof(type, member) + sizeof_field(type, member))
 #define container_of(ptr, type, member)	((type *)((char *)(ptr) - offsetof(type, member)))

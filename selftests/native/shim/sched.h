@@ -29,6 +29,7 @@ u64 ktime_get_ns(void);
 #define nsecs_to_jiffies(ns)	((unsigned long)((ns) / TICK_NSEC))
 #define msecs_to_jiffies(ms)	((unsigned long)DIV_ROUND_UP(ms_to_ktime(ms), TICK_NSEC))
 #define time_after(a, b)	((long)((b) - (a)) < 0)
+#define time_after_eq(a, b)	(!time_after(b, a))
 #define time_before(a, b)	time_after(b, a)
 
 /**

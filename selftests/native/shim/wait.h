@@ -87,6 +87,7 @@ static inline long shim_wait_ticks(s64 result)
 	shim_wait_status(SHIM_WAIT(queue, condition, true, ns))
 #define wait_event_killable(queue, condition) \
 	wait_event_interruptible_hrtimeout(queue, condition, KTIME_MAX)
+#define wait_event_idle				wait_event
 #define wait_event_interruptible		wait_event_killable
 #define wait_event_interruptible_timeout	wait_event_killable_timeout
 
