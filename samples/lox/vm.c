@@ -10,9 +10,6 @@
 
 #define STACK_VALUES	(1 << 20)
 
-/* Everything that the loop calls with the address of its cursor. */
-#define INLINE		__attribute__((always_inline)) inline
-
 /* The loop's state, apart from &struct vm so that it can stay in machine registers. */
 struct cursor {
 	struct vm *vm;
@@ -22,19 +19,19 @@ struct cursor {
 };
 
 /* Wraps the vm in each call that can fail, so that the error has its line. */
-static INLINE struct vm *here(const struct cursor *at)
+static struct vm *here(const struct cursor *at)
 {
 	at->vm->frame = at->r;
 	at->vm->pc = at->pc;
 	return at->vm;
 }
 
-static INLINE struct string *name_at(const struct cursor *at, int index)
+static struct string *name_at(const struct cursor *at, int index)
 {
 	return as_object(load_value(&at->vm->constants[index]), TAG_STRING);
 }
 
-static INLINE struct value defined_global(const struct cursor *at, int name)
+static struct value defined_global(const struct cursor *at, int name)
 {
 	struct value value = load_value(&at->vm->globals[name]);
 
@@ -43,14 +40,14 @@ static INLINE struct value defined_global(const struct cursor *at, int name)
 	return value;
 }
 
-static INLINE double operand(const struct cursor *at, int index)
+static double operand(const struct cursor *at, int index)
 {
 	if (unlikely(!is_number(at->r[index])))
 		runtime_error(here(at), "Operands must be numbers.");
 	return as_number(at->r[index]);
 }
 
-static INLINE struct value negate(const struct cursor *at, struct value value)
+static struct value negate(const struct cursor *at, struct value value)
 {
 	if (unlikely(!is_number(value)))
 		runtime_error(here(at), "Operand must be a number.");
@@ -65,27 +62,27 @@ static struct value add_strings(struct vm *vm, struct value left, struct value r
 					as_object(right, TAG_STRING)), TAG_STRING);
 }
 
-static INLINE struct value add(const struct cursor *at, struct value left, struct value right)
+static struct value add(const struct cursor *at, struct value left, struct value right)
 {
 	if (likely(is_number(left) && is_number(right)))
 		return number_value(as_number(left) + as_number(right));
 	return add_strings(here(at), left, right);
 }
 
-static INLINE struct value add_number(const struct cursor *at, struct value left, double right)
+static struct value add_number(const struct cursor *at, struct value left, double right)
 {
 	if (likely(is_number(left)))
 		return number_value(as_number(left) + right);
 	return add_strings(here(at), left, number_value(right));
 }
 
-static INLINE void set_result(struct cursor *at, struct value value)
+static void set_result(struct cursor *at, struct value value)
 {
 	at->r[at->pc->a] = value;
 	at->pc++;
 }
 
-static INLINE void branch(struct cursor *at, bool outcome)
+static void branch(struct cursor *at, bool outcome)
 {
 	/* The hint keeps this a branch, which is predicted, and not a conditional move. */
 	if (likely(outcome == at->pc->sense))
@@ -94,7 +91,7 @@ static INLINE void branch(struct cursor *at, bool outcome)
 		at->pc++;
 }
 
-static INLINE struct value cached_property(const struct cursor *at)
+static struct value cached_property(const struct cursor *at)
 {
 	struct cache *cache = &at->caches[at->pc->d];
 	struct value object = at->r[at->pc->b];
@@ -104,7 +101,7 @@ static INLINE struct value cached_property(const struct cursor *at)
 	return get_property(here(at), object, name_at(at, at->pc->c), cache);
 }
 
-static INLINE void set_cached_field(struct cursor *at)
+static void set_cached_field(struct cursor *at)
 {
 	struct cache *cache = &at->caches[at->pc->d];
 	struct value object = at->r[at->pc->b];
@@ -116,7 +113,7 @@ static INLINE void set_cached_field(struct cursor *at)
 	at->pc++;
 }
 
-static INLINE void get_cached_method(struct cursor *at)
+static void get_cached_method(struct cursor *at)
 {
 	struct cache *cache = &at->caches[at->pc->d];
 	struct value *frame = &at->r[at->pc->a];
@@ -131,21 +128,20 @@ static INLINE void get_cached_method(struct cursor *at)
 	at->pc++;
 }
 
-static INLINE void check_arity(const struct cursor *at, int arity)
+static void check_arity(const struct cursor *at, int arity)
 {
 	if (unlikely(at->pc->c != arity))
 		runtime_error(here(at), "Expected %d arguments but got %d.", arity, at->pc->c);
 }
 
 /* Only narrows the scan, so that what returned calls have left behind can die. */
-static INLINE void switch_frame(struct cursor *at, struct value *frame,
-				const struct function *function)
+static void switch_frame(struct cursor *at, struct value *frame, const struct function *function)
 {
 	kgc_stack_set_used(&at->vm->stack, at->vm->stack_start, frame + function->nr_registers);
 	at->r = frame;
 }
 
-static INLINE void call_closure(struct cursor *at, struct value *frame)
+static void call_closure(struct cursor *at, struct value *frame)
 {
 	const struct function *function = frame_closure(frame)->function;
 
@@ -158,7 +154,7 @@ static INLINE void call_closure(struct cursor *at, struct value *frame)
 }
 
 /* Puts a closure in the callee's place, or makes the whole call and returns false. */
-static INLINE bool resolve_callee(struct cursor *at, struct value *frame)
+static bool resolve_callee(struct cursor *at, struct value *frame)
 {
 	struct value callee = frame[FRAME_CALLEE];
 
@@ -190,7 +186,7 @@ static INLINE bool resolve_callee(struct cursor *at, struct value *frame)
 	runtime_error(here(at), "Can only call functions and classes.");
 }
 
-static INLINE void call(struct cursor *at)
+static void call(struct cursor *at)
 {
 	struct value *frame = &at->r[at->pc->b];
 
@@ -198,7 +194,7 @@ static INLINE void call(struct cursor *at)
 		call_closure(at, frame);
 }
 
-static INLINE void return_to(struct cursor *at, const struct instruction *call)
+static void return_to(struct cursor *at, const struct instruction *call)
 {
 	struct value result = at->r[at->pc->a];
 	struct value *frame = at->r - call->b;
@@ -208,7 +204,11 @@ static INLINE void return_to(struct cursor *at, const struct instruction *call)
 	set_result(at, result);
 }
 
-/* A jump at the end of each instruction's code predicts better than one switch. */
+/*
+ * A jump at the end of each instruction's code predicts better than one switch.
+ * Everything above is inlined, or the cursor would have to be in memory.
+ */
+__attribute__((flatten))
 static void execute(struct vm *vm, struct value *frame)
 {
 	static const void *const code_for[] = {

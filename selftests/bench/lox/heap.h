@@ -19,7 +19,6 @@
 /* Only the macros that describe layouts; nothing in it calls kgc. */
 #include <kgc/type.h>
 
-#define BDW_INLINE	__attribute__((always_inline)) inline
 #define BDW_SHARED	__attribute__((weak))
 
 struct kgc_config {
@@ -57,7 +56,7 @@ static inline int kgc_init(const struct kgc_config *config)
 	return 0;
 }
 
-static BDW_INLINE void *bdw_allocate_traced(size_t bytes)
+static __always_inline void *bdw_allocate_traced(size_t bytes)
 {
 	size_t granules = (bytes + GC_GRANULE_BYTES - 1) / GC_GRANULE_BYTES;
 	void *object;
@@ -76,7 +75,7 @@ static BDW_INLINE void *bdw_allocate_traced(size_t bytes)
 }
 
 /* The compiler folds this for a constant type. */
-static BDW_INLINE bool bdw_is_traced(const struct kgc_type *type)
+static __always_inline bool bdw_is_traced(const struct kgc_type *type)
 {
 	bool traced = false;
 
@@ -86,7 +85,7 @@ static BDW_INLINE bool bdw_is_traced(const struct kgc_type *type)
 	return traced;
 }
 
-static BDW_INLINE void *bdw_allocate(size_t bytes, bool traced)
+static __always_inline void *bdw_allocate(size_t bytes, bool traced)
 {
 	void *object = traced ? bdw_allocate_traced(bytes) : GC_malloc_atomic(bytes);
 
@@ -97,23 +96,23 @@ static BDW_INLINE void *bdw_allocate(size_t bytes, bool traced)
 	return object;
 }
 
-static BDW_INLINE void *kgc_new_flex(const struct kgc_type *type, size_t count)
+static __always_inline void *kgc_new_flex(const struct kgc_type *type, size_t count)
 {
 	return bdw_allocate(type->fixed_bytes + count * type->element_bytes, bdw_is_traced(type));
 }
 
-static BDW_INLINE void *kgc_new(const struct kgc_type *type)
+static __always_inline void *kgc_new(const struct kgc_type *type)
 {
 	return kgc_new_flex(type, 0);
 }
 
-static BDW_INLINE KGC_VALUE *kgc_new_values(size_t count)
+static __always_inline KGC_VALUE *kgc_new_values(size_t count)
 {
 	return bdw_allocate(count * sizeof(KGC_VALUE), true);
 }
 
 /* A slot is a plain word. */
-static BDW_INLINE uint64_t *bdw_word(const void *slot)
+static __always_inline uint64_t *bdw_word(const void *slot)
 {
 	return (uint64_t *)slot;
 }
@@ -121,12 +120,12 @@ static BDW_INLINE uint64_t *bdw_word(const void *slot)
 #define kgc_load(slot)			((slot)->kgc__target)
 #define kgc_store(slot, object)		kgc_store_value((KGC_VALUE *)(slot), (uintptr_t)(object))
 
-static BDW_INLINE uint64_t kgc_load_value(const KGC_VALUE *slot)
+static __always_inline uint64_t kgc_load_value(const KGC_VALUE *slot)
 {
 	return *bdw_word(slot);
 }
 
-static BDW_INLINE void kgc_store_value(KGC_VALUE *slot, uint64_t value)
+static __always_inline void kgc_store_value(KGC_VALUE *slot, uint64_t value)
 {
 	*bdw_word(slot) = value;
 }
@@ -157,7 +156,7 @@ static inline void heap_move_weak(void *to, void *from)
 #define kgc_load_weak(slot)		kgc_load(slot)
 #define kgc_store_weak(slot, object)	bdw_store_weak(slot, object)
 
-static BDW_INLINE void kgc_stack_set_used(struct kgc_stack *stack, void *start, void *end)
+static __always_inline void kgc_stack_set_used(struct kgc_stack *stack, void *start, void *end)
 {
 	stack->start = start;
 	stack->end = end;
