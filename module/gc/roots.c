@@ -33,8 +33,12 @@ static void note_words(void *arg, const u64 *words, size_t count)
 	size_t i, found = 0;
 
 	for (i = 0; i < count; i++) {
-		u64 offset = (READ_ONCE(words[i]) & address_bits) - 1 - layout->base;
+		u64 word = READ_ONCE(words[i]);
+		u64 offset = (word & address_bits) - 1 - layout->base;
 
+		/* No reference looks so, but the address of a thread's block, log or cards does. */
+		if ((word & kgc_all_colours(layout)) && !(word & kgc_colours(layout, KGC_OLD)))
+			continue;
 		if (offset >= layout->heap_bytes || !kgc_space_holder(&heap->space, offset))
 			continue;
 		offsets[found++] = offset;
