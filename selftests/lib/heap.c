@@ -61,6 +61,20 @@ NOINLINE void scrub_stack(void)
 	explicit_bzero(frames, sizeof(frames));
 }
 
+/* Apart, because until it is filled the large struct holds whatever was there. */
+static NOINLINE size_t live_bytes(void)
+{
+	return heap_stats().bytes_live;
+}
+
+size_t surviving_bytes(void)
+{
+	scrub_stack();
+	collect_minor(1);
+	collect_full(1);
+	return live_bytes();
+}
+
 static void *run_cycles(void *arg)
 {
 	struct collector *collector = arg;

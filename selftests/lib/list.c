@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "list.h"
 
-#define MOST_AGES	16
-
 static uint64_t seal_of(uint64_t id)
 {
 	return (id + 1) * 0x9e3779b97f4a7c15 | 1ULL << 63;
@@ -93,14 +91,8 @@ struct nodes *new_nodes(size_t length)
 
 void promote_all(void)
 {
-	struct kgc_stats stats;
-	int cycles = 0;
-
-	do {
-		CHECK(cycles++ < MOST_AGES);
-		collect_minor(1);
-		stats = heap_stats();
-	} while (stats.bytes_old < stats.bytes_live);
+	CHECK(!kgc_trim());
+	CHECK(heap_stats().bytes_old == heap_stats().bytes_live);
 }
 
 void recycle_heap(void)

@@ -49,7 +49,7 @@ struct node *list_at(struct node *head, size_t index);
 /* An array of empty slots. */
 struct nodes *new_nodes(size_t length);
 
-/* Runs minor cycles until everything that is live now is old. */
+/* Makes everything that is live now old, and packs it tightly. */
 void promote_all(void);
 
 /* Runs cycles of both kinds, and overwrites the memory that they free. */

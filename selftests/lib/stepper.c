@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "raw.h"
 #include "stepper.h"
 
 static void *hold_next_handshake(void *arg)
@@ -41,6 +42,9 @@ void stepper_start(struct stepper *stepper, bool minor)
 	add_holder(stepper);
 	stepper->caller = start_thread(run_cycle, stepper);
 	wait_for_count(&stepper->reached, 1);
+	/* The collector also shakes hands between cycles, but without this flag. */
+	for (kgc_poll(); !(own_block()->flags & KGC_THREAD_LOG_STORED); kgc_poll())
+		CHECK(stepper_next(stepper));
 }
 
 void stepper_release(struct stepper *stepper)

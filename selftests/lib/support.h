@@ -71,6 +71,9 @@ static inline void *reveal(uintptr_t hidden)
 /* Clears the dead frames below the caller's, and the registers that a call may change. */
 void scrub_stack(void);
 
+/* Scrubs the stack, runs a cycle of each kind, and returns what they left alive. */
+size_t surviving_bytes(void);
+
 /* A thread that runs cycles back to back: @minors_per_full minor ones, then a full one. */
 struct collector {
 	pthread_t thread;

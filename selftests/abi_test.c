@@ -1,0 +1,356 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The record of the ABI. Compiled programs depend on every number here, so none
+ * may change. A struct may grow at its end, and a limit may rise.
+ */
+#include "lib/list.h"
+#include "lib/raw.h"
+#include "lib/test.h"
+
+struct fact {
+	const char *name;
+	uint64_t actual;
+	uint64_t recorded;
+	bool may_grow;
+};
+
+#define VALUE(name, value)		{ #name, name, value, false }
+#define LIMIT(name, value)		{ #name, name, value, true }
+#define SIZE(type, bytes)		{ #type, sizeof(struct type), bytes, true }
+#define FIXED_SIZE(type, bytes)		{ #type, sizeof(struct type), bytes, false }
+#define FIELD(type, field, offset) \
+	{ #type "." #field, offsetof(struct type, field), offset, false }
+
+static const struct fact ioctl_numbers[] = {
+	VALUE(KGC_IOC_INIT, 0xbc00),
+	VALUE(KGC_IOC_ATTACH, 0xbc01),
+	VALUE(KGC_IOC_SYNC, 0xbc02),
+	VALUE(KGC_IOC_REFILL, 0xbc03),
+	VALUE(KGC_IOC_ALLOC, 0xbc04),
+	VALUE(KGC_IOC_HEAL, 0xbc05),
+	VALUE(KGC_IOC_ASK_WEAK, 0xbc06),
+	VALUE(KGC_IOC_TYPE_ADD, 0xbc07),
+	VALUE(KGC_IOC_TYPE_GET, 0xbc08),
+	VALUE(KGC_IOC_PIN, 0xbc09),
+	VALUE(KGC_IOC_UNPIN, 0xbc0a),
+	VALUE(KGC_IOC_COLLECT, 0xbc0b),
+	VALUE(KGC_IOC_SOFT_LIMIT, 0xbc0c),
+	VALUE(KGC_IOC_STATS, 0xbc0d),
+	VALUE(KGC_IOC_FINALIZE, 0xbc0e),
+	VALUE(KGC_IOC_NEXT_FINALIZED, 0xbc0f),
+	VALUE(KGC_IOC_STACK_ADD, 0xbc10),
+	VALUE(KGC_IOC_STACK_REMOVE, 0xbc11),
+	VALUE(KGC_IOC_STACK_ENTER, 0xbc12),
+	VALUE(KGC_IOC_CHECK_STORE, 0xbc13),
+	VALUE(KGC_IOC_ERROR, 0xbc14),
+};
+
+static const struct fact ioctl_constants[] = {
+	VALUE(KGC_TYPE_NAME_BYTES, 64),
+	VALUE(KGC_MESSAGE_BYTES, 256),
+	VALUE(KGC_DELAY_BUCKETS, 32),
+	VALUE(KGC_INIT_JOIN, 1),
+	VALUE(KGC_INIT_VERIFY, 2),
+	VALUE(KGC_SYNC_WRITE, 1),
+	VALUE(KGC_SYNC_LOG, 2),
+	VALUE(KGC_COLLECT_MINOR, 1),
+	VALUE(KGC_COLLECT_TRIM, 2),
+	VALUE(KGC_SLOT_REF, 1),
+	VALUE(KGC_SLOT_VALUE, 2),
+	VALUE(KGC_SLOT_WEAK, 3),
+	VALUE(KGC_SLOT_DEPENDENT_REF, 4),
+	VALUE(KGC_SLOT_DEPENDENT_VALUE, 5),
+};
+
+static const struct fact limits[] = {
+	LIMIT(KGC_MAX_HEAP_BYTES, 0x4000000000),
+	LIMIT(KGC_MAX_OBJECT_BYTES, 0x1000000000),
+	LIMIT(KGC_MAX_STACK_BYTES, 0x100000000),
+	LIMIT(KGC_MAX_THREADS, 32768),
+	LIMIT(KGC_MAX_WORKERS, 64),
+	LIMIT(KGC_MAX_TYPES, 0xffff),
+	LIMIT(KGC_MAX_TYPE_RUNS, 256),
+	LIMIT(KGC_MAX_PINS, 0x400000),
+	LIMIT(KGC_MAX_PIN_COUNT, 0x7fffffff),
+	LIMIT(KGC_MAX_STACKS, 0x400000),
+	LIMIT(KGC_MAX_FINALIZERS, 0x4000000),
+};
+
+static const struct fact ioctl_structs[] = {
+	SIZE(kgc_ioc_init, 80),
+	FIELD(kgc_ioc_init, size, 0),
+	FIELD(kgc_ioc_init, flags, 4),
+	FIELD(kgc_ioc_init, max_bytes, 8),
+	FIELD(kgc_ioc_init, soft_limit, 16),
+	FIELD(kgc_ioc_init, workers, 24),
+	FIELD(kgc_ioc_init, stress, 28),
+	FIELD(kgc_ioc_init, tagging, 32),
+	FIELD(kgc_ioc_init, out_heap_length, 40),
+	FIELD(kgc_ioc_init, out_heap_address, 48),
+	FIELD(kgc_ioc_init, out_tables_offset, 56),
+	FIELD(kgc_ioc_init, out_tables_length, 64),
+	FIELD(kgc_ioc_init, out_tables_address, 72),
+
+	SIZE(kgc_ioc_attach, 32),
+	FIELD(kgc_ioc_attach, size, 0),
+	FIELD(kgc_ioc_attach, flags, 4),
+	FIELD(kgc_ioc_attach, stack_start, 8),
+	FIELD(kgc_ioc_attach, stack_end, 16),
+	FIELD(kgc_ioc_attach, out_block, 24),
+
+	SIZE(kgc_ioc_plain, 8),
+	FIELD(kgc_ioc_plain, size, 0),
+	FIELD(kgc_ioc_plain, flags, 4),
+
+	SIZE(kgc_ioc_alloc, 24),
+	FIELD(kgc_ioc_alloc, size, 0),
+	FIELD(kgc_ioc_alloc, flags, 4),
+	FIELD(kgc_ioc_alloc, type, 8),
+	FIELD(kgc_ioc_alloc, reserved, 12),
+	FIELD(kgc_ioc_alloc, bytes, 16),
+
+	SIZE(kgc_ioc_ref, 32),
+	FIELD(kgc_ioc_ref, size, 0),
+	FIELD(kgc_ioc_ref, flags, 4),
+	FIELD(kgc_ioc_ref, ref, 8),
+	FIELD(kgc_ioc_ref, sequence, 16),
+	FIELD(kgc_ioc_ref, out_address, 24),
+
+	FIXED_SIZE(kgc_slot_run, 12),
+	FIELD(kgc_slot_run, offset, 0),
+	FIELD(kgc_slot_run, count, 4),
+	FIELD(kgc_slot_run, kind, 8),
+
+	SIZE(kgc_ioc_type, 96),
+	FIELD(kgc_ioc_type, size, 0),
+	FIELD(kgc_ioc_type, flags, 4),
+	FIELD(kgc_ioc_type, id, 8),
+	FIELD(kgc_ioc_type, fixed_bytes, 12),
+	FIELD(kgc_ioc_type, element_bytes, 16),
+	FIELD(kgc_ioc_type, nr_runs, 20),
+	FIELD(kgc_ioc_type, runs, 24),
+	FIELD(kgc_ioc_type, name, 32),
+
+	SIZE(kgc_ioc_object, 16),
+	FIELD(kgc_ioc_object, size, 0),
+	FIELD(kgc_ioc_object, flags, 4),
+	FIELD(kgc_ioc_object, address, 8),
+
+	SIZE(kgc_ioc_soft_limit, 16),
+	FIELD(kgc_ioc_soft_limit, size, 0),
+	FIELD(kgc_ioc_soft_limit, flags, 4),
+	FIELD(kgc_ioc_soft_limit, bytes, 8),
+
+	SIZE(kgc_ioc_stack_add, 40),
+	FIELD(kgc_ioc_stack_add, size, 0),
+	FIELD(kgc_ioc_stack_add, flags, 4),
+	FIELD(kgc_ioc_stack_add, start, 8),
+	FIELD(kgc_ioc_stack_add, end, 16),
+	FIELD(kgc_ioc_stack_add, used, 24),
+	FIELD(kgc_ioc_stack_add, out_id, 32),
+	FIELD(kgc_ioc_stack_add, reserved, 36),
+
+	SIZE(kgc_ioc_stack, 16),
+	FIELD(kgc_ioc_stack, size, 0),
+	FIELD(kgc_ioc_stack, flags, 4),
+	FIELD(kgc_ioc_stack, id, 8),
+	FIELD(kgc_ioc_stack, reserved, 12),
+
+	SIZE(kgc_ioc_check_store, 32),
+	FIELD(kgc_ioc_check_store, size, 0),
+	FIELD(kgc_ioc_check_store, flags, 4),
+	FIELD(kgc_ioc_check_store, slot, 8),
+	FIELD(kgc_ioc_check_store, target, 16),
+	FIELD(kgc_ioc_check_store, kind, 24),
+	FIELD(kgc_ioc_check_store, reserved, 28),
+
+	SIZE(kgc_ioc_error, 264),
+	FIELD(kgc_ioc_error, size, 0),
+	FIELD(kgc_ioc_error, flags, 4),
+	FIELD(kgc_ioc_error, out_message, 8),
+
+	FIXED_SIZE(kgc_delays, 280),
+	FIELD(kgc_delays, count, 0),
+	FIELD(kgc_delays, total_ns, 8),
+	FIELD(kgc_delays, max_ns, 16),
+	FIELD(kgc_delays, buckets, 24),
+
+	SIZE(kgc_stats, 1696),
+	FIELD(kgc_stats, size, 0),
+	FIELD(kgc_stats, flags, 4),
+	FIELD(kgc_stats, minor_cycles, 8),
+	FIELD(kgc_stats, full_cycles, 16),
+	FIELD(kgc_stats, overlapped_cycles, 24),
+	FIELD(kgc_stats, minor_ns, 32),
+	FIELD(kgc_stats, full_ns, 40),
+	FIELD(kgc_stats, mark_ns, 48),
+	FIELD(kgc_stats, relocate_ns, 56),
+	FIELD(kgc_stats, max_bytes, 64),
+	FIELD(kgc_stats, soft_limit, 72),
+	FIELD(kgc_stats, bytes_allocated, 80),
+	FIELD(kgc_stats, bytes_live, 88),
+	FIELD(kgc_stats, bytes_old, 96),
+	FIELD(kgc_stats, bytes_committed, 104),
+	FIELD(kgc_stats, bytes_metadata, 112),
+	FIELD(kgc_stats, bytes_mark_stack, 120),
+	FIELD(kgc_stats, bytes_returned, 128),
+	FIELD(kgc_stats, bytes_copied, 136),
+	FIELD(kgc_stats, objects_copied, 144),
+	FIELD(kgc_stats, objects_self_forwarded, 152),
+	FIELD(kgc_stats, copy_failures, 160),
+	FIELD(kgc_stats, objects_marked_young, 168),
+	FIELD(kgc_stats, objects_marked_old, 176),
+	FIELD(kgc_stats, mark_overflows, 184),
+	FIELD(kgc_stats, cards_scanned, 192),
+	FIELD(kgc_stats, heals_inline, 200),
+	FIELD(kgc_stats, heals_ioctl, 208),
+	FIELD(kgc_stats, ioctls, 216),
+	FIELD(kgc_stats, handshakes, 224),
+	FIELD(kgc_stats, handshake_ns, 232),
+	FIELD(kgc_stats, handshake_max_ns, 240),
+	FIELD(kgc_stats, answers_by_kernel, 248),
+	FIELD(kgc_stats, slow_handshakes, 256),
+	FIELD(kgc_stats, slow_thread, 264),
+	FIELD(kgc_stats, threads, 272),
+	FIELD(kgc_stats, workers, 280),
+	FIELD(kgc_stats, pins, 288),
+	FIELD(kgc_stats, answer_delays, 296),
+	FIELD(kgc_stats, heal_delays, 576),
+	FIELD(kgc_stats, refill_delays, 856),
+	FIELD(kgc_stats, pacing_delays, 1136),
+	FIELD(kgc_stats, stall_delays, 1416),
+};
+
+static const struct fact shared_constants[] = {
+	VALUE(KGC_HEADER_BYTES, 8),
+	VALUE(KGC_HEADER_SELF_FORWARDED, 1),
+	VALUE(KGC_HEADER_LARGE, 2),
+	VALUE(KGC_HEADER_TYPE_SHIFT, 2),
+	VALUE(KGC_HEADER_TYPE_MASK, 0xffff),
+	VALUE(KGC_HEADER_SIZE_SHIFT, 18),
+	VALUE(KGC_HEADER_SIZE_MASK, 0x3ffff),
+	VALUE(KGC_HEADER_HASH_SHIFT, 36),
+	VALUE(KGC_INLINE_BYTES, 32760),
+	VALUE(KGC_REF_BITS, 0xfffffffffff8),
+	VALUE(KGC_CARD_SHIFT, 9),
+	VALUE(KGC_THREAD_STACKS, 32),
+	VALUE(KGC_YOUNG, 0),
+	VALUE(KGC_OLD, 1),
+	VALUE(KGC_TABLE_FORMAT, 1),
+	VALUE(KGC_TABLE_ALIGN, 64),
+	VALUE(KGC_GROUP_WORDS, 256),
+	VALUE(KGC_ENTRY_WORD_BITS, 17),
+	VALUE(KGC_THREAD_LOG_STORED, 1),
+	VALUE(KGC_THREAD_ASK_WEAK, 2),
+	VALUE(KGC_THREAD_ASK_STACK, 4),
+	VALUE(KGC_THREAD_REPORT_WRITE, 8),
+};
+
+static const struct fact shared_structs[] = {
+	FIXED_SIZE(kgc_tagging, 8),
+	FIELD(kgc_tagging, high_mask, 0),
+	FIELD(kgc_tagging, high_bits, 2),
+	FIELD(kgc_tagging, low_tags, 4),
+	FIELD(kgc_tagging, reserved, 5),
+
+	SIZE(kgc_thread_block, 312),
+	FIELD(kgc_thread_block, load_mask, 0),
+	FIELD(kgc_thread_block, load_limit, 8),
+	FIELD(kgc_thread_block, base, 16),
+	FIELD(kgc_thread_block, store_limit, 24),
+	FIELD(kgc_thread_block, log_mask, 32),
+	FIELD(kgc_thread_block, good_colours, 40),
+	FIELD(kgc_thread_block, cards, 48),
+	FIELD(kgc_thread_block, alloc_limit, 56),
+	FIELD(kgc_thread_block, type_key, 64),
+	FIELD(kgc_thread_block, cursor, 72),
+	FIELD(kgc_thread_block, busy, 80),
+	FIELD(kgc_thread_block, flags, 84),
+	FIELD(kgc_thread_block, tagging, 88),
+	FIELD(kgc_thread_block, sequence, 96),
+	FIELD(kgc_thread_block, heap_bytes, 104),
+	FIELD(kgc_thread_block, colours, 112),
+	FIELD(kgc_thread_block, tables, 128),
+	FIELD(kgc_thread_block, table_format, 144),
+	FIELD(kgc_thread_block, region_shift, 148),
+	FIELD(kgc_thread_block, handed, 152),
+	FIELD(kgc_thread_block, heals, 160),
+	FIELD(kgc_thread_block, log, 168),
+	FIELD(kgc_thread_block, log_capacity, 176),
+	FIELD(kgc_thread_block, log_count, 180),
+	FIELD(kgc_thread_block, stacks, 184),
+
+	FIXED_SIZE(kgc_stack_used, 16),
+	FIELD(kgc_stack_used, start, 0),
+	FIELD(kgc_stack_used, end, 8),
+
+	FIXED_SIZE(kgc_forwarding, 8),
+	FIELD(kgc_forwarding, nr_regions, 0),
+	FIELD(kgc_forwarding, destinations_at, 4),
+	FIELD(kgc_forwarding, table_at, 8),
+
+	FIXED_SIZE(kgc_forwarding_group, 40),
+	FIELD(kgc_forwarding_group, bits, 0),
+	FIELD(kgc_forwarding_group, rank, 32),
+};
+
+static int count_changes(const struct fact *facts, size_t count)
+{
+	int changes = 0;
+
+	for (const struct fact *fact = facts; fact < facts + count; fact++) {
+		if (fact->actual == fact->recorded ||
+		    (fact->may_grow && fact->actual > fact->recorded))
+			continue;
+		fprintf(stderr, "# %s is %#lx, and was %#lx\n", fact->name, fact->actual,
+			fact->recorded);
+		changes++;
+	}
+	return changes;
+}
+
+TEST(ioctls_are_as_recorded)
+{
+	EXPECT_EQ(0, count_changes(ioctl_numbers, ARRAY_SIZE(ioctl_numbers)));
+	EXPECT_EQ(0, count_changes(ioctl_constants, ARRAY_SIZE(ioctl_constants)));
+	EXPECT_EQ(0, count_changes(ioctl_structs, ARRAY_SIZE(ioctl_structs)));
+}
+
+TEST(no_limit_has_narrowed)
+{
+	EXPECT_EQ(0, count_changes(limits, ARRAY_SIZE(limits)));
+	EXPECT_LE(KGC_MIN_HEAP_BYTES, 4 * MIB);
+}
+
+TEST(shared_memory_is_as_recorded)
+{
+	EXPECT_EQ(0, count_changes(shared_constants, ARRAY_SIZE(shared_constants)));
+	EXPECT_EQ(0, count_changes(shared_structs, ARRAY_SIZE(shared_structs)));
+}
+
+TEST(colours_lie_between_the_addresses_and_the_tags)
+{
+	struct kgc_thread_block *block;
+	uint64_t young, old;
+	struct node *node;
+
+	make_heap(8 * MIB);
+	block = own_block();
+	young = block->colours[KGC_YOUNG];
+	old = block->colours[KGC_OLD];
+	EXPECT_EQ(2, __builtin_popcountll(young));
+	EXPECT_EQ(2, __builtin_popcountll(old));
+	EXPECT_EQ(0, young & old);
+	EXPECT_EQ(0, (young | old) & ~KGC_REF_BITS);
+	EXPECT_EQ(0, (young | old) & (block->base | (block->base + block->heap_bytes - 1)));
+	EXPECT_EQ(1, __builtin_popcountll(block->good_colours & young));
+	EXPECT_EQ(1, __builtin_popcountll(block->good_colours & old));
+	EXPECT_EQ(KGC_TABLE_FORMAT, block->table_format);
+
+	node = new_node(1);
+	kgc_store(&node->next, node);
+	EXPECT_EQ((uintptr_t)node | block->good_colours, raw_slot(&node->next));
+	EXPECT_EQ(0, raw_slot(&node->other));
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,83 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+#
+# The header under each compiler and language: what compiles, what must not, and
+# what a load costs.
+
+# Functions are called through tap_check, and compiler commands split on purpose.
+# shellcheck disable=SC2317,SC2086
+# shellcheck source=selftests/host/tap.sh
+. selftests/host/tap.sh
+
+tools/need gcc g++ clang binutils libc6-dev >&2 || exit
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+strict='-Wall -Wextra -Wshadow -Wundef -Werror'
+
+# program DECLARATION STATEMENT
+program()
+{
+	cat <<-EOF
+		#include <kgc.h>
+		struct node { KGC_REF(struct node) next; KGC_WEAK(struct node) weak; long n; };
+		KGC_DEFINE_TYPE(node_type, struct node, next, weak);
+		$1
+		struct node *use(struct node *a, struct node *b) { $2; return b; }
+	EOF
+}
+
+compiles()
+{
+	program "$1" "$2" | $cc -Iuapi -fsyntax-only $3 -
+}
+
+refused()
+{
+	! compiles "$@"
+}
+
+# Two translation units, with no feature macro and no library.
+first_program_runs()
+{
+	program '' 'kgc_store(&a->next, kgc_load(&b->next))' >"$work/second.c"
+	$cc $strict -O2 -Iuapi samples/first.c "$work/second.c" -pthread -o "$work/first" &&
+		tools/kgc-native -- "$work/first"
+}
+
+# load_takes_at_most COUNT OPTION: in a loop, where the TLS offset is in a register.
+# The count runs from the top of the loop to the branch to the slow path.
+load_takes_at_most()
+{
+	program 'void follow(struct node *a) __asm__("follow");
+		 void follow(struct node *a) { for (;;) kgc_keep_alive(kgc_load(&a->next)); }' '' |
+		$cc -O2 -Iuapi "$2" -c - -o "$work/load.o" || return
+	objdump -d --no-show-raw-insn --disassemble=follow "$work/load.o" | awk -v most="$1" '
+		$1 !~ /^[0-9a-f]+:$/ { next }
+		{ print; number[$1] = ++count }
+		$2 ~ /^j/ && $2 != "jmp" && !branch { branch = count }
+		$2 ~ /^j/ && ($3 ":") in number && !top { top = number[$3 ":"] }
+		END { exit !(top && branch > top && branch - top < most) }'
+}
+
+for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
+	  'g++ -std=c++17 -x c++' 'clang++ -std=c++17 -x c++'; do
+	name=${cc%% *}
+	tap_check "$name: the first program runs" first_program_runs
+	tap_check "$name: helpers compile" compiles 'KGC_DEFINE_TYPE(t, struct node, next);' \
+		'b = kgc_load(&a->next); kgc_store(&a->next, b)' "$strict"
+	tap_check "$name: a slot cannot be read" refused '' 'b = a->next'
+	tap_check "$name: a slot cannot be followed" refused '' 'b->n = a->next->n'
+	tap_check "$name: a slot cannot be assigned" refused '' 'a->next = b'
+	tap_check "$name: a slot cannot be copied" refused '' 'a->next = b->next'
+	tap_check "$name: a struct with a slot cannot be assigned" refused '' '*a = *b'
+	tap_check "$name: a weak slot is not a strong one" refused '' 'b = kgc_load(&a->weak)'
+	tap_check "$name: a store checks the type" refused '' 'kgc_store(&a->next, &b->n)' -Werror
+	tap_check "$name: a type names only slots" refused 'KGC_DEFINE_TYPE(t, struct node, n);' ''
+	tap_check "$name: a type may be aligned to 8" compiles \
+		'struct w { char c; } __attribute__((aligned(8))); KGC_DEFINE_TYPE(t, struct w);' ''
+	tap_check "$name: a type cannot be aligned to 16" refused \
+		'struct w { char c; } __attribute__((aligned(16))); KGC_DEFINE_TYPE(t, struct w);' ''
+	tap_check "$name: a load takes 5 instructions in a program" load_takes_at_most 5 -fPIE
+	tap_check "$name: a load takes 5 instructions in a library" load_takes_at_most 5 -fPIC
+done
+tap_done

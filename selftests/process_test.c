@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Exit, exec, SIGKILL, SIGSTOP and fork, in every phase of a cycle.
+ */
+#include <sys/sysinfo.h>
+#include <sys/wait.h>
+
+#include "lib/list.h"
+#include "lib/module.h"
+#include "lib/stepper.h"
+#include "lib/test.h"
+
+#define LENGTH		2000
+#define BALLAST		(2 * MIB)
+#define AFTER_EXEC	"KGC_TEST_AFTER_EXEC"
+
+/* Exit codes */
+#define PAST_THE_END	10
+#define EXECUTED	11
+
+/* A process that has no heap yet gets an empty one of its own, which works. */
+static int use_own_heap(void *unused)
+{
+	struct node *list;
+
+	CHECK(kgc_collect() == -ENODEV);
+	make_heap(4 * MIB);
+	CHECK(!heap_stats().bytes_live && heap_stats().max_bytes == 4 * MIB);
+	list = new_list(100, 1);
+	collect_full(1);
+	return !list_intact(list, 100);
+}
+
+__attribute__((constructor)) static void continue_after_exec(void)
+{
+	if (getenv(AFTER_EXEC))
+		_exit(use_own_heap(NULL) ?: EXECUTED);
+}
+
+static void end_by_exit(void)
+{
+	_exit(0);
+}
+
+static void end_by_exec(void)
+{
+	setenv(AFTER_EXEC, "1", 1);
+	execl("/proc/self/exe", "process_test", NULL);
+}
+
+static void end_by_sigkill(void)
+{
+	kill(getpid(), SIGKILL);
+}
+
+/* Even phases are handshakes. Odd ones are the work that follows each. */
+struct ending {
+	void (*end)(void);
+	int phase;
+};
+
+static int end_in_phase(void *arg)
+{
+	const struct ending *ending = arg;
+	struct stepper stepper;
+	struct node *list;
+
+	make_heap(32 * MIB);
+	list = new_list(LENGTH, 1);
+	kgc_store(&list->other, kgc_new_bytes(BALLAST));
+	CHECK(!kgc_pin(list));
+	stepper_start(&stepper, false);
+	for (int step = 0; step < ending->phase / 2; step++)
+		if (!stepper_next(&stepper))
+			return PAST_THE_END;
+	/* Leaves something in this thread's log and its buffer. */
+	kgc_store(&list->next, kgc_clone(kgc_load(&list->next)));
+	if (ending->phase % 2)
+		stepper_release(&stepper);
+	ending->end();
+	return 1;
+}
+
+static long free_bytes(void)
+{
+	struct sysinfo info;
+
+	CHECK(!sysinfo(&info));
+	return info.freeram * info.mem_unit;
+}
+
+FIXTURE(ending) {
+};
+
+FIXTURE_VARIANT(ending) {
+	void (*end)(void);
+	int exit_code;
+	int signal;
+};
+
+FIXTURE_VARIANT_ADD(ending, by_exit) { end_by_exit, 0, 0 };
+FIXTURE_VARIANT_ADD(ending, by_exec) { end_by_exec, EXECUTED, 0 };
+FIXTURE_VARIANT_ADD(ending, by_sigkill) { end_by_sigkill, -1, SIGKILL };
+
+FIXTURE_SETUP(ending)
+{
+}
+
+FIXTURE_TEARDOWN(ending)
+{
+}
+
+TEST_F(ending, in_every_phase_frees_the_heap)
+{
+	struct ending ending = { .end = variant->end };
+	struct child child;
+
+	for (;; ending.phase++) {
+		run_child(&child, end_in_phase, &ending);
+		if (child.exit_code == PAST_THE_END)
+			break;
+		ASSERT_EQ(variant->signal, child.signal)
+			TH_LOG("phase %d: %s", ending.phase, child.errors);
+		ASSERT_EQ(variant->exit_code, child.exit_code);
+	}
+	EXPECT_GE(ending.phase, 2 * 5);
+	if (!is_native())
+		wait_for_module_unused();
+}
+
+static void *allocate_forever(void *unused)
+{
+	for (;;)
+		CHECK(list_intact(new_list(LENGTH, 1), LENGTH));
+	return NULL;
+}
+
+/* Counts that a child raises for its parent. */
+static int *shared_counts(void)
+{
+	int *counts = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+			   -1, 0);
+
+	CHECK(counts != MAP_FAILED);
+	return counts;
+}
+
+#define VICTIM_BYTES	(32 * MIB)
+
+static int work_until_killed(void *ready)
+{
+	struct collector collector;
+
+	make_heap(VICTIM_BYTES + 8 * MIB);
+	CHECK(!kgc_pin(kgc_new_bytes(VICTIM_BYTES)));
+	start_thread(allocate_forever, NULL);
+	collector_start(&collector, 1);
+	raise_count(ready);
+	return !allocate_forever(NULL);
+}
+
+TEST(sigkill_at_any_moment_returns_the_memory)
+{
+	const int victims = scaled(6, 3);
+	int *ready = shared_counts();
+	long before = free_bytes();
+	struct child child;
+
+	SKIP_IF_NATIVE("memory outside the process");
+	for (int i = 0; i < victims; i++) {
+		child_start(&child, work_until_killed, ready);
+		wait_for_count(ready, i + 1);
+		usleep(i * 11 * 1000);
+		kill(child.pid, SIGKILL);
+		child_wait(&child);
+		EXPECT_EQ(SIGKILL, child.signal);
+	}
+	wait_for_module_unused();
+	/* Free pages on the per-CPU lists are not counted, hence the margin. */
+	EXPECT_LT(before - free_bytes(), (long)(victims * VICTIM_BYTES * 2 / 3));
+}
+
+static int spin_beside_cycles(void *arg)
+{
+	struct collector collector;
+	struct node *list;
+	int *counts = arg;
+
+	make_heap(16 * MIB);
+	list = new_list(5 * LENGTH, 1);
+	collector_start(&collector, 1);
+	raise_count(&counts[0]);
+	while (!read_count(&counts[1]))
+		;
+	collector_stop(&collector);
+	recycle_heap();
+	return !list_intact(list, 5 * LENGTH);
+}
+
+/* A process has stopped only when all its threads have, the one in kgc_collect() too. */
+static bool stops_and_continues(int (*run)(void *counts))
+{
+	int *counts = shared_counts();
+	struct child child;
+	int status;
+
+	child_start(&child, run, counts);
+	wait_for_count(&counts[0], 1);
+	for (size_t i = 0; i < scaled(20, 8); i++) {
+		usleep(3000);
+		kill(child.pid, SIGSTOP);
+		CHECK(waitpid(child.pid, &status, WUNTRACED) == child.pid && WIFSTOPPED(status));
+		usleep(3000);
+		kill(child.pid, SIGCONT);
+	}
+	raise_count(&counts[1]);
+	child_wait(&child);
+	return child_succeeded(&child);
+}
+
+TEST(sigstop_of_a_spinning_process)
+{
+	EXPECT_TRUE(stops_and_continues(spin_beside_cycles));
+}
+
+static int hold_a_cycle_up(void *arg)
+{
+	struct stepper stepper;
+	struct node *list;
+	int *counts = arg;
+
+	make_heap(16 * MIB);
+	list = new_list(LENGTH, 1);
+	stepper_start(&stepper, false);
+	raise_count(&counts[0]);
+	wait_for_count(&counts[1], 1);
+	stepper_finish(&stepper);
+	return !list_intact(list, LENGTH);
+}
+
+TEST(sigstop_with_one_thread_in_mid_barrier_and_one_waiting_for_it)
+{
+	EXPECT_TRUE(stops_and_continues(hold_a_cycle_up));
+}
+
+TEST(fork_in_every_phase_leaves_the_parent_its_heap_and_the_child_none)
+{
+	struct collector collector;
+	struct stepper stepper;
+	struct child child;
+	struct node *list;
+
+	make_heap(16 * MIB);
+	list = new_list(LENGTH, 3);
+	stepper_start(&stepper, false);
+	do {
+		run_child(&child, use_own_heap, NULL);
+		EXPECT_TRUE(child_succeeded(&child));
+	} while (stepper_next(&stepper));
+	stepper_finish(&stepper);
+	EXPECT_GT(list_moved(list), LENGTH / 2);
+
+	collector_start(&collector, 1);
+	for (size_t i = 0; i < scaled(6, 2); i++) {
+		list = new_list(LENGTH, 1);
+		run_child(&child, use_own_heap, NULL);
+		EXPECT_TRUE(child_succeeded(&child));
+		EXPECT_TRUE(list_intact(list, LENGTH));
+	}
+	collector_stop(&collector);
+}
+
+static void *outlive(void *main_thread)
+{
+	struct node *list = new_list(LENGTH, 3);
+
+	join_thread((pthread_t)main_thread);
+	recycle_heap();
+	CHECK(list_intact(list, LENGTH) && list_moved(list) > LENGTH / 2);
+	_exit(0);
+}
+
+static int leave_another_thread_behind(void *unused)
+{
+	make_heap(16 * MIB);
+	start_thread(outlive, (void *)pthread_self());
+	pthread_exit(NULL);
+}
+
+TEST(heap_outlives_the_thread_that_made_it)
+{
+	struct child child;
+
+	run_child(&child, leave_another_thread_behind, NULL);
+	EXPECT_TRUE(child_succeeded(&child));
+}
+
+static int churn_own_heap(void *unused)
+{
+	struct node *list;
+
+	make_heap(4 * MIB);
+	list = new_list(LENGTH, 3);
+	make_garbage(scaled(8, 4) * MIB);
+	return !list_intact(list, LENGTH) || !cycles_done();
+}
+
+TEST(many_processes_each_have_a_heap)
+{
+	struct child children[6];
+
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++)
+		child_start(&children[i], churn_own_heap, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
+		child_wait(&children[i]);
+		EXPECT_TRUE(child_succeeded(&children[i]));
+	}
+}
+
+TEST_HARNESS_MAIN

@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Threads that sleep, come and go, hold locks, take signals or hold a cycle up.
+ */
+#include <linux/futex.h>
+#include <sys/syscall.h>
+
+#include "lib/list.h"
+#include "lib/stepper.h"
+#include "lib/test.h"
+
+#define LENGTH	1000
+
+struct sleeper {
+	long (*sleep)(struct sleeper *sleeper);
+	pthread_t thread;
+	int pipe[2];
+	int word;
+	int ready;
+	int woken;
+};
+
+static long sleep_in_read(struct sleeper *sleeper)
+{
+	char byte;
+
+	return read(sleeper->pipe[0], &byte, 1) - 1;
+}
+
+/* With a timeout, the call would not be restarted after a signal. */
+static long sleep_in_futex(struct sleeper *sleeper)
+{
+	const struct timespec hour = { .tv_sec = 3600 };
+
+	return syscall(SYS_futex, &sleeper->word, FUTEX_WAIT, 0, &hour, NULL, 0) && errno != EAGAIN;
+}
+
+static long sleep_in_nanosleep(struct sleeper *sleeper)
+{
+	const struct timespec nap = { .tv_nsec = 100 * 1000 * 1000 };
+
+	while (!read_count(&sleeper->word))
+		if (nanosleep(&nap, NULL))
+			return -1;
+	return 0;
+}
+
+static void *hold_list_asleep(void *arg)
+{
+	struct node *list = new_list(LENGTH, 3);
+	struct sleeper *sleeper = arg;
+
+	raise_count(&sleeper->ready);
+	CHECK(!sleeper->sleep(sleeper));
+	raise_count(&sleeper->woken);
+	CHECK(list_intact(list, LENGTH));
+	CHECK(list_moved(list) > LENGTH / 2);
+	return NULL;
+}
+
+TEST(sleepers_keep_their_objects_delay_no_cycle_and_are_not_woken)
+{
+	struct sleeper sleepers[] = {
+		{ .sleep = sleep_in_read }, { .sleep = sleep_in_futex },
+		{ .sleep = sleep_in_nanosleep },
+	};
+	struct sleeper *const end = sleepers + ARRAY_SIZE(sleepers);
+	struct kgc_stats before, after;
+
+	SKIP_IF_NATIVE("way to read a sleeper but by a signal");
+	make_heap(16 * MIB);
+	for (struct sleeper *sleeper = sleepers; sleeper < end; sleeper++) {
+		ASSERT_EQ(0, pipe(sleeper->pipe));
+		sleeper->thread = start_thread(hold_list_asleep, sleeper);
+		wait_for_count(&sleeper->ready, 1);
+	}
+	before = heap_stats();
+	recycle_heap();
+	after = heap_stats();
+	EXPECT_GE(after.answers_by_kernel - before.answers_by_kernel, 4 * ARRAY_SIZE(sleepers));
+	for (struct sleeper *sleeper = sleepers; sleeper < end; sleeper++) {
+		EXPECT_EQ(0, read_count(&sleeper->woken));
+		raise_count(&sleeper->word);
+		ASSERT_EQ(1, write(sleeper->pipe[1], "", 1));
+		join_thread(sleeper->thread);
+	}
+}
+
+/* Puts a new node in front of the chain on @arg; its last act is a store that is logged. */
+static void *push_and_exit(void *arg)
+{
+	struct node *anchor = arg;
+	struct node *node = new_node(anchor->count++);
+	struct node *rest = kgc_exchange(&anchor->next, NULL);
+
+	kgc_store(&node->next, rest);
+	kgc_store(&anchor->next, node);
+	return NULL;
+}
+
+static struct node *new_anchor(void)
+{
+	struct node *anchor = new_node(0);
+
+	CHECK(!kgc_pin(anchor));
+	return anchor;
+}
+
+static bool pushes_intact(struct node *anchor)
+{
+	struct node *node = kgc_load(&anchor->next);
+
+	for (uint64_t id = anchor->count; id--; node = kgc_load(&node->next))
+		if (!node_intact(node, id))
+			return false;
+	return !node;
+}
+
+TEST(threads_come_and_go_in_every_step)
+{
+	struct stepper stepper;
+	struct node *anchor;
+
+	make_heap(16 * MIB);
+	anchor = new_anchor();
+	for (int cycle = 0; cycle < 4; cycle++) {
+		stepper_start(&stepper, cycle % 2);
+		do {
+			join_thread(start_thread(push_and_exit, anchor));
+		} while (stepper_next(&stepper));
+		stepper_finish(&stepper);
+	}
+	recycle_heap();
+	EXPECT_TRUE(pushes_intact(anchor));
+	EXPECT_EQ(1, heap_stats().threads);
+}
+
+TEST(threads_come_and_go_while_cycles_run)
+{
+	struct collector collector;
+	struct node *anchors[3];
+	pthread_t threads[3];
+	struct node *ballast;
+
+	make_heap(16 * MIB);
+	ballast = new_list(5 * LENGTH, 1);
+	for (size_t i = 0; i < ARRAY_SIZE(anchors); i++)
+		anchors[i] = new_anchor();
+	collector_start(&collector, 1);
+	while (anchors[0]->count < scaled(100, 15) || read_count(&collector.cycles) < 6) {
+		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+			threads[i] = start_thread(push_and_exit, anchors[i]);
+		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+			join_thread(threads[i]);
+	}
+	collector_stop(&collector);
+	recycle_heap();
+	for (size_t i = 0; i < ARRAY_SIZE(anchors); i++)
+		EXPECT_TRUE(pushes_intact(anchors[i]));
+	EXPECT_TRUE(list_intact(ballast, 5 * LENGTH));
+}
+
+struct contest {
+	pthread_spinlock_t lock;
+	int ready;
+};
+
+static void *wait_for_spinlock(void *arg)
+{
+	struct node *list = new_list(LENGTH, 3);
+	struct contest *contest = arg;
+
+	raise_count(&contest->ready);
+	pthread_spin_lock(&contest->lock);
+	pthread_spin_unlock(&contest->lock);
+	CHECK(list_intact(list, LENGTH));
+	return NULL;
+}
+
+TEST(holder_of_a_spinlock_collects_while_others_spin_on_it)
+{
+	struct contest contest = { .ready = 0 };
+	pthread_t threads[2];
+
+	make_heap(8 * MIB);
+	pthread_spin_init(&contest.lock, PTHREAD_PROCESS_PRIVATE);
+	pthread_spin_lock(&contest.lock);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		threads[i] = start_thread(wait_for_spinlock, &contest);
+	wait_for_count(&contest.ready, ARRAY_SIZE(threads));
+	make_garbage(10 * MIB);
+	recycle_heap();
+	pthread_spin_unlock(&contest.lock);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		join_thread(threads[i]);
+	EXPECT_GT(heap_stats().answers_by_kernel, 0);
+}
+
+struct victim {
+	pthread_t thread;
+	bool on_signal_stack;
+	int ready;
+	int stop;
+};
+
+static int signals_handled;
+
+static void sleep_in_handler(int number)
+{
+	const struct timespec nap = { .tv_nsec = 200 * 1000 };
+	int saved = errno;
+
+	nanosleep(&nap, NULL);
+	raise_count(&signals_handled);
+	errno = saved;
+}
+
+/* Rebuilds a list node by node, so that it is mostly in mid-barrier and owned by locals. */
+static void *churn(void *arg)
+{
+	stack_t stack = { .ss_sp = malloc(256 * KIB), .ss_size = 256 * KIB };
+	struct node *list = new_list(LENGTH, 0);
+	struct victim *victim = arg;
+
+	CHECK(!victim->on_signal_stack || !sigaltstack(&stack, NULL));
+	raise_count(&victim->ready);
+	while (!read_count(&victim->stop)) {
+		for (struct node *node = list; node->id < LENGTH - 1;) {
+			struct node *next = kgc_load(&node->next);
+
+			kgc_store(&node->next, NULL);
+			CHECK(node_intact(next, node->id + 1));
+			if (next->count++ % 7 == next->id % 7)
+				next = kgc_clone(next);
+			kgc_store(&node->next, next);
+			node = next;
+		}
+	}
+	CHECK(list_intact(list, LENGTH));
+	return NULL;
+}
+
+TEST(storm_of_signals_whose_handlers_sleep_loses_nothing)
+{
+	struct sigaction action = { .sa_handler = sleep_in_handler, .sa_flags = SA_ONSTACK };
+	struct victim victims[] = { { .on_signal_stack = false }, { .on_signal_stack = true } };
+	struct collector collector;
+	int sent = 0;
+
+	make_heap(16 * MIB);
+	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
+	for (size_t i = 0; i < ARRAY_SIZE(victims); i++) {
+		victims[i].thread = start_thread(churn, &victims[i]);
+		wait_for_count(&victims[i].ready, 1);
+	}
+	collector_start(&collector, 2);
+	while ((size_t)sent < scaled(1000, 200) ||
+	       (size_t)read_count(&collector.cycles) < scaled(40, 9)) {
+		for (size_t i = 0; i < ARRAY_SIZE(victims); i++, sent++)
+			CHECK(!pthread_kill(victims[i].thread, SIGUSR1));
+		wait_for_count(&signals_handled, sent);
+		/* Lets them leave the handler, to be caught somewhere else next. */
+		usleep(sent % 200);
+	}
+	collector_stop(&collector);
+	for (size_t i = 0; i < ARRAY_SIZE(victims); i++) {
+		raise_count(&victims[i].stop);
+		join_thread(victims[i].thread);
+	}
+	EXPECT_GT(heap_stats().objects_copied, 0);
+}
+
+TEST(watchdog_names_a_thread_that_stays_busy)
+{
+	struct stepper stepper;
+	struct node *list;
+
+	make_heap(16 * MIB);
+	stepper_start(&stepper, false);
+	/* Nobody else waits for that thread. */
+	list = new_list(LENGTH, 1);
+	while (!heap_stats().slow_handshakes)
+		usleep(20 * 1000);
+	EXPECT_EQ(stepper.holder_id, heap_stats().slow_thread);
+	EXPECT_EQ(0, cycles_done());
+	stepper_finish(&stepper);
+	EXPECT_GE(heap_stats().handshake_max_ns, 1000 * 1000 * 1000);
+	EXPECT_TRUE(list_intact(list, LENGTH));
+}
+
+TEST_HARNESS_MAIN
