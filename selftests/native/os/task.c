@@ -171,12 +171,15 @@ static void lengthen_patience(struct kgc_task *task)
 
 static void send_signal(struct kgc_task *task)
 {
+	/* An exec discards a timer's pending signal. Any other would kill the new program. */
+	siginfo_t info = { .si_signo = NATIVE_SIGNAL, .si_code = SI_TIMER };
+
 	if (xchg(&task->signalled, 1))
 		return;
 	lengthen_patience(task);
 	/* Pairs with the barrier in native_rest_begin(). */
 	if ((READ_ONCE(task->stamp) & 1) ||
-	    sys(SYS_tgkill, sys(SYS_getpid), task->tid, NATIVE_SIGNAL))
+	    sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), task->tid, NATIVE_SIGNAL, &info))
 		WRITE_ONCE(task->signalled, 0);
 }
 

@@ -77,13 +77,18 @@ const struct native_rest *native_rest_end(void)
 	return rest;
 }
 
-static bool may_sleep_long(long number)
+bool native_may_sleep_long(long number)
 {
 	switch (number) {
 	case SYS_accept:
 	case SYS_accept4:
+	case SYS_clock_nanosleep:
+	case SYS_epoll_wait:
 	case SYS_flock:
 	case SYS_futex:
+	case SYS_nanosleep:
+	case SYS_pause:
+	case SYS_poll:
 	case SYS_read:
 	case SYS_readv:
 	case SYS_recvfrom:
@@ -108,7 +113,7 @@ static void finish_syscall(ucontext_t *context)
 	struct arch_syscall call;
 	long *args = call.args;
 
-	if (!arch_context_syscall(context, &call) || !may_sleep_long(call.number))
+	if (!arch_context_syscall(context, &call) || !native_may_sleep_long(call.number))
 		return;
 	sys_sigmask(SIG_SETMASK, *(u64 *)&context->uc_sigmask);
 	arch_context_return(context, sys(call.number, args[0], args[1], args[2], args[3], args[4],

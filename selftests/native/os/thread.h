@@ -86,6 +86,9 @@ void native_tasks_forget(void);
 void native_rest_begin(const struct native_rest *rest);
 const struct native_rest *native_rest_end(void);
 
+/* The system calls that are worth resting in, and that can be made from any frame. */
+bool native_may_sleep_long(long number);
+
 /* Lets a held thread go on. */
 void native_release(struct kgc_task *task);
 

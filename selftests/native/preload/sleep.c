@@ -6,8 +6,6 @@
 #include "os/thread.h"
 #include "preload/interpose.h"
 
-typedef long (*call_fn)(long a, long b, long c, long d, long e, long f);
-
 static void end_rest(struct native_rest *rest)
 {
 	/* A handler may have forked meanwhile. */
@@ -15,29 +13,51 @@ static void end_rest(struct native_rest *rest)
 		native_rest_end();
 }
 
-/* The first @nr_args may be the only pointers to some buffer in the heap. */
-static __always_inline long rest_in(call_fn call, int nr_args, const long args[ARCH_CALL_ARGS])
-{
-	/* Cancellation unwinds through here. */
-	struct native_rest rest __attribute__((cleanup(end_rest))) = {};
+/* Cancellation unwinds through the frame that declares this. */
+#define DECLARE_REST(name)	struct native_rest name __attribute__((cleanup(end_rest))) = {}
 
-	rest.sp = arch_save_preserved(rest.words);
-	for (int i = 0; i < nr_args; i++)
-		rest.words[ARCH_PRESERVED_REGS + i] = args[i];
-	native_rest_begin(&rest);
-	return call(args[0], args[1], args[2], args[3], args[4], args[5]);
+static bool can_rest(void)
+{
+	return native_self && !native_self->in_ioctl;
 }
 
-#define SLEEP(name, nr_args)								\
-INTERPOSE(long, name, long a, long b, long c, long d, long e, long f)			\
-{											\
-	if (!native_self || native_self->in_ioctl)					\
-		return NEXT(name)(a, b, c, d, e, f);					\
-	return rest_in(NEXT(name), nr_args, (long[]){					\
-		a, nr_args > 1 ? b : 0, nr_args > 2 ? c : 0, nr_args > 3 ? d : 0,	\
-		nr_args > 4 ? e : 0, nr_args > 5 ? f : 0 });				\
-}											\
+/* The first @nr_args may be the only pointers to some buffer in the heap. */
+static __always_inline void begin_rest(struct native_rest *rest, int nr_args, long a, long b,
+				       long c, long d, long e, long f)
+{
+	const long args[ARCH_CALL_ARGS] = { a, b, c, d, e, f };
+
+	rest->sp = arch_save_preserved(rest->words);
+	for (int i = 0; i < nr_args; i++)
+		rest->words[ARCH_PRESERVED_REGS + i] = args[i];
+	native_rest_begin(rest);
+}
+
+#define SLEEP(name, nr_args)						\
+INTERPOSE(long, name, long a, long b, long c, long d, long e, long f)	\
+{									\
+	if (can_rest()) {						\
+		DECLARE_REST(rest);					\
+									\
+		begin_rest(&rest, nr_args, a, b, c, d, e, f);		\
+		return NEXT(name)(a, b, c, d, e, f);			\
+	}								\
+	return NEXT(name)(a, b, c, d, e, f);				\
+}									\
 RESOLVE_EARLY(name)
+
+INTERPOSE(long, syscall, long number, long a, long b, long c, long d, long e, long f)
+{
+	if (can_rest() && native_may_sleep_long(number)) {
+		DECLARE_REST(rest);
+
+		begin_rest(&rest, ARCH_CALL_ARGS, a, b, c, d, e, f);
+		return NEXT(syscall)(number, a, b, c, d, e, f);
+	}
+	return NEXT(syscall)(number, a, b, c, d, e, f);
+}
+
+RESOLVE_EARLY(syscall)
 
 SLEEP(__poll_chk, 4)
 SLEEP(__ppoll_chk, 5)
