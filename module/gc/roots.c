@@ -28,17 +28,13 @@ static void note_words(void *arg, const u64 *words, size_t count)
 {
 	struct kgc_heap *heap = arg;
 	const struct kgc_layout *layout = &heap->space.layout;
-	u64 address_bits = (BIT_ULL(48) - 1) & ~kgc_all_colours(layout);
 	u64 offsets[BATCH];
 	size_t i, found = 0;
 
 	for (i = 0; i < count; i++) {
-		u64 word = READ_ONCE(words[i]);
-		u64 offset = (word & address_bits) - 1 - layout->base;
+		/* A load strips the colours before it reads its limit, so only tags are left. */
+		u64 offset = (READ_ONCE(words[i]) & (BIT_ULL(48) - 1)) - 1 - layout->base;
 
-		/* No reference looks so, but the address of a thread's block, log or cards does. */
-		if ((word & kgc_all_colours(layout)) && !(word & kgc_colours(layout, KGC_OLD)))
-			continue;
 		if (offset >= layout->heap_bytes || !kgc_space_holder(&heap->space, offset))
 			continue;
 		offsets[found++] = offset;

@@ -4,7 +4,7 @@
  * the director finds their objects afterwards, when every buffer can be walked.
  *
  * A word counts for the object that holds the byte before it, which covers its
- * start, its inside and one past its end. Tags and colours are ignored.
+ * start, its inside and one past its end. Tags are ignored.
  */
 #ifndef KGC_GC_ROOTS_H
 #define KGC_GC_ROOTS_H

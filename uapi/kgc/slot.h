@@ -30,7 +30,7 @@ KGC__FAST void *kgc__load(struct kgc__cell *slot)
 			     : "=@ccae"(slow) : "r"(word), "m"(self->load_limit));
 #else
 	word = KGC__READ(slot->word);
-	word &= self->load_mask;
+	word = kgc__address(kgc__pointer(word & self->load_mask));
 	KGC__BARRIER();
 	slow = word >= KGC__READ(self->load_limit);
 #endif
