@@ -14,8 +14,8 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import machine
-from cases import (CASES, GUEST, JVM_OPTIONS, LOX, NATIVE, PEERS, Case, command, default_runs,
-                   executable)
+from cases import (CASES, GUEST, JVM_OPTIONS, LOX, NATIVE, NATIVE_WRAPPER, PEERS, Case, command,
+                   default_runs, executable)
 from measure import TIME_LIMIT_S, Run, measure_natively
 from plots import plot
 from results import Results, load, number
@@ -98,10 +98,14 @@ def plan(instrument: str, pairs: list[tuple[Case, str]], options: argparse.Names
 
 
 def run_natively(runs: list[Run]) -> Iterator[Run]:
-    # The first use builds the collector, which must not be measured.
+    # The wrapper runs make, which must not be measured: ask it once for its library.
+    preload = []
     if any(run.peer == "kgc" for run in runs):
-        subprocess.run(["tools/kgc-native", "--", "true"], check=True)
+        library = subprocess.check_output([*NATIVE_WRAPPER, "printenv", "LD_PRELOAD"], text=True)
+        preload = ["env", f"LD_PRELOAD={library.strip()}"]
     for run in runs:
+        if run.peer == "kgc":
+            run.command[:len(NATIVE_WRAPPER)] = preload
         measure_natively(run)
         yield run
 

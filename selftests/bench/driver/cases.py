@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 NATIVE, GUEST = "native", "guest"
+NATIVE_WRAPPER = ["tools/kgc-native", "--"]
 
 C_PEERS = ("kgc", "bdwgc", "malloc", "mimalloc")
 JVM_OPTIONS = {
@@ -72,7 +73,7 @@ CASES = [
     Case("churn-crowd", "churn",
          dict(chains=500_000, batches=200_000, threads=8, sleepers=200, heap=400),
          peers=("kgc", "malloc", "zgc"), tail_peers=("kgc", "zgc")),
-    probe("walk-cached", "walk", nodes=1000),
+    probe("walk-cached", "walk", nodes=1000, laps=20_000),
     probe("walk-ordered", "walk", nodes=4_000_000),
     probe("walk-shuffled", "walk", nodes=2_000_000, shuffle=1),
     probe("minor-1x", "minor", old=16),
@@ -118,8 +119,8 @@ def command(case: Case, peer: str, sizes: Sizes, instrument: str, jdk: str) -> l
     else:
         words += [f"{name}={value}" for name, value in sizes.items()]
 
-    if peer == "kgc" and instrument == NATIVE:
-        words = ["tools/kgc-native", "--", *words]
     if peer == "kgc" and workers:
         words = ["env", f"KGC_OPTIONS=workers={workers}", *words]
+    if peer == "kgc" and instrument == NATIVE:
+        words = [*NATIVE_WRAPPER, *words]
     return ["env", *ENVIRONMENT[peer], *words] if peer in ENVIRONMENT else words

@@ -46,8 +46,7 @@ def guest_label() -> str:
 
 
 def load_instructions(program: str) -> int | None:
-    """Count those of one_load() up to its branch to the slow path, less the function's own."""
+    """Count those of one_load(), from reading the thread's block to the branch."""
     listing = output_of("objdump", "--disassemble=one_load", "--no-show-raw-insn", program)
-    instructions = [words for words in re.findall(r"^ +[0-9a-f]+:\t(.*)", listing, re.MULTILINE)
-                    if not re.match(r"endbr|push|sub .*,%rsp", words)]
-    return next((count for count, words in enumerate(instructions, 1) if words[0] == "j"), None)
+    fast_path = re.search(r"%fs:.*?:\tj", listing, re.DOTALL)
+    return len(fast_path[0].splitlines()) if fast_path else None

@@ -77,7 +77,7 @@ def latency(native: Medians) -> Iterator[Target]:
 
 
 def costs(native: Medians) -> Iterator[Target]:
-    yield Target(NATIVE, "instructions in a load's fast path",
+    yield Target(NATIVE, "instructions in a load, once the TLS offset is in a register",
                  native.results.load_instructions or math.nan, 5)
     for case in ("walk-cached", "walk-ordered", "walk-shuffled"):
         yield Target(NATIVE, f"{case}: slots / plain pointers", native.of(case, "walk_ratio"), 1.1)

@@ -7,7 +7,7 @@
 
 #include "../heap/heap.h"
 
-#define PASSES	7
+#define PASSES	5
 
 struct node {
 	KGC_REF(struct node) next;
@@ -102,7 +102,7 @@ int main(int argc, char **argv)
 	bench_args(argc, argv);
 	nodes = bench_arg("nodes", 1000, 1, INT32_MAX);
 	shuffle = bench_arg("shuffle", 0, 0, 1);
-	laps = bench_arg("laps", 1 + 4000000 / nodes, 1, INT32_MAX);
+	laps = bench_arg("laps", (2000000 + nodes - 1) / nodes, 1, INT32_MAX);
 	bench_create_heap(64 + 100 * nodes / MIB);
 
 	list = build_list(nodes, shuffle);
