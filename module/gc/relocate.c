@@ -63,6 +63,12 @@ static unsigned long keep_self_forwarded(struct kgc_region *region)
 	return count;
 }
 
+/* If copies have gone into the reserve, filling the holes they left would use it up for good. */
+static bool reserve_is_whole(const struct kgc_heap *heap)
+{
+	return kgc_space_used(&heap->space) <= kgc_pacer_limit(heap);
+}
+
 static void dispose_of_kept(struct kgc_heap *heap, struct kgc_region *region)
 {
 	unsigned long count = keep_self_forwarded(region);
@@ -74,7 +80,8 @@ static void dispose_of_kept(struct kgc_heap *heap, struct kgc_region *region)
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
 	if (!sparse || !heap->relocation.recycle)
 		kgc_relocation_age(heap, region);
-	else if (count <= region->bytes / MIN_HOLE_BYTES && region->committed == region->bytes)
+	else if (count <= region->bytes / MIN_HOLE_BYTES && region->committed == region->bytes &&
+		 reserve_is_whole(heap))
 		kgc_eden_recycle(heap, region);
 }
 
