@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/hashtable.h>
+#include <linux/slab.h>
+
+#include "dev/instance.h"
+#include "gc/heap.h"
+#include "os/process.h"
+
+/* By address space. The lock also guards the binding of files. */
+static DEFINE_HASHTABLE(instances, 8);
+static DEFINE_SPINLOCK(instances_lock);
+
+static struct workqueue_struct *teardown_queue;
+
+int kgc_instances_init(void)
+{
+	teardown_queue = alloc_workqueue("kgc_teardown", WQ_UNBOUND, 0);
+	return teardown_queue ? 0 : -ENOMEM;
+}
+
+void kgc_instances_exit(void)
+{
+	destroy_workqueue(teardown_queue);
+}
+
+static void tear_down(struct work_struct *work)
+{
+	kgc_heap_destroy(container_of(work, struct kgc_instance, teardown)->heap);
+}
+
+struct kgc_heap *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm)
+{
+	if (instance && instance->owner->mm != mm)
+		return ERR_PTR(-EPERM);
+	if (!instance || !refcount_inc_not_zero(&instance->calls))
+		return ERR_PTR(-ENODEV);
+	return instance->heap;
+}
+
+void kgc_instance_leave(struct kgc_instance *instance)
+{
+	if (refcount_dec_and_test(&instance->calls))
+		queue_work(teardown_queue, &instance->teardown);
+}
+
+static void stop(struct kgc_instance *instance)
+{
+	kgc_heap_stop(instance->heap);
+	kgc_instance_leave(instance);
+}
+
+void kgc_instance_end(struct kgc_instance *instance)
+{
+	bool first;
+
+	spin_lock(&instances_lock);
+	first = hash_hashed(&instance->link);
+	hash_del(&instance->link);
+	spin_unlock(&instances_lock);
+	if (first)
+		stop(instance);
+}
+
+/* Waits, so that a process that has been reaped has given all of its memory back. */
+static void free_instance(struct kgc_instance *instance)
+{
+	flush_work(&instance->teardown);
+	kgc_owner_put(instance->owner);
+	kfree(instance);
+}
+
+static void put_instance(struct kgc_instance *instance)
+{
+	if (!refcount_dec_and_test(&instance->files))
+		return;
+	kgc_instance_end(instance);
+	free_instance(instance);
+}
+
+static struct kgc_instance *create(const struct kgc_ioc_init *init)
+{
+	struct kgc_instance *instance = kzalloc(sizeof(*instance), GFP_KERNEL_ACCOUNT);
+	struct kgc_heap *heap = instance ? kgc_heap_create(init) : ERR_PTR(-ENOMEM);
+
+	if (IS_ERR(heap)) {
+		kfree(instance);
+		return ERR_CAST(heap);
+	}
+	refcount_set(&instance->files, 1);
+	refcount_set(&instance->calls, 1);
+	instance->heap = heap;
+	instance->owner = kgc_owner_get(heap->owner);
+	INIT_WORK(&instance->teardown, tear_down);
+	return instance;
+}
+
+/* Takes the process's instance, or else enters @fresh, if given, as that. */
+static struct kgc_instance *find_or_add(struct kgc_instance *fresh)
+{
+	unsigned long key = (unsigned long)current->mm;
+	struct kgc_instance *instance;
+
+	spin_lock(&instances_lock);
+	hash_for_each_possible(instances, instance, link, key)
+		if (instance->owner->mm == current->mm && refcount_inc_not_zero(&instance->files))
+			break;
+	if (!instance && fresh)
+		hash_add(instances, &fresh->link, key);
+	spin_unlock(&instances_lock);
+	return instance ?: fresh;
+}
+
+static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
+{
+	struct kgc_instance *fresh, *instance = find_or_add(NULL);
+
+	if (instance)
+		return instance;
+	if (init->flags & KGC_INIT_JOIN)
+		return ERR_PTR(-ENOENT);
+
+	fresh = create(init);
+	if (IS_ERR(fresh))
+		return fresh;
+	instance = find_or_add(fresh);
+	if (instance != fresh) {
+		stop(fresh);
+		free_instance(fresh);
+	}
+	return instance;
+}
+
+static int check_join(struct kgc_instance *instance, const struct kgc_ioc_init *init)
+{
+	struct kgc_heap *heap = kgc_instance_enter(instance, current->mm);
+	int err;
+
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	err = kgc_heap_check_init(heap, init);
+	kgc_instance_leave(instance);
+	return err;
+}
+
+int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+	bool bound = false;
+	int err;
+
+	if (instance)
+		return check_join(instance, init);
+	instance = get_instance(init);
+	if (IS_ERR(instance))
+		return PTR_ERR(instance);
+
+	err = check_join(instance, init);
+	spin_lock(&instances_lock);
+	if (!err && !file->private_data) {
+		/* mmap() is refused until the next line, so no mapping has the old one. */
+		file->f_mapping = instance->owner->inode->i_mapping;
+		/* Pairs with the acquire in kgc_instance_of(). */
+		smp_store_release(&file->private_data, instance);
+		bound = true;
+	}
+	spin_unlock(&instances_lock);
+	if (!bound)
+		put_instance(instance);
+	return err;
+}
+
+void kgc_instance_unbind(struct file *file)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+
+	file->f_mapping = file_inode(file)->i_mapping;
+	if (instance)
+		put_instance(instance);
+}

@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What ties descriptors to a heap, and the heap's life.
+ *
+ * The heap ends when it is unmapped or its last descriptor is closed, whichever is
+ * first. Its memory is freed as soon as the last call inside has left, even if a
+ * descriptor lives on in another process.
+ */
+#ifndef KGC_DEV_INSTANCE_H
+#define KGC_DEV_INSTANCE_H
+
+#include <linux/fs.h>
+#include <linux/kgc.h>
+#include <linux/refcount.h>
+#include <linux/workqueue.h>
+
+/**
+ * struct kgc_instance - a heap as the device sees it
+ * @files: How many refer to it.
+ * @calls: One until the heap ends, and one for each call inside it.
+ * @heap: Valid while @calls is not zero.
+ * @owner: Valid throughout.
+ * @addresses: Of the two mappings, to tell them from copies.
+ * @link: In the table of heaps that have not ended.
+ * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
+ */
+struct kgc_instance {
+	refcount_t files;
+	refcount_t calls;
+	struct kgc_heap *heap;
+	struct kgc_owner *owner;
+	unsigned long addresses[2];
+	struct hlist_node link;
+	struct work_struct teardown;
+};
+
+int kgc_instances_init(void);
+void kgc_instances_exit(void);
+
+/* Gives @file the calling process's heap, which is created unless @init says to join. */
+int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init);
+void kgc_instance_unbind(struct file *file);
+
+static inline struct kgc_instance *kgc_instance_of(struct file *file)
+{
+	/* Pairs with the release in kgc_instance_bind(). */
+	return smp_load_acquire(&file->private_data);
+}
+
+/* Returns the heap if it belongs to @mm; else -ENODEV or -EPERM. @instance may be NULL. */
+struct kgc_heap *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
+void kgc_instance_leave(struct kgc_instance *instance);
+
+/* Does not sleep. */
+void kgc_instance_end(struct kgc_instance *instance);
+
+#endif /* KGC_DEV_INSTANCE_H */

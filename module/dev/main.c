@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * kgc: a garbage-collected heap that the kernel compacts while its owner runs.
+ * This file is /dev/kgc.
+ */
+#include <linux/miscdevice.h>
+#include <linux/module.h>
+#include <linux/poll.h>
+#include <linux/sched/signal.h>
+
+#include "dev/instance.h"
+#include "dev/ioctl.h"
+#include "dev/mapping.h"
+#include "gc/heap.h"
+#include "os/process.h"
+
+static int kgc_open(struct inode *inode, struct file *file)
+{
+	file->private_data = NULL;
+	return nonseekable_open(inode, file);
+}
+
+/* A collector thread that waits for a page of a stack would keep the address space alive. */
+static int kgc_flush(struct file *file, fl_owner_t id)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+
+	if (instance && (current->signal->flags & SIGNAL_GROUP_EXIT) &&
+	    task_tgid(current) == instance->owner->tgid)
+		kgc_instance_end(instance);
+	return 0;
+}
+
+static int kgc_release(struct inode *inode, struct file *file)
+{
+	kgc_instance_unbind(file);
+	return 0;
+}
+
+static __poll_t kgc_poll(struct file *file, struct poll_table_struct *table)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+
+	if (!instance)
+		return EPOLLERR;
+	poll_wait(file, &instance->owner->poll_wait, table);
+	return READ_ONCE(instance->owner->readable) ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
+static long init(struct file *file, void __user *user)
+{
+	struct kgc_ioc_init arg;
+	struct kgc_heap *heap;
+	int err = kgc_ioctl_read_init(&arg, user) ?: kgc_instance_bind(file, &arg);
+
+	if (err)
+		return err;
+	heap = kgc_instance_enter(kgc_instance_of(file), current->mm);
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	kgc_heap_describe(heap, &arg);
+	kgc_instance_leave(kgc_instance_of(file));
+	return copy_to_user(user, &arg, sizeof(arg)) ? -EFAULT : 0;
+}
+
+static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+	struct kgc_heap *heap;
+	long err;
+
+	if (!kgc_ioctl_is_known(cmd))
+		return -ENOTTY;
+	if (cmd == KGC_IOC_INIT)
+		return init(file, (void __user *)arg);
+
+	heap = kgc_instance_enter(instance, current->mm);
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	err = kgc_ioctl(heap, cmd, (void __user *)arg);
+	kgc_instance_leave(instance);
+	return err;
+}
+
+static const struct file_operations kgc_fops = {
+	.owner = THIS_MODULE,
+	.open = kgc_open,
+	.flush = kgc_flush,
+	.release = kgc_release,
+	.poll = kgc_poll,
+	.unlocked_ioctl = kgc_unlocked_ioctl,
+	.get_unmapped_area = kgc_mapping_place,
+	.mmap = kgc_mapping_create,
+};
+
+static struct miscdevice kgc_device = {
+	.minor = MISC_DYNAMIC_MINOR,
+	.name = "kgc",
+	.fops = &kgc_fops,
+};
+
+static int __init kgc_module_init(void)
+{
+	int err = kgc_inodes_init();
+
+	if (err)
+		return err;
+	err = kgc_instances_init();
+	if (err)
+		goto exit_inodes;
+	err = misc_register(&kgc_device);
+	if (err)
+		goto exit_instances;
+	return 0;
+
+exit_instances:
+	kgc_instances_exit();
+exit_inodes:
+	kgc_inodes_exit();
+	return err;
+}
+
+static void __exit kgc_module_exit(void)
+{
+	misc_deregister(&kgc_device);
+	kgc_instances_exit();
+	kgc_inodes_exit();
+}
+
+module_init(kgc_module_init);
+module_exit(kgc_module_exit);
+
+MODULE_DESCRIPTION("A garbage-collected heap that is compacted while its owner runs");
+MODULE_LICENSE("GPL");

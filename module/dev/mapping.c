@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/mman.h>
+
+#include "dev/instance.h"
+#include "dev/mapping.h"
+#include "gc/heap.h"
+#include "os/compat.h"
+#include "os/process.h"
+
+static enum kgc_mapping which(unsigned long pgoff)
+{
+	return pgoff ? KGC_MAPPING_TABLES : KGC_MAPPING_HEAP;
+}
+
+static vm_fault_t fault(struct vm_fault *vmf)
+{
+	struct kgc_instance *instance = vmf->vma->vm_private_data;
+	/* MADV_DOFORK can give a child a copy of the mapping. */
+	struct kgc_heap *heap = kgc_instance_enter(instance, vmf->vma->vm_mm);
+	vm_fault_t result;
+
+	if (IS_ERR(heap))
+		return VM_FAULT_SIGBUS;
+	result = kgc_memory_fault(heap->space.memory, vmf);
+	kgc_instance_leave(instance);
+	return result;
+}
+
+/* A refused mremap() closes its copy, too. */
+static void close(struct vm_area_struct *vma)
+{
+	struct kgc_instance *instance = vma->vm_private_data;
+
+	if (vma->vm_mm == instance->owner->mm &&
+	    vma->vm_start == instance->addresses[which(vma->vm_pgoff)])
+		kgc_instance_end(instance);
+}
+
+static int refuse_split(struct vm_area_struct *vma, unsigned long address)
+{
+	return -EINVAL;
+}
+
+static int refuse_move(struct vm_area_struct *vma)
+{
+	return -EINVAL;
+}
+
+static const struct vm_operations_struct vm_ops = {
+	.fault = fault,
+	.close = close,
+	.may_split = refuse_split,
+	.mremap = refuse_move,
+};
+
+static int check_range(const struct kgc_heap *heap, unsigned long pgoff, unsigned long length)
+{
+	struct kgc_ioc_init info;
+
+	kgc_heap_describe(heap, &info);
+	if (!pgoff && length == info.out_heap_length)
+		return info.out_heap_address ? -EBUSY : 0;
+	if (pgoff == info.out_tables_offset >> PAGE_SHIFT && length == info.out_tables_length)
+		return info.out_tables_address ? -EBUSY : 0;
+	return -EINVAL;
+}
+
+unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsigned long length,
+				unsigned long pgoff, unsigned long flags)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+	struct kgc_heap *heap = kgc_instance_enter(instance, current->mm);
+	size_t align;
+	int err;
+
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	err = flags & MAP_FIXED ? -EINVAL : check_range(heap, pgoff, length);
+	align = pgoff ? PAGE_SIZE : kgc_layout_alignment(&heap->space.layout);
+	kgc_instance_leave(instance);
+	if (err)
+		return err;
+
+	address = kgc_get_unmapped_area(length + align);
+	return IS_ERR_VALUE(address) ? address : ALIGN(address, align);
+}
+
+static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct vm_area_struct *vma)
+{
+	enum kgc_mapping mapping = which(vma->vm_pgoff);
+	/* The kernel trusts the tables, so not even mprotect() or ptrace may write to them. */
+	vm_flags_t forbidden = mapping == KGC_MAPPING_TABLES ? VM_MAYWRITE | VM_MAYEXEC : 0;
+	int err = check_range(heap, vma->vm_pgoff, vma->vm_end - vma->vm_start);
+
+	if (err)
+		return err;
+	if (!(vma->vm_flags & VM_SHARED))
+		return -EINVAL;
+	if (forbidden && (vma->vm_flags & (VM_WRITE | VM_EXEC)))
+		return -EACCES;
+	err = kgc_heap_map(heap, mapping, vma->vm_start);
+	if (err)
+		return err;
+
+	kgc_vm_flags_mod(vma, VM_MIXEDMAP | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP |
+			      VM_NOHUGEPAGE, forbidden);
+	vma->vm_ops = &vm_ops;
+	vma->vm_private_data = instance;
+	instance->addresses[mapping] = vma->vm_start;
+	if (mapping == KGC_MAPPING_HEAP)
+		kgc_memory_set_address(heap->space.memory, vma->vm_start);
+	return 0;
+}
+
+int kgc_mapping_create(struct file *file, struct vm_area_struct *vma)
+{
+	struct kgc_instance *instance = kgc_instance_of(file);
+	struct kgc_heap *heap = kgc_instance_enter(instance, vma->vm_mm);
+	int err;
+
+	if (IS_ERR(heap))
+		return PTR_ERR(heap);
+	err = create(instance, heap, vma);
+	kgc_instance_leave(instance);
+	return err;
+}

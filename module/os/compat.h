@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Differences between the supported kernels.
+ */
+#ifndef KGC_OS_COMPAT_H
+#define KGC_OS_COMPAT_H
+
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/version.h>
+
+static inline void kgc_vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 3, 0)
+	vm_flags_mod(vma, set, clear);
+#else
+	vma->vm_flags = (vma->vm_flags | set) & ~clear;
+#endif
+}
+
+static inline long kgc_get_user_pages_remote(struct mm_struct *mm, unsigned long start,
+					     unsigned long count, unsigned int flags,
+					     struct page **pages, int *locked)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 5, 0)
+	return get_user_pages_remote(mm, start, count, flags, pages, locked);
+#else
+	return get_user_pages_remote(mm, start, count, flags, pages, NULL, locked);
+#endif
+}
+
+/* Where an anonymous mapping would go. */
+static inline unsigned long kgc_get_unmapped_area(unsigned long length)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 19, 0)
+	return mm_get_unmapped_area(NULL, 0, length, 0, 0);
+#elif LINUX_VERSION_CODE >= KERNEL_VERSION(6, 10, 0)
+	return mm_get_unmapped_area(current->mm, NULL, 0, length, 0, 0);
+#else
+	return current->mm->get_unmapped_area(NULL, 0, length, 0, 0);
+#endif
+}
+
+#ifdef CONFIG_X86_64
+static inline struct fpu *kgc_task_fpu(struct task_struct *task)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 16, 0)
+	return x86_task_fpu(task);
+#else
+	return &task->thread.fpu;
+#endif
+}
+#endif
+
+#endif /* KGC_OS_COMPAT_H */

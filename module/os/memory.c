@@ -1,0 +1,262 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The pages are the module's own, charged to the owner's cgroup, and entered in
+ * its page tables with vm_insert_pages(). They are freed by put_page(), so I/O
+ * that still holds one comes to no harm.
+ */
+#include <linux/fs.h>
+#include <linux/mm.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/sizes.h>
+#include <linux/slab.h>
+#include <linux/vmalloc.h>
+#include <linux/xarray.h>
+
+#include "os/process.h"
+#include "os/quota.h"
+
+#define GFP_QUIET		(GFP_KERNEL_ACCOUNT | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
+
+/* Contiguous pages need no vmap(), but are not worth any reclaim. */
+#define GFP_CONTIGUOUS		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN | __GFP_ZERO)
+#define MAX_CONTIGUOUS_BYTES	SZ_1M
+
+#define ENTER_PAGES		64
+#define REMOVE_PAGES		512
+
+/**
+ * struct kgc_memory - the sparse file
+ * @owner: Who maps it and pays for it.
+ * @pages: By offset.
+ * @lock: Read from looking a page up until it is entered, and written to take one
+ *	out, so that whatever was entered before that is unmapped after it.
+ * @address: Where offset 0 is mapped, or 0.
+ * @sink: Stands in for punched pages in kernel views.
+ */
+struct kgc_memory {
+	struct kgc_owner *owner;
+	struct xarray pages;
+	struct rw_semaphore lock;
+	unsigned long address;
+	struct page *sink;
+};
+
+struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align)
+{
+	struct kgc_memory *memory = kzalloc(sizeof(*memory), GFP_KERNEL_ACCOUNT);
+
+	if (!memory)
+		return NULL;
+	memory->sink = alloc_page(GFP_KERNEL_ACCOUNT | __GFP_ZERO);
+	if (!memory->sink) {
+		kfree(memory);
+		return NULL;
+	}
+	memory->owner = owner;
+	xa_init_flags(&memory->pages, XA_FLAGS_ACCOUNT);
+	init_rwsem(&memory->lock);
+	i_size_write(owner->inode, size);
+	return memory;
+}
+
+void kgc_memory_destroy(struct kgc_memory *memory)
+{
+	WARN_ON_ONCE(!xa_empty(&memory->pages));
+	put_page(memory->sink);
+	kfree(memory);
+}
+
+void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address)
+{
+	WRITE_ONCE(memory->address, address);
+}
+
+/* Enters the pages that exist among up to ENTER_PAGES from @index. Holds the lock. */
+static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pgoff_t index,
+		       pgoff_t end)
+{
+	struct page *pages[ENTER_PAGES];
+
+	end = min3(end, index + ENTER_PAGES, vma->vm_pgoff + vma_pages(vma));
+	while (index < end) {
+		unsigned long count = 0, left;
+		int err = 0;
+
+		while (index + count < end && (pages[count] = xa_load(&memory->pages, index + count)))
+			count++;
+		left = count;
+		if (count)
+			err = vm_insert_pages(vma, vma->vm_start +
+					      (index - vma->vm_pgoff) * PAGE_SIZE, pages, &left);
+		if (err && err != -EBUSY)
+			return err;
+		/* What comes next is a hole, a page that is there already, or the end. */
+		index += count - left + 1;
+	}
+	return 0;
+}
+
+vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf)
+{
+	pgoff_t first = max(round_down(vmf->pgoff, ENTER_PAGES), vmf->vma->vm_pgoff);
+	int err = -EFAULT;
+
+	down_read(&memory->lock);
+	if (xa_load(&memory->pages, vmf->pgoff))
+		err = enter_pages(memory, vmf->vma, first, ULONG_MAX);
+	up_read(&memory->lock);
+	return err ? vmf_error(err) : VM_FAULT_NOPAGE;
+}
+
+/* Spares the owner the faults, and shows the pages in its RSS. A fault makes up for a failure. */
+static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
+{
+	unsigned long address = READ_ONCE(memory->address);
+	struct mm_struct *mm = memory->owner->mm;
+	struct vm_area_struct *vma;
+	bool more = true;
+
+	if (!address || !mmget_not_zero(mm))
+		return;
+	for (; more && index < end && mmap_read_trylock(mm); index += ENTER_PAGES) {
+		vma = vma_lookup(mm, address);
+		down_read(&memory->lock);
+		more = vma && vma->vm_file && !vma->vm_pgoff &&
+		       vma->vm_file->f_mapping == memory->owner->inode->i_mapping &&
+		       !enter_pages(memory, vma, index, end);
+		up_read(&memory->lock);
+		mmap_read_unlock(mm);
+		cond_resched();
+	}
+	mmput(mm);
+}
+
+/* Frees the pages in [@first, @end), except those with a bit in @keep, if that is given. */
+static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
+			 const unsigned long *keep)
+{
+	pgoff_t index = first;
+
+	while (index < end) {
+		pgoff_t start = index, stop = min(end, index + REMOVE_PAGES);
+		struct page *page, *next;
+		unsigned long count = 0;
+		LIST_HEAD(removed);
+
+		down_write(&memory->lock);
+		for (; index < stop && !(keep && test_bit(index - first, keep)); index++) {
+			page = xa_erase(&memory->pages, index);
+			if (page)
+				list_add(&page->lru, &removed);
+		}
+		up_write(&memory->lock);
+		if (index == start) {
+			index++;
+			continue;
+		}
+
+		unmap_mapping_range(memory->owner->inode->i_mapping, (loff_t)start << PAGE_SHIFT,
+				    (loff_t)(index - start) << PAGE_SHIFT, 1);
+		list_for_each_entry_safe(page, next, &removed, lru) {
+			list_del(&page->lru);
+			put_page(page);
+			count++;
+		}
+		kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, count * PAGE_SIZE);
+		cond_resched();
+	}
+}
+
+static void *map_view(struct kgc_memory *memory, pgoff_t first, unsigned long count,
+		      const unsigned long *keep)
+{
+	struct page **pages = kvmalloc_array(count, sizeof(*pages),
+					     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	unsigned long i;
+	void *view;
+
+	if (!pages)
+		return NULL;
+	for (i = 0; i < count; i++) {
+		pages[i] = !keep || test_bit(i, keep) ? xa_load(&memory->pages, first + i) : NULL;
+		pages[i] = pages[i] ?: memory->sink;
+		cond_resched();
+	}
+	view = vmap(pages, count, VM_MAP, PAGE_KERNEL);
+	kvfree(pages);
+	return view;
+}
+
+static void unmap_view(void *view)
+{
+	if (is_vmalloc_addr(view))
+		vunmap(view);
+}
+
+/* Takes over the pages of @block, if given. Returns how many it added. */
+static unsigned long fill_pages(struct kgc_memory *memory, pgoff_t first, unsigned long count,
+				void *block)
+{
+	unsigned long done, i;
+
+	for (done = 0; done < count && !fatal_signal_pending(current); done++) {
+		struct page *page = block ? virt_to_page(block + done * PAGE_SIZE) :
+					    alloc_page(GFP_QUIET | __GFP_ZERO);
+
+		if (!page)
+			break;
+		if (xa_err(xa_store(&memory->pages, first + done, page, GFP_QUIET))) {
+			if (!block)
+				put_page(page);
+			break;
+		}
+		cond_resched();
+	}
+	for (i = done; block && i < count; i++)
+		put_page(virt_to_page(block + i * PAGE_SIZE));
+	return done;
+}
+
+void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
+	struct kgc_quota *quota = memory->owner->quota;
+	unsigned long count = size >> PAGE_SHIFT;
+	pgoff_t first = offset >> PAGE_SHIFT;
+	void *view = NULL;
+	unsigned long done;
+
+	if (!kgc_quota_charge(quota, KGC_RESOURCE_BYTES, size))
+		return NULL;
+	if (size <= MAX_CONTIGUOUS_BYTES)
+		view = alloc_pages_exact(size, GFP_CONTIGUOUS);
+	done = fill_pages(memory, first, count, view);
+	if (done == count && !view)
+		view = count == 1 ? page_address(xa_load(&memory->pages, first)) :
+				    map_view(memory, first, count, NULL);
+	if (done < count || !view) {
+		kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, (count - done) * PAGE_SIZE);
+		remove_pages(memory, first, first + done, NULL);
+		return NULL;
+	}
+	enter_early(memory, first, first + count);
+	return view;
+}
+
+void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
+{
+	unmap_view(view);
+	remove_pages(memory, offset >> PAGE_SHIFT, (offset + size) >> PAGE_SHIFT, NULL);
+}
+
+void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
+		       const unsigned long *keep)
+{
+	void *new_view = map_view(memory, offset >> PAGE_SHIFT, size >> PAGE_SHIFT, keep);
+
+	if (!new_view)
+		return NULL;
+	unmap_view(view);
+	remove_pages(memory, offset >> PAGE_SHIFT, (offset + size) >> PAGE_SHIFT, keep);
+	return new_view;
+}

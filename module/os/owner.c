@@ -1,0 +1,178 @@
+// SPDX-License-Identifier: GPL-2.0
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include <linux/memcontrol.h>
+#include <linux/poll.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "os/process.h"
+#include "os/quota.h"
+
+/* The affinities of this many threads stand for all. */
+#define SAMPLED_THREADS		256
+
+struct kgc_owner *kgc_owner_create(void)
+{
+	struct kgc_owner *owner = kzalloc(sizeof(*owner), GFP_KERNEL_ACCOUNT);
+	void *err;
+
+	if (!owner)
+		return ERR_PTR(-ENOMEM);
+	owner->quota = kgc_quota_get();
+	err = owner->quota;
+	if (IS_ERR(err))
+		goto free;
+	owner->inode = kgc_inode_create();
+	err = owner->inode;
+	if (IS_ERR(err))
+		goto put_quota;
+
+	kref_init(&owner->ref);
+	init_waitqueue_head(&owner->poll_wait);
+	owner->mm = current->mm;
+	mmgrab(owner->mm);
+	owner->tgid = get_pid(task_tgid(current));
+	cpumask_copy(&owner->cpus, &current->cpus_mask);
+	owner->cpus_expire = jiffies;
+	return owner;
+
+put_quota:
+	kgc_quota_put(owner->quota);
+free:
+	kfree(owner);
+	return err;
+}
+
+static void free_owner(struct kref *ref)
+{
+	struct kgc_owner *owner = container_of(ref, struct kgc_owner, ref);
+
+	iput(owner->inode);
+	put_pid(owner->tgid);
+	mmdrop(owner->mm);
+	kfree(owner);
+}
+
+void kgc_owner_put(struct kgc_owner *owner)
+{
+	kref_put(&owner->ref, free_owner);
+}
+
+void kgc_owner_destroy(struct kgc_owner *owner)
+{
+	kgc_quota_put(owner->quota);
+	kgc_owner_put(owner);
+}
+
+/* Runners read the mask meanwhile; it never becomes empty, and any state will do for them. */
+static void refresh_cpus(struct kgc_owner *owner)
+{
+	struct task_struct *leader, *thread;
+	int sampled = 0;
+
+	rcu_read_lock();
+	leader = pid_task(owner->tgid, PIDTYPE_TGID);
+	if (leader) {
+		cpumask_copy(&owner->cpus, &leader->cpus_mask);
+		for_each_thread(leader, thread) {
+			cpumask_or(&owner->cpus, &owner->cpus, &thread->cpus_mask);
+			if (++sampled == SAMPLED_THREADS)
+				break;
+		}
+	}
+	rcu_read_unlock();
+}
+
+unsigned int kgc_owner_cpus(struct kgc_owner *owner)
+{
+	unsigned int cpu, count = 0;
+
+	if (time_after_eq(jiffies, owner->cpus_expire)) {
+		refresh_cpus(owner);
+		owner->cpus_expire = jiffies + HZ / 10;
+	}
+	for_each_cpu_and(cpu, &owner->cpus, cpu_online_mask)
+		count++;
+	return count ?: 1;
+}
+
+#ifdef CONFIG_MEMCG
+/* Page cache that the cgroup itself would give up before it ran out. */
+static unsigned long reclaimable_pages(struct mem_cgroup *memcg)
+{
+	unsigned long pages = 0;
+	int node, zone;
+
+	for_each_online_node(node) {
+		struct lruvec *lruvec = &memcg->nodeinfo[node]->lruvec;
+
+		for (zone = 0; zone < MAX_NR_ZONES; zone++)
+			pages += mem_cgroup_get_zone_lru_size(lruvec, LRU_INACTIVE_FILE, zone) +
+				 mem_cgroup_get_zone_lru_size(lruvec, LRU_ACTIVE_FILE, zone) / 2;
+	}
+	return pages;
+}
+
+/* The tightest limit above the owner, and the least room below any; in pages. */
+static void read_cgroup(struct kgc_owner *owner, unsigned long *limit, unsigned long *room)
+{
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(owner->mm);
+	struct page_counter *counter;
+	unsigned long cache;
+
+	if (!memcg)
+		return;
+	cache = reclaimable_pages(memcg);
+	for (counter = &memcg->memory; counter; counter = counter->parent) {
+		unsigned long most = min(READ_ONCE(counter->max), READ_ONCE(counter->high));
+		unsigned long used = page_counter_read(counter);
+
+		*limit = min(*limit, most);
+		*room = min(*room, most - min(most, used - min(used, cache)));
+	}
+	mem_cgroup_put(memcg);
+}
+#else
+static void read_cgroup(struct kgc_owner *owner, unsigned long *limit, unsigned long *room)
+{
+}
+#endif
+
+size_t kgc_owner_default_bytes(struct kgc_owner *owner)
+{
+	unsigned long limit = ULONG_MAX, room = 0;
+
+	read_cgroup(owner, &limit, &room);
+	return min(limit / 4 * 3, totalram_pages() / 2) * PAGE_SIZE;
+}
+
+size_t kgc_owner_headroom(struct kgc_owner *owner)
+{
+	unsigned long limit = 0, room = max(si_mem_available(), 0L);
+
+	read_cgroup(owner, &limit, &room);
+	return min(room * PAGE_SIZE, kgc_quota_left(owner->quota, KGC_RESOURCE_BYTES));
+}
+
+void kgc_owner_set_readable(struct kgc_owner *owner, bool readable)
+{
+	WRITE_ONCE(owner->readable, readable);
+	if (readable)
+		wake_up_interruptible_poll(&owner->poll_wait, EPOLLIN | EPOLLRDNORM);
+}
+
+void kgc_owner_log(struct kgc_owner *owner, const char *message)
+{
+	char name[TASK_COMM_LEN] = "";
+	struct task_struct *leader;
+
+	rcu_read_lock();
+	leader = pid_task(owner->tgid, PIDTYPE_TGID);
+	if (leader)
+		get_task_comm(name, leader);
+	rcu_read_unlock();
+	pr_notice_ratelimited("%*pE[%d]: %s\n", (int)strlen(name), name, pid_nr(owner->tgid),
+			      message);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What os/ and dev/ know about an owner and its memory, and the collector does not.
+ */
+#ifndef KGC_OS_PROCESS_H
+#define KGC_OS_PROCESS_H
+
+#include <linux/cpumask.h>
+#include <linux/kref.h>
+#include <linux/mm_types.h>
+#include <linux/wait.h>
+
+#include "os/memory.h"
+#include "os/owner.h"
+
+/**
+ * struct kgc_owner - the process that a heap belongs to
+ * @ref: Held by the heap, and by the descriptors, which may outlast it.
+ * @mm: Only grabbed. A full reference would keep the mapping alive, which keeps
+ *	the file, which keeps this.
+ * @tgid: The process.
+ * @inode: Gives the heap's mappings an address space of their own.
+ * @quota: Its user's, until the heap is destroyed.
+ * @readable: What poll() reports.
+ * @poll_wait: For changes of that.
+ * @cpus_expire: When to look at its threads' affinities again.
+ * @cpus: Their union.
+ */
+struct kgc_owner {
+	struct kref ref;
+	struct mm_struct *mm;
+	struct pid *tgid;
+	struct inode *inode;
+	struct kgc_quota *quota;
+	bool readable;
+	wait_queue_head_t poll_wait;
+	unsigned long cpus_expire;
+	struct cpumask cpus;
+};
+
+static inline struct kgc_owner *kgc_owner_get(struct kgc_owner *owner)
+{
+	kref_get(&owner->ref);
+	return owner;
+}
+
+void kgc_owner_put(struct kgc_owner *owner);
+
+/* Offset 0 has been mapped at @address. Later commits are entered there at once. */
+void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address);
+
+/* Enters the faulting page, and its neighbours. */
+vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf);
+
+int kgc_inodes_init(void);
+void kgc_inodes_exit(void);
+struct inode *kgc_inode_create(void);
+
+#endif /* KGC_OS_PROCESS_H */

@@ -1,0 +1,191 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A thread that is off its CPU has all of its registers in memory: the general ones
+ * on its kernel stack, and the vector ones in its task_struct. Nothing holds it
+ * there. Instead its count of context switches shows afterwards whether it ran.
+ */
+#include <linux/ptrace.h>
+#include <linux/sched/signal.h>
+#include <linux/sched/task_stack.h>
+#include <linux/slab.h>
+#include <linux/smp.h>
+#include <linux/uaccess.h>
+
+#include "os/compat.h"
+#include "os/process.h"
+#include "os/task.h"
+
+struct kgc_task {
+	struct task_struct *task;
+	pid_t id;
+};
+
+/* The source may be freed meanwhile, but only if the thread runs, which voids the snapshot. */
+static void add_words(struct kgc_snapshot *snapshot, const void *from, size_t bytes)
+{
+	size_t count = min_t(size_t, bytes / sizeof(u64), KGC_SNAPSHOT_WORDS - snapshot->nr_words);
+
+	if (!copy_from_kernel_nofault(snapshot->words + snapshot->nr_words, from,
+				      count * sizeof(u64)))
+		snapshot->nr_words += count;
+}
+
+#if defined(CONFIG_X86_64)
+
+#define RED_ZONE_BYTES		128
+#define GENERAL_BYTES		offsetof(struct pt_regs, orig_ax)
+#define STACK_TOP_OFFSET	(THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING)
+
+static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_struct *task)
+{
+	struct fpstate *state = READ_ONCE(kgc_task_fpu(task)->fpstate);
+
+	add_words(snapshot, &state->regs, READ_ONCE(state->size));
+}
+
+#elif defined(CONFIG_ARM64)
+
+#define RED_ZONE_BYTES		0
+#define GENERAL_BYTES		offsetof(struct pt_regs, sp)
+#define STACK_TOP_OFFSET	THREAD_SIZE
+
+static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_struct *task)
+{
+	void *sve = READ_ONCE(task->thread.sve_state);
+
+	add_words(snapshot, task->thread.uw.fpsimd_state.vregs,
+		  sizeof(task->thread.uw.fpsimd_state.vregs));
+	if (sve)
+		add_words(snapshot, sve, SVE_NUM_ZREGS * task_get_sve_vl(task));
+}
+
+#else
+#error "kgc supports x86-64 and arm64"
+#endif
+
+struct kgc_task *kgc_task_get_current(void)
+{
+	struct kgc_task *task = kmalloc(sizeof(*task), GFP_KERNEL_ACCOUNT);
+
+	if (task) {
+		task->task = get_task_struct(current);
+		task->id = task_pid_vnr(current);
+	}
+	return task;
+}
+
+void kgc_task_put(struct kgc_task *task)
+{
+	put_task_struct(task->task);
+	kfree(task);
+}
+
+unsigned long kgc_task_current_key(void)
+{
+	return (unsigned long)current / rounddown_pow_of_two(sizeof(*current));
+}
+
+int kgc_task_id(struct kgc_task *task)
+{
+	return task->id;
+}
+
+bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner)
+{
+	if (!(READ_ONCE(task->task->flags) & PF_EXITING) && READ_ONCE(task->task->mm) == owner->mm)
+		return false;
+	/* Pairs with the locks that the thread takes on its way to either change. */
+	smp_mb();
+	return true;
+}
+
+static bool is_on_cpu(struct task_struct *task)
+{
+#ifdef CONFIG_SMP
+	/* Pairs with the release in the scheduler's finish_task(). */
+	return smp_load_acquire(&task->on_cpu);
+#else
+	return task == current;
+#endif
+}
+
+static void fence(void *unused)
+{
+	/* Pairs with the first barrier in kgc_task_fence(). */
+	smp_mb();
+}
+
+void kgc_task_fence(struct kgc_task *task)
+{
+	/* Pairs with fence(), or with the barrier in a context switch of the thread. */
+	smp_mb();
+	if (is_on_cpu(task->task))
+		smp_call_function_single(task_cpu(task->task), fence, NULL, true);
+	/* Orders the caller's reads after whichever of those it was. */
+	smp_mb();
+}
+
+static u64 signal_stack_end_at(struct task_struct *task, u64 sp)
+{
+	u64 start = READ_ONCE(task->sas_ss_sp), size = READ_ONCE(task->sas_ss_size);
+
+	return sp - start < size ? start + size : 0;
+}
+
+u64 kgc_task_scan_current(void (*fn)(void *arg, const u64 *words, size_t count), void *arg,
+			  u64 *signal_stack_end)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+
+	fn(arg, (const u64 *)regs, GENERAL_BYTES / sizeof(u64));
+	*signal_stack_end = signal_stack_end_at(current, user_stack_pointer(regs));
+	return user_stack_pointer(regs) - RED_ZONE_BYTES;
+}
+
+static unsigned long switches(struct task_struct *task)
+{
+	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
+}
+
+/*
+ * Kernel stacks are freed through RCU, and put_task_stack() is not exported.
+ * task_pt_regs() would read the pointer a second time.
+ */
+static bool read_registers(struct task_struct *task, struct kgc_snapshot *snapshot)
+{
+	void *stack;
+
+	rcu_read_lock();
+	stack = READ_ONCE(task->stack);
+	if (stack) {
+		struct pt_regs *regs = (struct pt_regs *)(stack + STACK_TOP_OFFSET) - 1;
+		u64 sp = READ_ONCE_NOCHECK(regs->sp);
+
+		snapshot->nr_words = 0;
+		add_words(snapshot, regs, GENERAL_BYTES);
+		add_vector_registers(snapshot, task);
+		snapshot->signal_stack_end = signal_stack_end_at(task, sp);
+		snapshot->sp = sp - RED_ZONE_BYTES;
+	}
+	rcu_read_unlock();
+	return stack;
+}
+
+bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapshot, bool insist)
+{
+	/* Once the caller runs there, the thread does not. kgc_runner_avoid() undoes it. */
+	if (insist && is_on_cpu(task->task))
+		set_cpus_allowed_ptr(current, cpumask_of(task_cpu(task->task)));
+
+	snapshot->stamp = switches(task->task);
+	/* Pairs with finish_task(): a switch is counted before its registers are saved. */
+	smp_rmb();
+	return !is_on_cpu(task->task) && read_registers(task->task, snapshot);
+}
+
+bool kgc_task_snapshot_end(struct kgc_task *task, const struct kgc_snapshot *snapshot)
+{
+	/* Pairs with the barrier in the context switch that let the thread change its stack. */
+	smp_rmb();
+	return !is_on_cpu(task->task) && switches(task->task) == snapshot->stamp;
+}
