@@ -57,7 +57,7 @@ void kgc_copier_retire(struct kgc_copier *copier)
 static bool open_target(struct kgc_copier *copier, int gen)
 {
 	struct kgc_heap *heap = copier->heap;
-	struct kgc_region *region = kgc_space_take(&heap->space, copier->is_guest ?
+	struct kgc_region *region = kgc_space_take(&heap->space, copier->for_load ?
 						   kgc_pacer_limit(heap) : SIZE_MAX);
 
 	if (!region)

@@ -28,12 +28,12 @@ struct kgc_copy_buffer {
 /**
  * struct kgc_copier - a worker's share of the relocation
  * @heap: The heap.
- * @is_guest: It may not dip into the reserve.
+ * @for_load: It copies only a part of a region, so may not dip into the reserve.
  * @buffers: For copies into each generation.
  */
 struct kgc_copier {
 	struct kgc_heap *heap;
-	bool is_guest;
+	bool for_load;
 	struct kgc_copy_buffer buffers[KGC_GENERATIONS];
 };
 

@@ -46,7 +46,6 @@ int kgc_crew_hire(struct kgc_heap *heap, unsigned int max_runners)
 		crew->guests[crew->nr_guests] = new_worker(heap, 0);
 		if (!crew->guests[crew->nr_guests])
 			return -ENOMEM;
-		crew->guests[crew->nr_guests]->copier.is_guest = true;
 	}
 	return 0;
 }

@@ -186,7 +186,9 @@ static void settle(struct kgc_heap *heap, unsigned long object)
 		guest = kgc_crew_take_guest(&heap->crew);
 	if (guest) {
 		at = ALIGN_DOWN(at, NEIGHBOURHOOD_BYTES);
+		guest->copier.for_load = true;
 		kgc_copy_range(&guest->copier, region, at, at + NEIGHBOURHOOD_BYTES);
+		guest->copier.for_load = false;
 		kgc_crew_put_guest(guest);
 	} else {
 		kgc_self_forward(heap, region, at);
