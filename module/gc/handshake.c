@@ -89,7 +89,10 @@ static bool take_roots(struct kgc_heap *heap, struct kgc_thread *thread, bool in
 		return false;
 	/* The roots of a snapshot that is then refused only keep some garbage. */
 	err = kgc_roots_scan_snapshot(heap, thread, snapshot);
-	return kgc_task_snapshot_end(thread->task, snapshot) && !err;
+	if (!kgc_task_snapshot_end(thread->task, snapshot) || err)
+		return false;
+	kgc_stacks_stamp_entered(heap, thread);
+	return true;
 }
 
 static void answer_for(struct kgc_heap *heap, struct kgc_thread *thread, bool insist)

@@ -89,8 +89,11 @@ int kgc_roots_scan_current(struct kgc_heap *heap, struct kgc_thread *thread)
 {
 	u64 signal_stack_end;
 	u64 sp = kgc_task_scan_current(note_words, heap, &signal_stack_end);
+	int err = scan_stacks(heap, thread, sp, signal_stack_end);
 
-	return scan_stacks(heap, thread, sp, signal_stack_end);
+	if (!err)
+		kgc_stacks_stamp_entered(heap, thread);
+	return err;
 }
 
 int kgc_roots_scan_snapshot(struct kgc_heap *heap, struct kgc_thread *thread,

@@ -95,15 +95,16 @@ static int scan_range(struct kgc_heap *heap, struct kgc_range *range)
 		start = max(start, used.words[0]);
 		end = min(end, used.words[1]);
 	}
-	err = err ?: kgc_roots_scan_range(heap, start, end);
-	if (!err)
-		range->scanned = heap->stacks.scanning;
-	return err;
+	return err ?: kgc_roots_scan_range(heap, start, end);
 }
 
 static int scan_once(struct kgc_heap *heap, struct kgc_range *range)
 {
-	return range->scanned < heap->stacks.scanning ? scan_range(heap, range) : 0;
+	int err = range->scanned < heap->stacks.scanning ? scan_range(heap, range) : 0;
+
+	if (!err)
+		range->scanned = heap->stacks.scanning;
+	return err;
 }
 
 int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id)
@@ -128,7 +129,6 @@ int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id)
 	return err;
 }
 
-/* Scans again whatever the stamp says, since the last try may have been refused. */
 int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
 			    bool *holds_sp)
 {
@@ -151,11 +151,27 @@ int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u6
 		} else if (range) {
 			err = scan_range(heap, range);
 		}
-		if (range && !err)
-			range->scanned = heap->stacks.scanning;
 		mutex_unlock(&heap->stacks.lock);
 	}
 	return err;
+}
+
+void kgc_stacks_stamp_entered(struct kgc_heap *heap, struct kgc_thread *thread)
+{
+	int i;
+
+	for (i = 0; i < KGC_THREAD_STACKS; i++) {
+		u32 id = READ_ONCE(thread->block->stacks[i]);
+		struct kgc_range *range;
+
+		/* A range without its stamp is only scanned once more. */
+		if (!id || mutex_lock_killable(&heap->stacks.lock))
+			continue;
+		range = xa_load(&heap->stacks.by_id, id);
+		if (range)
+			range->scanned = heap->stacks.scanning;
+		mutex_unlock(&heap->stacks.lock);
+	}
 }
 
 static void set_scanning(struct kgc_stacks *stacks, u64 sequence)

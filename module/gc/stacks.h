@@ -39,6 +39,9 @@ int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id);
 int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
 			    bool *holds_sp);
 
+/* Only once the scan has been accepted: after one that is refused, the thread may exit. */
+void kgc_stacks_stamp_entered(struct kgc_heap *heap, struct kgc_thread *thread);
+
 /* Runs a handshake that takes the roots of every thread and of every range. */
 int kgc_stacks_handshake(struct kgc_heap *heap, const struct kgc_phase *phase,
 			 unsigned int question);
