@@ -22,7 +22,8 @@ void kgc_pacer_init(struct kgc_pacer *pacer)
 
 void kgc_pacer_wake(struct kgc_heap *heap)
 {
-	atomic_inc(&heap->pacer.events);
+	/* Pairs with the acquire in wait_in_turn(). */
+	atomic_fetch_inc_release(&heap->pacer.events);
 	if (wq_has_sleeper(&heap->pacer.wait))
 		wake_up_all(&heap->pacer.wait);
 }
