@@ -22,8 +22,9 @@ void kgc_pacer_init(struct kgc_pacer *pacer)
 
 void kgc_pacer_wake(struct kgc_heap *heap)
 {
-	/* Pairs with the acquire in wait_in_turn(). */
+	/* Pairs with the acquire in wait_in_turn(). Litmus: pacer_events. */
 	atomic_fetch_inc_release(&heap->pacer.events);
+	/* Litmus: sleeper. */
 	if (wq_has_sleeper(&heap->pacer.wait))
 		wake_up_all(&heap->pacer.wait);
 }
@@ -32,9 +33,10 @@ size_t kgc_pacer_limit(const struct kgc_heap *heap)
 {
 	size_t region_bytes = heap->space.layout.region_bytes;
 	size_t reserve = ALIGN_DOWN(heap->space.max_bytes / 32, region_bytes);
+	/* With a single region, one slow copier fails the copies of all the others. */
+	size_t least = heap->space.max_bytes < 32 * region_bytes ? region_bytes : 2 * region_bytes;
 
-	return heap->space.max_bytes - clamp(reserve, region_bytes,
-					     MAX_RESERVE_REGIONS * region_bytes);
+	return heap->space.max_bytes - clamp(reserve, least, MAX_RESERVE_REGIONS * region_bytes);
 }
 
 /* With nothing to help with, the CPU goes to the director or to a thread that it waits for. */
@@ -89,6 +91,7 @@ static struct kgc_region *wait_in_turn(struct kgc_heap *heap, struct kgc_demand 
 	struct kgc_pacer *pacer = &heap->pacer;
 
 	for (;;) {
+		/* Litmus: pacer_events. */
 		int events = atomic_read_acquire(&pacer->events);
 		bool served = kgc_director_has_served(heap, demand->ticket);
 		struct kgc_region *region;
