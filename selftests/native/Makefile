@@ -10,7 +10,7 @@ MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
 
 top := ../..
-OUTPUT ?= $(abspath $(top)/build/native/$(or $(SANITIZE),plain))
+OUTPUT ?= $(realpath $(top))/build/native/$(or $(SANITIZE),plain)
 
 ifeq ($(origin CC),default)
 CC := gcc
@@ -23,7 +23,8 @@ core := $(wildcard $(addprefix $(top)/module/,heap/*.c gc/*.c dev/ioctl.c))
 core_objects := $(core:$(top)/%.c=$(OUTPUT)/%.o)
 own_objects := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard shim/*.c os/*.c dev/*.c))
 preload_objects := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard preload/*.c))
-objects := $(core_objects) $(own_objects) $(preload_objects)
+test_objects := $(OUTPUT)/test/archive.o
+native_objects := $(own_objects) $(preload_objects) $(test_objects)
 
 # shim/kernel.h has everything, so the kernel headers that the module names are
 # empty files. The exceptions are those that the C library or the ABI needs.
@@ -45,7 +46,7 @@ flags += $(if $(filter address,$(SANITIZE)),-DKGC_ASAN) $(if $(filter thread,$(S
 
 # Kernel code has no vector registers.
 $(core_objects): flags += -mgeneral-regs-only $(CORE_CFLAGS)
-$(own_objects) $(preload_objects): flags += -D_GNU_SOURCE -fexceptions
+$(native_objects): flags += -D_GNU_SOURCE -fexceptions
 
 # These switch stacks, or run in signal handlers at any point in a sanitizer.
 $(preload_objects) $(addprefix $(OUTPUT)/os/,arch.o task.o thread.o): sanitize :=
@@ -55,13 +56,16 @@ all: $(OUTPUT)/libkgc-native.so $(OUTPUT)/libkgc-native.a
 	@:
 
 # Renamed into place, since a running program may have the old one mapped.
-$(OUTPUT)/libkgc-native.so: $(objects)
+$(OUTPUT)/libkgc-native.so: $(core_objects) $(own_objects) $(preload_objects)
 	$(Q)$(CC) -shared -pthread $(sanitize_$(SANITIZE)) -Wl,-z,now,-z,defs $^ -o $@.new
 	$(Q)mv $@.new $@
 
 $(OUTPUT)/libkgc-native.a: $(core_objects) $(own_objects)
 	$(Q)$(RM) $@
 	$(Q)$(AR) rcs $@ $^
+
+$(OUTPUT)/archive-test: $(test_objects) $(OUTPUT)/libkgc-native.a
+	$(Q)$(CC) -pthread $(sanitize_$(SANITIZE)) $^ -o $@
 
 define compile
 $(Q)mkdir -p $(@D)
@@ -71,11 +75,11 @@ endef
 $(core_objects): $(OUTPUT)/%.o: $(top)/%.c Makefile | $(empty_headers)
 	$(compile)
 
-$(own_objects) $(preload_objects): $(OUTPUT)/%.o: %.c Makefile | $(empty_headers)
+$(native_objects): $(OUTPUT)/%.o: %.c Makefile | $(empty_headers)
 	$(compile)
 
 $(empty_headers):
 	$(Q)mkdir -p $(@D)
 	$(Q)touch $@
 
--include $(objects:.o=.d)
+-include $(core_objects:.o=.d) $(native_objects:.o=.d)

@@ -3,3 +3,12 @@
 .PHONY: native
 native: ## the collector as a library, for tools/kgc-native (SANITIZE=address or thread)
 	$(Q)tools/kgc-native $(SANITIZE:%=--sanitize=%) -- true
+
+# What selftests/host/native_test.sh runs besides the selftests.
+.PHONY: native-tests
+native-tests: native selftests
+	$(Q)mkdir -p $(BUILD)/selftests/native/test
+	$(Q)flock $(BUILD)/selftests.lock $(MAKE) -C selftests OUTPUT=$(abspath $(BUILD))/selftests \
+		$(abspath $(BUILD))/selftests/native/test/preload_test
+	$(Q)flock build/native/plain.lock $(MAKE) -C selftests/native CC=gcc SANITIZE= \
+		$(realpath .)/build/native/plain/archive-test

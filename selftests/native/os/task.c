@@ -35,8 +35,7 @@ static void free_exited(void)
 		if (!has_exited(task))
 			continue;
 		list_del(&task->link);
-		sys(SYS_munmap, (void *)(task + 1) - NATIVE_IOCTL_STACK_BYTES,
-		    NATIVE_IOCTL_STACK_BYTES);
+		munmap((void *)(task + 1) - NATIVE_IOCTL_STACK_BYTES, NATIVE_IOCTL_STACK_BYTES);
 	}
 }
 
@@ -67,11 +66,12 @@ static void watch_exit(struct kgc_task *task)
 
 struct kgc_task *native_task_create(void)
 {
-	void *stack = sys_map_anonymous(NULL, NATIVE_IOCTL_STACK_BYTES, PROT_READ | PROT_WRITE,
-					MAP_STACK);
+	/* Through the C library, so that a sanitizer forgets the memory's last user. */
+	void *stack = mmap(NULL, NATIVE_IOCTL_STACK_BYTES, PROT_READ | PROT_WRITE,
+			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
 	struct kgc_task *task = (struct kgc_task *)(stack + NATIVE_IOCTL_STACK_BYTES) - 1;
 
-	if (IS_ERR(stack))
+	if (stack == MAP_FAILED)
 		return NULL;
 	sys(SYS_mprotect, stack, PAGE_SIZE, PROT_NONE);
 	task->tid = sys(SYS_gettid);

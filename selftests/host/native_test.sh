@@ -1,0 +1,46 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# The native build's own cases, every selftest program on it, and a few of them
+# under the sanitizers.
+set -u -o pipefail
+cd "$(dirname "$0")/../.." || exit
+. selftests/host/tap.sh
+
+export KGC_BUILD=$PWD/build
+programs=build/selftests
+
+# subtest NAME COMMAND...: a case that nests the TAP that COMMAND prints.
+subtest()
+{
+	local status
+
+	echo "    # Subtest: $1"
+	"${@:2}" 2>&1 | sed 's/^/    /'
+	status=$?
+	tap_check "$1" test $status = 0
+}
+
+# sanitized SANITIZER PROGRAM...
+# shellcheck disable=SC2317 # called through subtest
+sanitized()
+{
+	KGC_TEST_SLOW=1 KGC_SHADOW_CYCLES=30 \
+		tools/kgc-native --sanitize="$1" -- tools/test/run-programs "${@:2}"
+}
+
+tools/need make
+tap_check builds make -s -j"$(nproc)" native-tests
+
+for name in bitmaps xarray_ids xarray_order locks waits lifetimes; do
+	tap_check "archive: $name" timeout 60 build/native/plain/archive-test $name
+done
+
+all=("$programs/native/test/preload_test")
+for source in selftests/*_test.c; do
+	all+=("$programs/$(basename "$source" .c)")
+done
+subtest plain tools/kgc-native -- tools/test/run-programs "${all[@]}"
+subtest thread sanitized thread "$programs"/{shadow,marking}_test
+subtest address sanitized address "$programs"/{shadow,ioctl}_test
+tap_done
