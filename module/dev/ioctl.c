@@ -294,7 +294,7 @@ static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
 		return -EINVAL;
 	if (head.size > PAGE_SIZE)
 		return -E2BIG;
-	err = copy_struct_from_user(arg, op->size, user, op->run == do_stats ? op->size : head.size);
+	err = op->run == do_stats ? 0 : copy_struct_from_user(arg, op->size, user, head.size);
 	if (err)
 		return err;
 	/* The second read of the head is dropped. */

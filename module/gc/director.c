@@ -25,6 +25,7 @@ void kgc_director_init(struct kgc_director *director)
 
 static void wake_director(struct kgc_heap *heap)
 {
+	/* Litmus: sleeper. */
 	if (wq_has_sleeper(&heap->director.wait))
 		wake_up_all(&heap->director.wait);
 }
@@ -68,22 +69,25 @@ u64 kgc_director_next_ticket(struct kgc_heap *heap)
 
 bool kgc_director_has_served(struct kgc_heap *heap, u64 ticket)
 {
-	/* Pairs with the release in serve(). */
+	/* Pairs with the release in serve(). Litmus: request_served. */
 	return smp_load_acquire(&heap->director.served) >= ticket;
 }
 
 int kgc_director_collect(struct kgc_heap *heap, struct kgc_thread *thread,
 			 enum kgc_request request)
 {
+	struct kgc_restart *restart = &thread->restart;
 	u64 ticket;
 	int err;
 
 	WRITE_ONCE(thread->waiting, true);
-	ticket = kgc_director_request(heap, request);
-	err = wait_event_killable(heap->director.served_wait,
-				  kgc_director_has_served(heap, ticket) || kgc_heap_error(heap));
+	ticket = restart->request == request ? restart->ticket : kgc_director_request(heap, request);
+	err = wait_event_interruptible(heap->director.served_wait,
+				       kgc_director_has_served(heap, ticket) ||
+				       kgc_heap_error(heap));
 	WRITE_ONCE(thread->waiting, false);
-	return err ? -EINTR : kgc_heap_error(heap);
+	*restart = (struct kgc_restart){ .request = err ? request : 0, .ticket = ticket };
+	return err ? -ERESTARTNOINTR : kgc_heap_error(heap);
 }
 
 void kgc_director_set_soft_limit(struct kgc_heap *heap, size_t bytes)
@@ -260,7 +264,7 @@ static void serve(struct kgc_heap *heap)
 	spin_unlock(&director->lock);
 
 	run_request(heap, request);
-	/* Pairs with the acquire in kgc_director_has_served(). */
+	/* Pairs with the acquire in kgc_director_has_served(). Litmus: request_served. */
 	smp_store_release(&director->served, director->taken);
 	wake_up_all(&director->served_wait);
 	kgc_pacer_wake(heap);

@@ -176,6 +176,8 @@ static int apply_stress(struct kgc_heap *heap, struct kgc_thread *thread)
 {
 	unsigned long count = heap->stress ? atomic_long_inc_return(&heap->eden.allocations) : 0;
 
+	if (count && thread->restart.request)
+		return kgc_director_collect(heap, thread, thread->restart.request);
 	if (!count || count % heap->stress)
 		return 0;
 	return kgc_director_collect(heap, thread, count / heap->stress % STRESS_FULL_PERIOD ?
@@ -184,6 +186,7 @@ static int apply_stress(struct kgc_heap *heap, struct kgc_thread *thread)
 
 static void finish(struct kgc_heap *heap, const struct kgc_demand *demand, u64 start)
 {
+	demand->thread->restart.cycles = 0;
 	kgc_director_note_allocation(heap);
 	kgc_count(heap, delay, refill_delays, ktime_get_ns() - start - demand->waited_ns);
 }

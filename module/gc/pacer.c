@@ -65,8 +65,8 @@ size_t kgc_pacer_pace(struct kgc_heap *heap, struct kgc_demand *demand, size_t b
 int kgc_pacer_wait_for_logs(struct kgc_heap *heap)
 {
 	while (kgc_marking_log_is_long(heap) && !kgc_heap_error(heap)) {
-		if (fatal_signal_pending(current))
-			return -EINTR;
+		if (signal_pending(current))
+			return -ERESTARTNOINTR;
 		take_step(heap);
 		cond_resched();
 	}
@@ -98,8 +98,6 @@ static struct kgc_region *wait_in_turn(struct kgc_heap *heap, struct kgc_demand 
 
 		if (kgc_heap_error(heap))
 			return ERR_PTR(kgc_heap_error(heap));
-		if (fatal_signal_pending(current))
-			return ERR_PTR(-EINTR);
 		if (pacer->hopeless >= arrival)
 			demand->cycles = ARRAY_SIZE(escalation);
 		if (!demand->large_bytes && !list_empty(&heap->eden.open))
@@ -116,10 +114,12 @@ static struct kgc_region *wait_in_turn(struct kgc_heap *heap, struct kgc_demand 
 		}
 		if (served)
 			demand->ticket = kgc_director_request(heap, escalation[demand->cycles++]);
-		while (events == atomic_read(&pacer->events) && !fatal_signal_pending(current) &&
+		if (signal_pending(current))
+			return ERR_PTR(-ERESTARTNOINTR);
+		while (events == atomic_read(&pacer->events) && !signal_pending(current) &&
 		       kgc_crew_help(heap, STEP_US * NSEC_PER_USEC))
 			cond_resched();
-		wait_event_killable(pacer->wait, events != atomic_read(&pacer->events));
+		wait_event_interruptible(pacer->wait, events != atomic_read(&pacer->events));
 	}
 }
 
@@ -127,16 +127,24 @@ static struct kgc_region *stall(struct kgc_heap *heap, struct kgc_demand *demand
 {
 	u64 arrival = kgc_director_next_ticket(heap);
 	struct kgc_pacer *pacer = &heap->pacer;
-	struct kgc_region *region = ERR_PTR(-EINTR);
+	struct kgc_restart *restart = &demand->thread->restart;
+	struct kgc_region *region = ERR_PTR(-ERESTARTNOINTR);
 	u64 start = ktime_get_ns();
 	u64 ns;
 
+	if (restart->cycles) {
+		demand->cycles = restart->cycles;
+		demand->ticket = restart->ticket;
+	}
 	atomic_inc(&pacer->stalled);
-	if (!mutex_lock_killable(&pacer->turn)) {
+	if (!mutex_lock_interruptible(&pacer->turn)) {
 		region = wait_in_turn(heap, demand, arrival);
 		mutex_unlock(&pacer->turn);
 	}
 	atomic_dec(&pacer->stalled);
+	*restart = (struct kgc_restart){ .ticket = demand->ticket };
+	if (region == ERR_PTR(-ERESTARTNOINTR))
+		restart->cycles = demand->cycles;
 
 	ns = ktime_get_ns() - start;
 	demand->waited_ns += ns;

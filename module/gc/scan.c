@@ -48,7 +48,8 @@ static __always_inline struct kgc_region *heal(struct kgc_marker *marker, u64 *s
 		bad_slot(marker, slot, word, "no store helper wrote");
 		return NULL;
 	}
-	if (unlikely(!region || (heap->verify && !kgc_verify_target(heap, region, *object, word)))) {
+	if (unlikely(!region) ||
+	    (unlikely(heap->verify) && !kgc_verify_target(heap, region, *object, word))) {
 		bad_slot(marker, slot, word, "is not the start of a live object");
 		return NULL;
 	}
@@ -56,7 +57,10 @@ static __always_inline struct kgc_region *heal(struct kgc_marker *marker, u64 *s
 	young = region->state == KGC_YOUNG;
 	healed = (word & ~KGC_REF_BITS) |
 		 kgc_ref_bits(kgc_ref_to(layout, *object, kgc_colours_for(heap, region)));
-	/* Relaxed, since locks have ordered the copy before this job on every CPU. */
+	/*
+	 * Relaxed, since locks have ordered the copy before this job on every CPU.
+	 * Litmus: marker_heal, marker_recolour.
+	 */
 	if (healed != word && cmpxchg_relaxed(slot, word, healed) != word)
 		young = true;
 	if (young && marker->holder_is_old)
@@ -84,7 +88,10 @@ static __always_inline bool wanted(const struct kgc_marker *marker, u64 word, bo
 static __always_inline void visit_strong(struct kgc_marker *marker, u64 *slot, bool tagged,
 					 bool card)
 {
-	/* The address dependency pairs with the release in the owner's kgc__commit(). */
+	/*
+	 * The address dependency pairs with the release in the owner's kgc__commit().
+	 * Litmus: store_load.
+	 */
 	u64 word = READ_ONCE(*slot);
 	struct kgc_region *region;
 	unsigned long object;
@@ -125,7 +132,10 @@ static void visit_weak(struct kgc_marker *marker, u64 *slot, bool card)
 /* The type guarantees that the word before @slot is its key. */
 static void visit_dependent(struct kgc_marker *marker, u64 *slot, bool tagged, bool card)
 {
-	/* Pairs with the release in the owner's kgc__commit(); it writes the key first. */
+	/*
+	 * Pairs with the release in the owner's kgc__commit(); it writes the key first.
+	 * Litmus: ephemeron_key.
+	 */
 	u64 word = smp_load_acquire(slot);
 	u64 key_word = READ_ONCE(slot[-1]);
 	struct kgc_region *region, *key_region;

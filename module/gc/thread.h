@@ -33,6 +33,21 @@ struct kgc_phase {
 };
 
 /**
+ * struct kgc_restart - what a wait for a cycle had got to when a signal came
+ * @request: The &enum kgc_request that the thread waited for, if any.
+ * @cycles: Or how many cycles a stalled allocation had asked for.
+ * @ticket: Of the last cycle asked for.
+ *
+ * Such a wait must let the thread stop, since the cycle may be held up by another
+ * that has. The call is restarted, and goes on from here however many signals come.
+ */
+struct kgc_restart {
+	int request;
+	unsigned int cycles;
+	u64 ticket;
+};
+
+/**
  * struct kgc_thread - an attached thread
  * @lock: Held by the thread inside an ioctl, except while it waits, and by the
  *	director while it answers for the thread. Guards all that follows; the
@@ -49,6 +64,7 @@ struct kgc_phase {
  * @quiet: It is armed, and has been seen outside a barrier since.
  * @gone: It has exited, and its last answer is in. For the director alone.
  * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
+ * @restart: For the thread alone.
  * @cpu: Where it last adopted a phase.
  * @appetite: How large its next buffer should be.
  * @armed: See above.
@@ -74,6 +90,7 @@ struct kgc_thread {
 	bool quiet;
 	bool gone;
 	bool waiting;
+	struct kgc_restart restart;
 	int cpu;
 	size_t appetite;
 	bool armed;

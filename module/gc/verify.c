@@ -39,8 +39,9 @@ void kgc_verify_data(struct kgc_heap *heap, const struct kgc_shape *type, const 
 static unsigned long find_object(struct kgc_heap *heap, unsigned long offset, u64 *header)
 {
 	struct kgc_region *region = kgc_space_holder(&heap->space, offset);
-	unsigned long at = region ? kgc_region_find(region, offset - region->offset) : KGC_NO_OBJECT;
+	unsigned long at;
 
+	at = region ? kgc_region_find(region, offset - region->offset) : KGC_NO_OBJECT;
 	if (at == KGC_NO_OBJECT)
 		return at;
 	*header = READ_ONCE(*kgc_region_word(region, at));
@@ -67,7 +68,8 @@ static void check_store(struct kgc_heap *heap, const struct kgc_ioc_check_store 
 
 	at = slot - holder - KGC_HEADER_BYTES;
 	if (!IS_ALIGNED(at, KGC_WORD_BYTES) || kgc_type_kind_at(type, at) != arg->kind)
-		kgc_heap_fail(heap, "store to offset %lu of type \"%s\", which has no such slot there",
+		kgc_heap_fail(heap,
+			      "store to offset %lu of type \"%s\", which has no such slot there",
 			      at, type->name);
 	else if (arg->target && (target >= layout->heap_bytes ||
 				 find_object(heap, target, &header) != target))
@@ -82,8 +84,8 @@ int kgc_verify_store(struct kgc_heap *heap, const struct kgc_ioc_check_store *ar
 		return -EOPNOTSUPP;
 	if (arg->kind < KGC_SLOT_REF || arg->kind > KGC_SLOT_DEPENDENT_VALUE)
 		return -EINVAL;
-	if (mutex_lock_killable(&heap->director.quiescence))
-		return -EINTR;
+	if (mutex_lock_interruptible(&heap->director.quiescence))
+		return -ERESTARTNOINTR;
 	if (!kgc_heap_error(heap))
 		check_store(heap, arg);
 	mutex_unlock(&heap->director.quiescence);

@@ -84,7 +84,10 @@ bool kgc_weak_await(struct kgc_heap *heap, struct kgc_region *key_region, unsign
 
 	mutex_lock(&heap->weak.lock);
 	WRITE_ONCE(key_region->awaited, true);
-	/* Pairs with the test_and_set_bit() in kgc_mark(), after which the flag is read. */
+	/*
+	 * Pairs with the test_and_set_bit() in kgc_mark(), after which the flag is read.
+	 * Litmus: await_key.
+	 */
 	smp_mb();
 	if (!kgc_is_marked(key_region, key)) {
 		waiter->next = xa_load(waiting, key / KGC_WORD_BYTES);
@@ -121,8 +124,9 @@ void kgc_weak_wake(struct kgc_marker *marker, int gen, unsigned long key)
 bool kgc_weak_is_dying(const struct kgc_heap *heap, const struct kgc_region *region,
 		       unsigned long object)
 {
-	return !region->fresh && (region->state == KGC_YOUNG || READ_ONCE(heap->marking.ending_old)) &&
-	       !kgc_is_marked(region, object);
+	if (region->state == KGC_OLD && !READ_ONCE(heap->marking.ending_old))
+		return false;
+	return !region->fresh && !kgc_is_marked(region, object);
 }
 
 static int ask_locked(struct kgc_heap *heap, struct kgc_ioc_ref *arg)

@@ -11,7 +11,7 @@
 
 #include "heap/space.h"
 
-#define KGC_CARD_BYTES		(1UL << KGC_CARD_SHIFT)
+#define KGC_CARD_BYTES		BIT(KGC_CARD_SHIFT)
 
 /* Scans take cards a cache line at a time. */
 #define KGC_CARD_LINE		64

@@ -83,7 +83,9 @@ static inline u32 *kgc_table_entry(const struct kgc_table *table, unsigned long 
 	const struct kgc_forwarding_group *group = &table->groups[word / KGC_GROUP_WORDS];
 	u64 bits = group->bits[word / 64 % 4] << (63 - word % 64);
 
-	return bits >> 63 ? &table->entries[group->rank[word / 64 % 4] + hweight64(bits) - 1] : NULL;
+	if (!(bits >> 63))
+		return NULL;
+	return &table->entries[group->rank[word / 64 % 4] + hweight64(bits) - 1];
 }
 
 static inline u32 kgc_entry_make(u32 destination, unsigned long at)
@@ -102,7 +104,7 @@ static inline unsigned long kgc_entry_object(const struct kgc_tables *tables,
 /* For a caller that goes on to touch the copy, or to hand it to one that does. */
 static inline u32 kgc_forwarding_read(const u32 *entry)
 {
-	/* Pairs with the fence in kgc_forwarding_install(). */
+	/* Pairs with the fence in kgc_forwarding_install(). Litmus: copy_install. */
 	return smp_load_acquire(entry);
 }
 
@@ -112,7 +114,7 @@ static inline bool kgc_forwarding_install(u32 *entry, u32 value)
 	/*
 	 * Free-standing, so that it also orders the copy before any heal that this
 	 * thread goes on to do. Pairs with the acquires in kgc_forwarding_read() and
-	 * in the owner's kgc__forward().
+	 * in the owner's kgc__forward(). Litmus: copy_install, copier_heal.
 	 */
 	smp_wmb();
 	return !cmpxchg_relaxed(entry, 0, value);

@@ -63,7 +63,7 @@ static inline const struct kgc_shape *kgc_types_get(const struct kgc_types *type
 
 	if (id > KGC_MAX_TYPES)
 		return NULL;
-	/* The address dependencies pair with the releases in publish_type(). */
+	/* The address dependencies pair with the releases in publish_type(). Litmus: type_table. */
 	page = READ_ONCE(types->pages[id / KGC_TYPE_PAGE]);
 	return page ? READ_ONCE(page[id % KGC_TYPE_PAGE]) : NULL;
 }
@@ -79,7 +79,8 @@ u32 kgc_type_kind_at(const struct kgc_shape *type, size_t at);
  */
 static __always_inline void kgc_type_visit(const struct kgc_shape *type, size_t from,
 					   size_t to, void *arg,
-					   void (*fn)(void *arg, size_t start, size_t end, u32 kind))
+					   void (*fn)(void *arg, size_t start, size_t end,
+						      u32 kind))
 {
 	const struct kgc_slot_run *tail = type->runs + type->nr_fixed_runs;
 	const struct kgc_slot_run *last = type->runs + type->nr_runs;

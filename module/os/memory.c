@@ -83,8 +83,11 @@ static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pg
 		unsigned long count = 0, left;
 		int err = 0;
 
-		while (index + count < end && (pages[count] = xa_load(&memory->pages, index + count)))
-			count++;
+		for (; index + count < end; count++) {
+			pages[count] = xa_load(&memory->pages, index + count);
+			if (!pages[count])
+				break;
+		}
 		left = count;
 		if (count)
 			err = vm_insert_pages(vma, vma->vm_start +

@@ -47,6 +47,7 @@ KGC__PER_OBJECT KGC__PER_THREAD struct kgc_thread_block *kgc__self = &kgc__unatt
 
 KGC__FAST int kgc__fd(void)
 {
+	/* Litmus: device_descriptor. */
 	return __atomic_load_n(&kgc__dev.fd_plus_one, __ATOMIC_ACQUIRE) - 1;
 }
 
@@ -126,6 +127,7 @@ KGC__COLD int kgc__connect(int fd, struct kgc_ioc_init *init)
 	int err = kgc__open_heap(fd, init);
 	int none = 0;
 
+	/* Litmus: device_descriptor. */
 	if (err || !__atomic_compare_exchange_n(&kgc__dev.fd_plus_one, &none, fd + 1, false,
 						__ATOMIC_RELEASE, __ATOMIC_RELAXED))
 		close(fd);
@@ -253,13 +255,14 @@ KGC__FAST struct kgc_thread_block *kgc__begin(void)
 	struct kgc_thread_block *self = kgc__self;
 
 	KGC__WRITE(self->busy, 1);
+	/* Litmus: fence_on_cpu, fence_off_cpu. */
 	KGC__BARRIER();
 	return self;
 }
 
 KGC__FAST void kgc__end(struct kgc_thread_block *self)
 {
-	/* Pairs with the acquire in kgc_thread_is_quiet(). */
+	/* Pairs with the acquire in kgc_thread_is_quiet(). Litmus: busy_end. */
 	__atomic_store_n(&self->busy, 0, __ATOMIC_RELEASE);
 }
 
@@ -281,6 +284,7 @@ static inline void *kgc__take_handed(void)
 	struct kgc_thread_block *self = kgc__self;
 	void *object = kgc__pointer(KGC__READ(self->handed));
 
+	/* Model: snapshot. */
 	KGC__BARRIER();
 	KGC__WRITE(self->handed, 0);
 	return object;

@@ -83,14 +83,18 @@ KGC__FAST uint64_t kgc__forward(const struct kgc_thread_block *self, uint64_t re
 	if (!(bits >> 63))
 		return 0;
 	entries = (const uint32_t *)(groups + region_words / KGC_GROUP_WORDS);
-	/* Pairs with the fence in kgc_forwarding_install(): the caller reads the copy. */
+	/*
+	 * Pairs with the fence in kgc_forwarding_install(): the caller reads the copy.
+	 * Litmus: copy_install, reader_heal.
+	 */
 	entry = __atomic_load_n(&entries[group->rank[word / 64 % 4] + kgc__popcount(bits) - 1],
 				__ATOMIC_ACQUIRE);
 	if (!entry)
 		return 0;
 	regions = (const uint32_t *)kgc__table_place(tables, tables->destinations_at);
-	return self->base + ((uint64_t)regions[entry >> KGC_ENTRY_WORD_BITS] << self->region_shift) +
-	       (uint64_t)(entry & ((1U << KGC_ENTRY_WORD_BITS) - 1)) * 8 + KGC_HEADER_BYTES;
+	region = regions[entry >> KGC_ENTRY_WORD_BITS];
+	word = entry & ((1U << KGC_ENTRY_WORD_BITS) - 1);
+	return self->base + (region << self->region_shift) + word * 8 + KGC_HEADER_BYTES;
 }
 
 /*
@@ -127,7 +131,7 @@ KGC__FAST bool kgc__read_healed(struct kgc_thread_block *self, struct kgc__cell 
 	/*
 	 * A colour that looks stale may be the next one, stored by a thread that has
 	 * answered. All threads are armed before any answers, so look at that second.
-	 * Pairs with the release in kgc__commit().
+	 * Pairs with the release in kgc__commit(). Litmus: new_colour.
 	 */
 	uint64_t seen = __atomic_load_n(&slot->word, __ATOMIC_ACQUIRE);
 	uint64_t ref = seen & KGC_REF_BITS;
@@ -153,6 +157,7 @@ KGC__FAST bool kgc__read_healed(struct kgc_thread_block *self, struct kgc__cell 
 	/*
 	 * Relaxed is enough on x86-64 and arm64, where the copy that this thread has
 	 * seen is seen by all. A failure means a newer store, or the same heal.
+	 * Litmus: reader_heal.
 	 */
 	__atomic_compare_exchange_n(&slot->word, &seen, *word, false, __ATOMIC_RELAXED,
 				    __ATOMIC_RELAXED);

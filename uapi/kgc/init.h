@@ -31,7 +31,8 @@ struct kgc_config {
 extern "C" {
 #endif
 /* NULL unless AddressSanitizer is linked in. */
-void *kgc__asan_fake_stack(void) __asm__("__asan_get_current_fake_stack") __attribute__((weak));
+#define KGC__ASAN_FAKE_STACK	__asm__("__asan_get_current_fake_stack") __attribute__((weak))
+void *kgc__asan_fake_stack(void) KGC__ASAN_FAKE_STACK;
 #ifdef __cplusplus
 }
 #endif
@@ -83,8 +84,9 @@ KGC__COLD void kgc__on_vacated_page(int number)
 
 KGC__COLD void kgc__catch_vacated_pages(void)
 {
-	void (*previous)(int number) = signal(SIGBUS, SIG_DFL);
+	void (*previous)(int number);
 
+	previous = signal(SIGBUS, SIG_DFL);
 	signal(SIGBUS, previous == SIG_DFL ? kgc__on_vacated_page : previous);
 }
 

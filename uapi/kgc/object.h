@@ -77,6 +77,7 @@ static inline void *kgc__publish_once(void **where, void *mine)
 {
 	void *theirs = NULL;
 
+	/* Litmus: layout_cache. */
 	if (__atomic_compare_exchange_n(where, &theirs, mine, false, __ATOMIC_ACQ_REL,
 					__ATOMIC_ACQUIRE))
 		return mine;
@@ -111,6 +112,7 @@ static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
 {
 	uint32_t id = (uint32_t)(KGC__READ(kgc__header(object)->word) >> KGC_HEADER_TYPE_SHIFT &
 				 KGC_HEADER_TYPE_MASK);
+	/* Litmus: layout_cache. */
 	void **layouts = (void **)__atomic_load_n(&kgc__dev.layouts, __ATOMIC_ACQUIRE);
 	void *layout;
 
@@ -120,6 +122,7 @@ static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
 							    sizeof(void *)));
 	if (!layouts)
 		return NULL;
+	/* Litmus: layout_cache. */
 	layout = __atomic_load_n(&layouts[id], __ATOMIC_ACQUIRE);
 	if (!layout)
 		layout = kgc__publish_once(&layouts[id], kgc__fetch_layout(id));

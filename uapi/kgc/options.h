@@ -14,7 +14,9 @@
 
 #define KGC__DEFAULT_STRESS	100
 #define KGC__BLANKS		" \t\r\n"
-#define KGC__SEPARATORS		",;" KGC__BLANKS
+/* Quotes reach the program from env files and unit files, which no shell has read. */
+#define KGC__PADDING		"\"'" KGC__BLANKS
+#define KGC__SEPARATORS		",;" KGC__PADDING
 #define KGC__DIGITS		"0123456789"
 
 struct kgc__text {
@@ -41,7 +43,7 @@ static inline bool kgc__text_in(struct kgc__text text, const char *const *choice
 {
 	while (*choices && !kgc__text_is(text, *choices))
 		choices++;
-	return *choices != NULL;
+	return *choices;
 }
 
 /* Returns log2 of a unit such as K, MB or GiB, or -1. */
@@ -50,11 +52,11 @@ static inline int kgc__unit_shift(struct kgc__text unit)
 	static const char *const names[][4] = {
 		{ "b", "bytes", NULL, NULL }, { "k", "kb", "kib", NULL },
 		{ "m", "mb", "mib", NULL }, { "g", "gb", "gib", NULL },
-		{ "t", "tb", "tib", NULL },
+		{ "t", "tb", "tib", NULL }, { NULL, NULL, NULL, NULL },
 	};
 	int i;
 
-	for (i = 0; i < (int)(sizeof(names) / sizeof(names[0])); i++)
+	for (i = 0; names[i][0]; i++)
 		if (kgc__text_in(unit, names[i]))
 			return 10 * i;
 	return -1;
@@ -97,12 +99,19 @@ static inline const char *kgc__parse_size(struct kgc__text text, __u64 *bytes)
 		return "is ambiguous: the point may separate thousands; use a smaller unit";
 	if (!shift && (places || (whole && whole < (1 << 20))))
 		return "is ambiguous: add a unit, as in 512M";
-	if (whole > KGC_MAX_HEAP_BYTES >> shift)
-		return "is above the limit of 256G";
 	while (places--)
 		scale *= 10;
 	*bytes = (whole << shift) + (fraction << shift) / scale;
+	if (whole > KGC_MAX_HEAP_BYTES >> shift || *bytes > KGC_MAX_HEAP_BYTES)
+		return "is above the limit of 256G";
 	return NULL;
+}
+
+static inline const char *kgc__parse_max(struct kgc__text text, __u64 *bytes)
+{
+	const char *why = kgc__parse_size(text, bytes);
+
+	return !why && *bytes && *bytes < KGC_MIN_HEAP_BYTES ? "is below the minimum of 4M" : why;
 }
 
 static inline const char *kgc__parse_count(struct kgc__text text, uint32_t most, __u32 *count)
@@ -147,11 +156,11 @@ static inline const char *kgc__parse_stress(struct kgc__text text, __u32 *interv
 static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__text value,
 					    struct kgc_ioc_init *init)
 {
-	static const char *const max[] = { "max", "max_bytes", NULL };
-	static const char *const soft[] = { "soft", "soft_limit", NULL };
+	static const char *const max[] = { "max", "max_bytes", "max-bytes", NULL };
+	static const char *const soft[] = { "soft", "soft_limit", "soft-limit", NULL };
 
 	if (kgc__text_in(name, max))
-		return kgc__parse_size(value, &init->max_bytes);
+		return kgc__parse_max(value, &init->max_bytes);
 	if (kgc__text_in(name, soft))
 		return kgc__parse_size(value, &init->soft_limit);
 	if (kgc__text_is(name, "workers"))
@@ -202,7 +211,7 @@ KGC__COLD int kgc__parse_options(const char *text, struct kgc_ioc_init *init)
 		text = next;
 		next += strspn(next, KGC__BLANKS);
 		if (*next == '=') {
-			value.start = next + 1 + strspn(next + 1, KGC__BLANKS);
+			value.start = next + 1 + strspn(next + 1, KGC__PADDING);
 			value.length = kgc__value_length(value.start);
 			text = value.start + value.length;
 		}

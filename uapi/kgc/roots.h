@@ -56,9 +56,11 @@ struct kgc_stack {
  */
 KGC__FAST void kgc_stack_set_used(struct kgc_stack *stack, const void *start, const void *end)
 {
+	/* Model: stacks. */
 	KGC__BARRIER();
 	KGC__WRITE(stack->used.start, kgc__address(start));
 	KGC__WRITE(stack->used.end, kgc__address(end));
+	/* Model: stacks. */
 	KGC__BARRIER();
 }
 
@@ -107,6 +109,7 @@ static inline bool kgc__replace_stack(struct kgc_thread_block *self, uint32_t fr
 	if (i < KGC_THREAD_STACKS)
 		KGC__WRITE(self->stacks[i], to);
 	kgc__end(self);
+	/* Model: stacks. */
 	KGC__BARRIER();
 	return i < KGC_THREAD_STACKS;
 }

@@ -31,6 +31,7 @@ KGC__FAST void *kgc__load(struct kgc__cell *slot)
 #else
 	word = KGC__READ(slot->word);
 	word = kgc__address(kgc__pointer(word & self->load_mask));
+	/* Model: snapshot. */
 	KGC__BARRIER();
 	slow = word >= KGC__READ(self->load_limit);
 #endif

@@ -50,6 +50,7 @@ KGC__FAST uint64_t kgc__load_value(struct kgc__cell *slot)
 		address = word & KGC_REF_BITS;
 	}
 	word = kgc__address(kgc__pointer(word));
+	/* Model: snapshot. */
 	KGC__BARRIER();
 	if (KGC__UNLIKELY(address >= KGC__READ(self->load_limit)))
 		return kgc__load_slow(slot, true);

@@ -52,6 +52,7 @@ KGC__FAST void *kgc__load_weak(struct kgc__cell *slot)
 	uint64_t word = KGC__READ(slot->word);
 	void *object = kgc__pointer(word & self->load_mask);
 
+	/* Model: snapshot. */
 	KGC__BARRIER();
 	if (KGC__UNLIKELY((word & self->log_mask) ||
 			  kgc__address(object) >= KGC__READ(self->load_limit)))

@@ -26,7 +26,10 @@ KGC__FAST void kgc__dirty_card(const struct kgc_thread_block *self, uint64_t off
 KGC__FAST void kgc__commit(const struct kgc_thread_block *self, struct kgc__cell *slot,
 			   uint64_t offset, uint64_t word)
 {
-	/* Publishes the object. Pairs with the address dependency of each load. */
+	/*
+	 * Publishes the object. Pairs with the address dependency of each load.
+	 * Litmus: store_load, ephemeron_key.
+	 */
 	__atomic_store_n(&slot->word, word, __ATOMIC_RELEASE);
 	kgc__dirty_card(self, offset);
 }
@@ -147,6 +150,7 @@ KGC__SLOW uint64_t kgc__swap(struct kgc__cell *slot, const uint64_t *expected, u
 		found = kgc__plain(self, before, tagged);
 		if (!expected || found == *expected) {
 			after = kgc__coloured(self, desired, tagged);
+			/* Litmus: swap_load. */
 			if (!__atomic_compare_exchange_n(&slot->word, &before, after, false,
 							 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 				continue;

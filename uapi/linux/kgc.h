@@ -16,14 +16,15 @@
  * Each ioctl takes a pointer to a struct that begins with its own size and a
  * flags word. A struct longer than the kernel's is accepted if the excess is
  * zero. Fields named ``out_`` are written by the kernel. A call that fails
- * changes nothing. Only a fatal signal interrupts a call.
+ * changes nothing. A signal may interrupt a wait for a cycle; the call is then
+ * restarted, whatever the handler's flags, and never fails with EINTR.
  *
  * Any call may fail with:
  *
  * - ENOTTY: the ioctl number is unknown.
  * - EFAULT: the struct, or memory that it points at, cannot be accessed.
  * - EINVAL: the struct is too short, or a field is out of range.
- * - E2BIG: the struct is longer than the kernel's and the excess is not zero.
+ * - E2BIG: the excess of a longer struct is not zero, or it exceeds a page.
  * - EOPNOTSUPP: a flag is unknown, or a reserved field is not zero.
  * - ENODEV: the descriptor has no heap yet, or the heap is not mapped.
  * - EPERM: the heap belongs to another address space.
@@ -31,7 +32,7 @@
  * - ENOMEM: there is no room in the heap, or no kernel memory.
  * - EUCLEAN: the heap has failed; %KGC_IOC_ERROR says why.
  *
- * Every call of an attached thread answers the handshake in progress. The
+ * Any call of an attached thread may answer the handshake in progress. The
  * kernel then reads the caller's stack and general registers but not its vector
  * registers, so those must hold no pointer that is not also held elsewhere.
  */
@@ -305,7 +306,8 @@ struct kgc_ioc_type {
  * @address: The object. A pin may also name an address inside it.
  *
  * KGC_IOC_PIN keeps the object alive and in place until as many KGC_IOC_UNPIN
- * of the same address. KGC_IOC_FINALIZE has it queued, once, when nothing else
+ * of the same address; addresses inside one 8-byte word share their count.
+ * KGC_IOC_FINALIZE has it queued, once, when nothing else
  * keeps it alive.
  *
  * Errors: EINVAL, the address is not in a part of the heap that holds objects.
@@ -427,7 +429,8 @@ struct kgc_delays {
 
 /**
  * struct kgc_stats - ioctl(KGC_IOC_STATS): counters since the heap was created
- * @size: sizeof(struct kgc_stats). On return, how much of it the kernel knows.
+ * @size: sizeof(struct kgc_stats), or any size from 8, since the rest is output.
+ *	On return, how much the kernel has filled in.
  * @flags: 0
  * @minor_cycles: Cycles that collected the young generation alone.
  * @full_cycles: Cycles that collected both.

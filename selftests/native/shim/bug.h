@@ -11,6 +11,7 @@
 
 #define MAX_ERRNO	4095
 #define ERESTARTSYS	512
+#define ERESTARTNOINTR	513
 
 #define IS_ERR_VALUE(x)		unlikely((unsigned long)(x) >= (unsigned long)-MAX_ERRNO)
 #define IS_ERR(ptr)		IS_ERR_VALUE(ptr)

@@ -29,6 +29,8 @@ static inline void mutex_lock(struct mutex *lock)
 		shim_lock_slowly(lock, false);
 }
 
+#define mutex_lock_interruptible	mutex_lock_killable
+
 static inline int mutex_lock_killable(struct mutex *lock)
 {
 	return likely(mutex_trylock(lock)) ? 0 : shim_lock_slowly(lock, true);
