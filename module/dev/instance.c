@@ -159,7 +159,7 @@ int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init)
 	if (!err && !file->private_data) {
 		/* mmap() is refused until the next line, so no mapping has the old one. */
 		file->f_mapping = instance->owner->inode->i_mapping;
-		/* Pairs with the acquire in kgc_instance_of(). */
+		/* Pairs with the acquire in kgc_instance_of(). Litmus: file_instance. */
 		smp_store_release(&file->private_data, instance);
 		bound = true;
 	}

@@ -43,7 +43,7 @@ void kgc_instance_unbind(struct file *file);
 
 static inline struct kgc_instance *kgc_instance_of(struct file *file)
 {
-	/* Pairs with the release in kgc_instance_bind(). */
+	/* Pairs with the release in kgc_instance_bind(). Litmus: file_instance. */
 	return smp_load_acquire(&file->private_data);
 }
 

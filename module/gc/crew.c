@@ -66,6 +66,7 @@ void kgc_crew_dismiss(struct kgc_heap *heap)
 
 void kgc_crew_wake(struct kgc_heap *heap)
 {
+	/* Litmus: sleeper. */
 	if (wq_has_sleeper(&heap->crew.wait))
 		wake_up_all(&heap->crew.wait);
 }
@@ -250,6 +251,7 @@ struct kgc_worker *kgc_crew_take_guest(struct kgc_crew *crew)
 	unsigned int i;
 
 	for (i = 0; i < crew->nr_guests; i++)
+		/* Litmus: guest_worker. */
 		if (!test_and_set_bit_lock(0, &crew->guests[i]->taken))
 			return crew->guests[i];
 	return NULL;
@@ -257,6 +259,7 @@ struct kgc_worker *kgc_crew_take_guest(struct kgc_crew *crew)
 
 void kgc_crew_put_guest(struct kgc_worker *worker)
 {
+	/* Litmus: guest_worker. */
 	clear_bit_unlock(0, &worker->taken);
 }
 

@@ -42,7 +42,10 @@ static int finish_answer(struct kgc_heap *heap, struct kgc_thread *thread, bool 
 		kgc_eden_retire(heap, thread);
 	/* The handshake cannot end, and so its number cannot change, before the next line. */
 	WRITE_ONCE(thread->answered, handshake->sequence);
-	/* Fully ordered. Pairs with the acquire in all_answered(). */
+	/*
+	 * Fully ordered. Pairs with the acquire in all_answered().
+	 * Litmus: all_answered, sleeper.
+	 */
 	if (atomic_dec_and_test(&handshake->unanswered) && wq_has_sleeper(&handshake->wait))
 		kgc_handshake_wake(heap);
 	return 0;
@@ -123,7 +126,7 @@ static bool try_thread(struct kgc_heap *heap, struct kgc_thread *thread, bool in
 
 static bool all_answered(struct kgc_heap *heap)
 {
-	/* Pairs with the decrement in finish_answer(). */
+	/* Pairs with the decrement in finish_answer(). Litmus: all_answered. */
 	return !atomic_read_acquire(&heap->handshake.unanswered);
 }
 

@@ -142,6 +142,7 @@ static inline void kgc_mark(struct kgc_marker *marker, struct kgc_region *region
 {
 	unsigned long bit = (object - region->offset) / KGC_WORD_BYTES;
 
+	/* Litmus: await_key. */
 	if (!test_bit(bit, region->marks) && !test_and_set_bit(bit, region->marks))
 		kgc_marker_push(marker, region->state, object);
 }

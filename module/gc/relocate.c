@@ -87,7 +87,10 @@ static void dispose_of_kept(struct kgc_heap *heap, struct kgc_region *region)
 
 static void put_region(struct kgc_heap *heap, struct kgc_region *region)
 {
-	/* Fully ordered, so all entries are seen by whoever finds it zero. */
+	/*
+	 * Fully ordered, so all entries are seen by whoever finds it zero.
+	 * Litmus: region_done, region_reuse.
+	 */
 	if (!atomic_dec_and_test(&region->copiers))
 		return;
 	region->chosen = false;
@@ -155,7 +158,7 @@ void kgc_relocation_run(struct kgc_heap *heap)
 	kgc_roots_drain(heap, &keep_in_place);
 	if (kgc_heap_error(heap))
 		return;
-	/* Pairs with the acquire in settle(). */
+	/* Pairs with the acquire in settle(). Litmus: copying. */
 	smp_store_release(&relocation->copying, true);
 	kgc_crew_run(heap, &relocate_job, NULL);
 
@@ -177,11 +180,11 @@ static void settle(struct kgc_heap *heap, unsigned long object)
 	struct kgc_worker *guest = NULL;
 
 	if (!atomic_inc_not_zero(&region->copiers)) {
-		/* Pairs with the decrement in put_region(). */
+		/* Pairs with the decrement in put_region(). Litmus: region_done. */
 		smp_rmb();
 		return;
 	}
-	/* Pairs with the release in kgc_relocation_run(). */
+	/* Pairs with the release in kgc_relocation_run(). Litmus: copying. */
 	if (smp_load_acquire(&heap->relocation.copying))
 		guest = kgc_crew_take_guest(&heap->crew);
 	if (guest) {

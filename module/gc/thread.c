@@ -286,9 +286,10 @@ bool kgc_thread_is_quiet(struct kgc_thread *thread)
 		/*
 		 * The thread sets its flag and then reads its limits, with no fence. After
 		 * this one, either the flag shows here or the thread finds itself armed.
+		 * Litmus: fence_on_cpu, fence_off_cpu.
 		 */
 		kgc_task_fence(thread->task);
-		/* Pairs with the release in the owner's kgc__end(). */
+		/* Pairs with the release in the owner's kgc__end(). Litmus: busy_end. */
 		thread->quiet = !smp_load_acquire(&thread->block->busy);
 	}
 	return thread->quiet;

@@ -90,13 +90,13 @@ struct kgc_region {
 
 static inline u8 kgc_region_state(const struct kgc_region *region)
 {
-	/* Pairs with the release in kgc_region_publish(). */
+	/* Pairs with the release in kgc_region_publish(). Litmus: region_state. */
 	return smp_load_acquire(&region->state);
 }
 
 static inline void kgc_region_publish(struct kgc_region *region, u8 state)
 {
-	/* Pairs with the acquire in kgc_region_state(). */
+	/* Pairs with the acquire in kgc_region_state(). Litmus: region_state. */
 	smp_store_release(&region->state, state);
 }
 

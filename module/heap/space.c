@@ -55,7 +55,7 @@ static int make_present(struct kgc_space *space, unsigned long index)
 			return -ENOMEM;
 		region->state = KGC_REGION_FREE;
 		region->offset = index << space->layout.region_shift;
-		/* Pairs with the address dependency in kgc_space_region(). */
+		/* Pairs with the address dependency in kgc_space_region(). Litmus: region_table. */
 		smp_store_release(&space->regions[index], region);
 		if (index >= space->nr_regions)
 			WRITE_ONCE(space->nr_regions, index + 1);

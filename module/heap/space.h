@@ -106,7 +106,7 @@ static inline struct kgc_region *kgc_space_region(const struct kgc_space *space,
 {
 	if (offset >= space->layout.heap_bytes)
 		return NULL;
-	/* The address dependency pairs with the release in make_present(). */
+	/* The address dependency pairs with the release in make_present(). Litmus: region_table. */
 	return READ_ONCE(space->regions[offset >> space->layout.region_shift]);
 }
 

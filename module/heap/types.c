@@ -118,9 +118,9 @@ static int publish_type(struct kgc_types *types, struct kgc_shape *type)
 
 	type->id = id;
 	types->count = id;
-	/* Pairs with the second address dependency in kgc_types_get(). */
+	/* Pairs with the second address dependency in kgc_types_get(). Litmus: type_table. */
 	smp_store_release(&page[id % KGC_TYPE_PAGE], type);
-	/* Pairs with the first. */
+	/* Pairs with the first. Litmus: type_table. */
 	smp_store_release(&types->pages[id / KGC_TYPE_PAGE], page);
 	return 0;
 }

@@ -94,7 +94,10 @@ bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner)
 {
 	if (!(READ_ONCE(task->task->flags) & PF_EXITING) && READ_ONCE(task->task->mm) == owner->mm)
 		return false;
-	/* Pairs with the locks that the thread takes on its way to either change. */
+	/*
+	 * Pairs with the locks that the thread takes on its way to either change.
+	 * Litmus: thread_gone.
+	 */
 	smp_mb();
 	return true;
 }
@@ -102,7 +105,10 @@ bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner)
 static bool is_on_cpu(struct task_struct *task)
 {
 #ifdef CONFIG_SMP
-	/* Pairs with the release in the scheduler's finish_task(). */
+	/*
+	 * Pairs with the release in the scheduler's finish_task().
+	 * Litmus: fence_off_cpu, snapshot_still.
+	 */
 	return smp_load_acquire(&task->on_cpu);
 #else
 	return task == current;
@@ -111,17 +117,23 @@ static bool is_on_cpu(struct task_struct *task)
 
 static void fence(void *unused)
 {
-	/* Pairs with the first barrier in kgc_task_fence(). */
+	/* Pairs with the first barrier in kgc_task_fence(). Litmus: fence_on_cpu. */
 	smp_mb();
 }
 
 void kgc_task_fence(struct kgc_task *task)
 {
-	/* Pairs with fence(), or with the barrier in a context switch of the thread. */
+	/*
+	 * Pairs with fence(), or with the barrier in a context switch of the thread.
+	 * Litmus: fence_on_cpu, fence_off_cpu.
+	 */
 	smp_mb();
 	if (is_on_cpu(task->task))
 		smp_call_function_single(task_cpu(task->task), fence, NULL, true);
-	/* Orders the caller's reads after whichever of those it was. */
+	/*
+	 * Orders the caller's reads after whichever of those it was.
+	 * Litmus: fence_on_cpu, fence_off_cpu.
+	 */
 	smp_mb();
 }
 
@@ -178,14 +190,20 @@ bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapsho
 		set_cpus_allowed_ptr(current, cpumask_of(task_cpu(task->task)));
 
 	snapshot->stamp = switches(task->task);
-	/* Pairs with finish_task(): a switch is counted before its registers are saved. */
+	/*
+	 * Pairs with finish_task(): a switch is counted before its registers are saved.
+	 * Litmus: snapshot_still.
+	 */
 	smp_rmb();
 	return !is_on_cpu(task->task) && read_registers(task->task, snapshot);
 }
 
 bool kgc_task_snapshot_end(struct kgc_task *task, const struct kgc_snapshot *snapshot)
 {
-	/* Pairs with the barrier in the context switch that let the thread change its stack. */
+	/*
+	 * Pairs with the barrier in the context switch that let the thread change its stack.
+	 * Litmus: snapshot_still.
+	 */
 	smp_rmb();
 	return !is_on_cpu(task->task) && switches(task->task) == snapshot->stamp;
 }
