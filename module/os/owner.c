@@ -32,7 +32,8 @@ struct kgc_owner *kgc_owner_create(void)
 	kref_init(&owner->ref);
 	init_waitqueue_head(&owner->poll_wait);
 	owner->mm = current->mm;
-	mmgrab(owner->mm);
+	if (owner->mm)
+		mmgrab(owner->mm);
 	owner->tgid = get_pid(task_tgid(current));
 	cpumask_copy(&owner->cpus, &current->cpus_mask);
 	owner->cpus_expire = jiffies;
@@ -51,7 +52,8 @@ static void free_owner(struct kref *ref)
 
 	iput(owner->inode);
 	put_pid(owner->tgid);
-	mmdrop(owner->mm);
+	if (owner->mm)
+		mmdrop(owner->mm);
 	kfree(owner);
 }
 

@@ -17,7 +17,7 @@
  * struct kgc_owner - the process that a heap belongs to
  * @ref: Held by the heap, and by the descriptors, which may outlast it.
  * @mm: Only grabbed. A full reference would keep the mapping alive, which keeps
- *	the file, which keeps this.
+ *	the file, which keeps this. NULL for a unit test's heap, which is never mapped.
  * @tgid: The process.
  * @inode: Gives the heap's mappings an address space of their own.
  * @quota: Its user's, until the heap is destroyed.
