@@ -31,8 +31,8 @@ struct kgc_config {
 extern "C" {
 #endif
 /* NULL unless AddressSanitizer is linked in. */
-#define KGC__ASAN_FAKE_STACK	__asm__("__asan_get_current_fake_stack") __attribute__((weak))
-void *kgc__asan_fake_stack(void) KGC__ASAN_FAKE_STACK;
+__attribute__((weak)) void *kgc__asan_fake_stack(void)
+	__asm__("__asan_get_current_fake_stack");
 #ifdef __cplusplus
 }
 #endif
