@@ -167,14 +167,19 @@ void kgc_owner_set_readable(struct kgc_owner *owner, bool readable)
 
 void kgc_owner_log(struct kgc_owner *owner, const char *message)
 {
+	/* Without the flag, any user could have "callbacks suppressed" logged as a warning. */
+	static struct ratelimit_state limit =
+		RATELIMIT_STATE_INIT_FLAGS(limit, DEFAULT_RATELIMIT_INTERVAL,
+					   DEFAULT_RATELIMIT_BURST, RATELIMIT_MSG_ON_RELEASE);
 	char name[TASK_COMM_LEN] = "";
 	struct task_struct *leader;
 
+	if (!__ratelimit(&limit))
+		return;
 	rcu_read_lock();
 	leader = pid_task(owner->tgid, PIDTYPE_TGID);
 	if (leader)
 		get_task_comm(name, leader);
 	rcu_read_unlock();
-	pr_notice_ratelimited("%*pE[%d]: %s\n", (int)strlen(name), name, pid_nr(owner->tgid),
-			      message);
+	pr_notice("%*pE[%d]: %s\n", (int)strlen(name), name, pid_nr(owner->tgid), message);
 }
