@@ -159,9 +159,11 @@ TEST(child_cannot_reach_the_heap)
 	run_child(&child, map_inherited, &fd);
 	EXPECT_TRUE(child_succeeded(&child));
 
+	/* A parent can insist on passing the mapping on, but the child cannot fill it. */
 	madvise((void *)init.out_heap_address, init.out_heap_length, MADV_DOFORK);
+	madvise((void *)init.out_heap_address, init.out_heap_length, MADV_DONTNEED);
 	run_child(&child, read_word, &node->seal);
-	EXPECT_TRUE(child.signal == SIGSEGV || child.signal == SIGBUS);
+	EXPECT_EQ(SIGBUS, child.signal);
 	EXPECT_EQ(0, kgc_collect());
 	EXPECT_TRUE(node_intact(node, 1));
 }

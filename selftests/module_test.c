@@ -98,6 +98,39 @@ TEST_F(guest, heap_needs_no_capability)
 	EXPECT_TRUE(list_intact(list, 1000));
 }
 
+static unsigned long exchange_parameter(const char *path, unsigned long value)
+{
+	FILE *file = fopen(path, "r+");
+	unsigned long old;
+
+	CHECK(file && fscanf(file, "%lu", &old) == 1);
+	rewind(file);
+	CHECK(fprintf(file, "%lu", value) > 0 && !fclose(file));
+	return old;
+}
+
+static int make_second_heap_as_nobody(void *unused)
+{
+	struct child second;
+
+	CHECK(!init_as_nobody(&(int){ 0 }));
+	run_child(&second, init_fails_with, &(int){ EDQUOT });
+	return !child_succeeded(&second) || !child_said(&second, "/sys/module/kgc/parameters");
+}
+
+TEST_F(guest, limit_on_a_users_heaps_is_explained)
+{
+	const char *path = "/sys/module/kgc/parameters/max_user_heaps";
+	struct child child;
+	unsigned long usual;
+
+	wait_for_module_unused();
+	usual = exchange_parameter(path, 1);
+	run_child(&child, make_second_heap_as_nobody, NULL);
+	exchange_parameter(path, usual);
+	EXPECT_TRUE(child_succeeded(&child));
+}
+
 static int store_without_init(void *unused)
 {
 	struct node *node = calloc(1, sizeof(*node));
