@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The commands. Each is atomic for one key, but not across keys.
+ */
+#ifndef CACHE_COMMANDS_H
+#define CACHE_COMMANDS_H
+
+#include "resp.h"
+
+/* Replies once, unless the request is empty. */
+void run_command(struct connection *connection, const struct request *request);
+
+#endif /* CACHE_COMMANDS_H */

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "connection.h"
+
+#define READ_BYTES		(16 << 10)
+#define KEPT_BYTES		(64 << 10)
+
+/* A client that leaves more than this unread is not served until it catches up. */
+#define MAX_BACKLOG_BYTES	(16 << 20)
+
+#define LINGER_SECONDS		2
+
+static size_t waiting(const struct buffer *buffer)
+{
+	return buffer->end - buffer->start;
+}
+
+static bool make_room(struct buffer *buffer, size_t length)
+{
+	size_t capacity = 2 * waiting(buffer) + length + READ_BYTES;
+	char *bytes;
+
+	if (buffer->bytes && buffer->capacity - buffer->end >= length)
+		return true;
+	bytes = malloc(capacity);
+	if (!bytes)
+		return false;
+	if (buffer->bytes)
+		memcpy(bytes, buffer->bytes + buffer->start, waiting(buffer));
+	free(buffer->bytes);
+	*buffer = (struct buffer){ bytes, 0, waiting(buffer), capacity };
+	return true;
+}
+
+static void rewind_if_empty(struct buffer *buffer)
+{
+	if (waiting(buffer))
+		return;
+	buffer->start = 0;
+	buffer->end = 0;
+	if (buffer->capacity > KEPT_BYTES) {
+		free(buffer->bytes);
+		*buffer = (struct buffer){ 0 };
+	}
+}
+
+static void send_some(struct connection *connection, int flags)
+{
+	struct buffer *output = &connection->output;
+	ssize_t sent = send(connection->socket, output->bytes + output->start, waiting(output),
+			    flags | MSG_NOSIGNAL);
+
+	if (sent >= 0)
+		output->start += sent;
+	else if (errno != EAGAIN && errno != EINTR)
+		connection->broken = true;
+	rewind_if_empty(output);
+}
+
+static void send_down_to(struct connection *connection, size_t length)
+{
+	while (waiting(&connection->output) > length && !connection->broken)
+		send_some(connection, 0);
+}
+
+/* A client may send a whole pipeline before it reads, so output must not hold up input. */
+static void send_until_readable(struct connection *connection)
+{
+	struct pollfd ready = { .fd = connection->socket, .events = POLLIN | POLLOUT };
+
+	while (waiting(&connection->output) && !connection->broken && !(ready.revents & POLLIN)) {
+		send_some(connection, MSG_DONTWAIT);
+		if (waiting(&connection->output))
+			poll(&ready, 1, -1);
+	}
+}
+
+bool connection_read(struct connection *connection)
+{
+	struct buffer *input = &connection->input;
+	ssize_t got;
+
+	send_until_readable(connection);
+	rewind_if_empty(input);
+	if (connection->broken || !make_room(input, READ_BYTES))
+		return false;
+	do {
+		got = recv(connection->socket, input->bytes + input->end,
+			   input->capacity - input->end, 0);
+	} while (got < 0 && errno == EINTR);
+	if (got > 0)
+		input->end += got;
+	return got > 0;
+}
+
+void connection_write(struct connection *connection, const char *bytes, size_t length)
+{
+	struct buffer *output = &connection->output;
+
+	send_down_to(connection, MAX_BACKLOG_BYTES);
+	if (connection->broken || !make_room(output, length)) {
+		connection->broken = true;
+		return;
+	}
+	memcpy(output->bytes + output->end, bytes, length);
+	output->end += length;
+}
+
+/* Closing with input unread would reset the connection, and lose the last reply. */
+static void discard_input(int socket)
+{
+	struct pollfd ready = { .fd = socket, .events = POLLIN };
+	time_t deadline = time(NULL) + LINGER_SECONDS;
+
+	shutdown(socket, SHUT_WR);
+	while (time(NULL) <= deadline && poll(&ready, 1, LINGER_SECONDS * 1000) > 0)
+		if (recv(socket, NULL, MAX_BACKLOG_BYTES, MSG_TRUNC) <= 0)
+			break;
+}
+
+void connection_close(struct connection *connection)
+{
+	send_down_to(connection, 0);
+	discard_input(connection->socket);
+	close(connection->socket);
+	free(connection->input.bytes);
+	free(connection->output.bytes);
+}

@@ -1,0 +1,369 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A hash table in shards, each with a lock. To delete, replace or evict an entry
+ * is only to unlink it: the collector frees it once no thread is reading it, and
+ * closes the gap.
+ */
+#include <kgc.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <sys/random.h>
+
+#include "store.h"
+
+#define SHARDS			64
+#define MIN_BUCKETS		8
+#define EVICTION_SAMPLES	5
+
+/* A slot has a struct around it, so that functions can take and return its address. */
+struct link {
+	KGC_REF(struct entry) entry;
+};
+
+struct entry {
+	struct link next;
+	uint32_t used_at;	/* by its shard's clock */
+	uint32_t key_length;
+	char bytes[];		/* the key and then the value; they never change */
+};
+
+struct table {
+	size_t length;		/* a power of two */
+	struct link buckets[];
+};
+
+struct tables {
+	KGC_REF(struct table) of_shard[SHARDS];
+};
+
+KGC_DEFINE_FLEX_TYPE(entry_type, struct entry, bytes, next.entry);
+KGC_DEFINE_FLEX_TYPE(table_type, struct table, buckets, buckets[0].entry);
+KGC_DEFINE_TYPE(tables_type, struct tables, of_shard);
+
+struct shard {
+	pthread_mutex_t lock;	/* guards the rest, the table and its chains */
+	size_t keys;
+	size_t bytes;
+	uint32_t clock;
+} __attribute__((aligned(64)));
+
+/* The one pointer to the heap outside slots and locals, and so the one pin. */
+static struct tables *tables;
+
+static struct shard shards[SHARDS];
+static atomic_size_t total_bytes, evictions;
+static atomic_ullong draws;
+static size_t max_total_bytes;
+static uint64_t seed;
+
+static uint64_t mix(uint64_t word)
+{
+	word = (word ^ word >> 32) * 0x9e3779b97f4a7c15;
+	word = (word ^ word >> 29) * 0xbf58476d1ce4e5b9;
+	return word ^ word >> 32;
+}
+
+static uint64_t hash_of(struct text key)
+{
+	uint64_t hash = seed + key.length;
+
+	for (size_t at = 0; at < key.length; at += sizeof(hash)) {
+		size_t left = key.length - at;
+		uint64_t word = 0;
+
+		memcpy(&word, key.bytes + at, left < sizeof(word) ? left : sizeof(word));
+		hash = mix(mix(hash) ^ word);
+	}
+	return hash;
+}
+
+static uint64_t draw(void)
+{
+	return mix(seed + draws++);
+}
+
+static struct text key_of(const struct entry *entry)
+{
+	return (struct text){ entry->bytes, entry->key_length };
+}
+
+static struct text value_of(const struct entry *entry)
+{
+	return (struct text){ entry->bytes + entry->key_length,
+			      kgc_size(entry) - sizeof(*entry) - entry->key_length };
+}
+
+static size_t cost_of(const void *object)
+{
+	return object ? KGC_HEADER_BYTES + (kgc_size(object) + 7) / 8 * 8 : 0;
+}
+
+/* Either object may be NULL. */
+static void account(struct shard *shard, const void *added, const void *removed)
+{
+	size_t change = cost_of(added) - cost_of(removed);
+
+	shard->bytes += change;
+	total_bytes += change;
+}
+
+static struct shard *lock_shard(uint64_t hash)
+{
+	struct shard *shard = &shards[hash % SHARDS];
+
+	pthread_mutex_lock(&shard->lock);
+	return shard;
+}
+
+static void unlock_shard(struct shard *shard)
+{
+	pthread_mutex_unlock(&shard->lock);
+}
+
+static struct table *table_of(const struct shard *shard)
+{
+	return kgc_load(&tables->of_shard[shard - shards]);
+}
+
+static struct link *bucket_of(struct table *table, uint64_t hash)
+{
+	return &table->buckets[hash / SHARDS & (table->length - 1)];
+}
+
+/* Without memory for a new table, the old one still works. */
+static bool resize(struct shard *shard, size_t length)
+{
+	struct table *table = kgc_new_flex(&table_type, length);
+	struct table *old = table_of(shard);
+
+	if (!table)
+		return false;
+	table->length = length;
+	for (size_t i = 0; old && i < old->length; i++) {
+		struct entry *entry, *next;
+
+		for (entry = kgc_load(&old->buckets[i].entry); entry; entry = next) {
+			struct link *bucket = bucket_of(table, hash_of(key_of(entry)));
+
+			next = kgc_load(&entry->next.entry);
+			kgc_store(&entry->next.entry, kgc_load(&bucket->entry));
+			kgc_store(&bucket->entry, entry);
+		}
+	}
+	kgc_store(&tables->of_shard[shard - shards], table);
+	account(shard, table, old);
+	return true;
+}
+
+/* The link that holds the key's entry, or else the empty one at the end of its chain. */
+static struct link *find(struct shard *shard, uint64_t hash, struct text key)
+{
+	struct link *link = bucket_of(table_of(shard), hash);
+	struct entry *entry;
+
+	while ((entry = kgc_load(&link->entry)) &&
+	       (entry->key_length != key.length || memcmp(entry->bytes, key.bytes, key.length)))
+		link = &entry->next;
+	return link;
+}
+
+static void put_entry(struct shard *shard, struct link *link, struct entry *entry)
+{
+	struct entry *old = kgc_load(&link->entry);
+
+	entry->used_at = ++shard->clock;
+	if (old)
+		kgc_store(&entry->next.entry, kgc_load(&old->next.entry));
+	kgc_store(&link->entry, entry);
+	account(shard, entry, old);
+	if (!old && ++shard->keys > table_of(shard)->length)
+		resize(shard, 2 * table_of(shard)->length);
+}
+
+static bool remove_entry(struct shard *shard, struct link *link)
+{
+	size_t length = table_of(shard)->length;
+	struct entry *entry = kgc_load(&link->entry);
+
+	if (!entry)
+		return false;
+	kgc_store(&link->entry, kgc_load(&entry->next.entry));
+	account(shard, NULL, entry);
+	if (--shard->keys < length / 4 && length > MIN_BUCKETS)
+		resize(shard, length / 2);
+	return true;
+}
+
+/* Of a few entries from a random place on, the one unused for longest. Never @spared. */
+static struct link *choose_victim(struct shard *shard, const struct entry *spared)
+{
+	struct table *table = table_of(shard);
+	struct link *victim = NULL;
+	size_t start = draw();
+	uint32_t oldest = 0;
+	int samples = 0;
+
+	for (size_t i = 0; i < table->length && samples < EVICTION_SAMPLES; i++) {
+		struct link *link = &table->buckets[(start + i) & (table->length - 1)];
+		struct entry *entry;
+
+		for (; (entry = kgc_load(&link->entry)); link = &entry->next) {
+			if (entry != spared && shard->clock - entry->used_at >= oldest) {
+				oldest = shard->clock - entry->used_at;
+				victim = link;
+			}
+			samples++;
+		}
+	}
+	return victim;
+}
+
+static void evict_for(const struct entry *newest)
+{
+	uint64_t index = draw();
+
+	for (int barren = 0; total_bytes > max_total_bytes && barren < SHARDS; index++) {
+		struct shard *shard = lock_shard(index);
+		struct link *victim = choose_victim(shard, newest);
+
+		if (victim) {
+			remove_entry(shard, victim);
+			evictions++;
+		}
+		unlock_shard(shard);
+		barren = victim ? 0 : barren + 1;
+	}
+}
+
+static struct entry *new_entry(struct text key, struct text value)
+{
+	struct entry *entry = NULL;
+
+	/* One request must not be able to evict everything. */
+	if (key.length + value.length <= max_total_bytes / 2)
+		entry = kgc_new_flex(&entry_type, key.length + value.length);
+	if (!entry)
+		return NULL;
+	entry->key_length = key.length;
+	memcpy(entry->bytes, key.bytes, key.length);
+	memcpy(entry->bytes + key.length, value.bytes, value.length);
+	return entry;
+}
+
+int store_init(size_t max_bytes)
+{
+	max_total_bytes = max_bytes ? max_bytes : SIZE_MAX;
+	if (getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
+		return -errno;
+	tables = kgc_new(&tables_type);
+	if (!tables || kgc_pin(tables))
+		return -ENOMEM;
+	for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+		pthread_mutex_init(&shard->lock, NULL);
+		if (!resize(shard, MIN_BUCKETS))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+bool store_get(struct text key, struct text *value)
+{
+	uint64_t hash = hash_of(key);
+	struct shard *shard = lock_shard(hash);
+	struct entry *entry = kgc_load(&find(shard, hash, key)->entry);
+
+	if (entry) {
+		entry->used_at = ++shard->clock;
+		*value = value_of(entry);
+	}
+	unlock_shard(shard);
+	return entry;
+}
+
+int store_set(struct text key, struct text value)
+{
+	struct entry *entry = new_entry(key, value);
+	uint64_t hash = hash_of(key);
+	struct shard *shard;
+
+	if (!entry)
+		return -ENOMEM;
+	shard = lock_shard(hash);
+	put_entry(shard, find(shard, hash, key), entry);
+	unlock_shard(shard);
+	evict_for(entry);
+	return 0;
+}
+
+static int successor(const struct entry *entry, long long *result)
+{
+	long long number = 0;
+
+	if (entry && !parse_number(value_of(entry), &number))
+		return -EINVAL;
+	return __builtin_add_overflow(number, 1, result) ? -ERANGE : 0;
+}
+
+int store_increment(struct text key, long long *result)
+{
+	uint64_t hash = hash_of(key);
+	struct shard *shard = lock_shard(hash);
+	struct link *link = find(shard, hash, key);
+	int err = successor(kgc_load(&link->entry), result);
+	struct entry *entry = NULL;
+	char digits[NUMBER_BYTES];
+
+	if (!err)
+		entry = new_entry(key, format_number(*result, digits));
+	if (entry)
+		put_entry(shard, link, entry);
+	unlock_shard(shard);
+	if (!entry)
+		return err ? err : -ENOMEM;
+	evict_for(entry);
+	return 0;
+}
+
+bool store_delete(struct text key)
+{
+	uint64_t hash = hash_of(key);
+	struct shard *shard = lock_shard(hash);
+	bool found = remove_entry(shard, find(shard, hash, key));
+
+	unlock_shard(shard);
+	return found;
+}
+
+void store_clear(void)
+{
+	for (int index = 0; index < SHARDS; index++) {
+		struct shard *shard = lock_shard(index);
+		struct table *table = table_of(shard);
+
+		/* In place, so that it works when the heap is full. */
+		for (size_t i = 0; i < table->length; i++)
+			kgc_store(&table->buckets[i].entry, NULL);
+		total_bytes -= shard->bytes - cost_of(table);
+		shard->bytes = cost_of(table);
+		shard->keys = 0;
+		resize(shard, MIN_BUCKETS);
+		unlock_shard(shard);
+	}
+}
+
+struct store_usage store_usage(void)
+{
+	struct store_usage usage = {
+		.bytes = total_bytes,
+		.max_bytes = max_total_bytes == SIZE_MAX ? 0 : max_total_bytes,
+		.evictions = evictions,
+	};
+
+	for (int index = 0; index < SHARDS; index++) {
+		struct shard *shard = lock_shard(index);
+
+		usage.keys += shard->keys;
+		unlock_shard(shard);
+	}
+	return usage;
+}
