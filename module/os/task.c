@@ -56,7 +56,7 @@ static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_stru
 	add_words(snapshot, task->thread.uw.fpsimd_state.vregs,
 		  sizeof(task->thread.uw.fpsimd_state.vregs));
 	if (sve)
-		add_words(snapshot, sve, SVE_NUM_ZREGS * task_get_sve_vl(task));
+		add_words(snapshot, sve, SVE_NUM_ZREGS * task->thread.vl[ARM64_VEC_SVE]);
 }
 
 #else
