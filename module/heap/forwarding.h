@@ -114,9 +114,10 @@ static inline bool kgc_forwarding_install(u32 *entry, u32 value)
 	/*
 	 * Free-standing, so that it also orders the copy before any heal that this
 	 * thread goes on to do. Pairs with the acquires in kgc_forwarding_read() and
-	 * in the owner's kgc__forward(). Litmus: copy_install, copier_heal.
+	 * in the owner's kgc__forward(). Litmus: copy_install, copier_heal, reader_heal.
 	 */
 	smp_wmb();
+	/* Litmus: copy_install, copier_heal. */
 	return !cmpxchg_relaxed(entry, 0, value);
 }
 

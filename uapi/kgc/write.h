@@ -28,7 +28,7 @@ KGC__FAST void kgc__commit(const struct kgc_thread_block *self, struct kgc__cell
 {
 	/*
 	 * Publishes the object. Pairs with the address dependency of each load.
-	 * Litmus: store_load, ephemeron_key.
+	 * Litmus: store_load, marker_recolour, ephemeron_key.
 	 */
 	__atomic_store_n(&slot->word, word, __ATOMIC_RELEASE);
 	kgc__dirty_card(self, offset);
