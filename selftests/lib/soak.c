@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <sched.h>
+
+#include "soak.h"
+#include "stepper.h"
+
+#define STEPS_AT_A_HANDSHAKE	24
+#define STEPS_IN_A_BURST	64
+#define MOST_TRIES		200
+
+struct soak {
+	void (*step)(struct soaker *soaker);
+	struct soaker soakers[SOAK_THREADS];
+	int started;
+	int stop;
+};
+
+size_t soak_heap_bytes(void)
+{
+	return scaled(6, 4) * MIB;
+}
+
+static int soak_rounds(void)
+{
+	return env_number("KGC_SOAK_ROUNDS", is_native() ? 3 : 1);
+}
+
+static void take_step(struct soak *soak, struct soaker *soaker)
+{
+	soak->step(soaker);
+	soaker->steps++;
+}
+
+static void take_turns(struct soak *soak, int steps)
+{
+	for (int i = 0; i < steps; i++)
+		take_step(soak, &soak->soakers[i % SOAK_THREADS]);
+}
+
+static void step_through_cycle(struct soak *soak, bool minor)
+{
+	struct stepper stepper;
+
+	take_turns(soak, 10 * STEPS_AT_A_HANDSHAKE);
+	stepper_start(&stepper, minor);
+	do {
+		take_turns(soak, STEPS_AT_A_HANDSHAKE);
+	} while (stepper_next(&stepper));
+	stepper_finish(&stepper);
+}
+
+static void *keep_stepping(void *arg)
+{
+	struct soak *soak = arg;
+	int index = __atomic_fetch_add(&soak->started, 1, __ATOMIC_RELAXED);
+
+	while (!read_count(&soak->stop)) {
+		for (int i = 0; i < STEPS_IN_A_BURST; i++)
+			take_step(soak, &soak->soakers[index]);
+		/* With few CPUs, each handshake would otherwise last a time slice. */
+		sched_yield();
+	}
+	return NULL;
+}
+
+/* Garbage that has grown old is what makes the collector start a full cycle by itself. */
+static NOINLINE void make_old_garbage(size_t bytes)
+{
+	void *object = kgc_new_bytes(bytes);
+
+	CHECK(object);
+	collect_minor(2);
+	kgc_keep_alive(object);
+}
+
+/* Old marking takes long on the list, and meanwhile the nursery runs short. */
+static NOINLINE void overlap_old_marking(void)
+{
+	size_t length = soak_heap_bytes() / 3 / NODE_BYTES;
+	struct node *list = new_list(length, 0);
+	struct kgc_stats stats = heap_stats();
+	uint64_t wanted = stats.overlapped_cycles + soak_rounds();
+
+	for (int tries = 0; stats.overlapped_cycles < wanted; stats = heap_stats()) {
+		CHECK(tries++ < MOST_TRIES * soak_rounds());
+		make_old_garbage(soak_heap_bytes() / 8);
+		make_garbage(soak_heap_bytes() / 2);
+	}
+	/* The cycle that ends that marking comes first. */
+	collect_full(1);
+	CHECK(list_intact(list, length));
+}
+
+void soak(void (*step)(struct soaker *soaker), void *shared)
+{
+	uint64_t seed = env_number("KGC_SEED", 1);
+	pthread_t threads[SOAK_THREADS];
+	struct soak soak = { .step = step };
+
+	CHECK(!kgc_pin(shared));
+	for (int i = 0; i < SOAK_THREADS; i++)
+		soak.soakers[i] = (struct soaker){ shared, i, next_random(&seed) * 3, 0 };
+
+	step_through_cycle(&soak, true);
+	step_through_cycle(&soak, false);
+
+	for (int i = 0; i < SOAK_THREADS; i++)
+		threads[i] = start_thread(keep_stepping, &soak);
+	for (int round = 0; round < soak_rounds(); round++) {
+		collect_minor(2);
+		CHECK(!(round % 2 ? kgc_trim() : kgc_collect()));
+	}
+	overlap_old_marking();
+	raise_count(&soak.stop);
+	for (int i = 0; i < SOAK_THREADS; i++)
+		join_thread(threads[i]);
+	CHECK(!kgc_unpin(shared));
+}
