@@ -1,0 +1,207 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * What the policy must do whatever its constants are.
+ */
+#include "fixture.h"
+
+#define MIB(n)		((size_t)(n) << 20)
+#define ROUNDS		100
+
+static const struct kgc_limits roomy = { .hard = MIB(65536), .soft = SIZE_MAX, .safe = SIZE_MAX };
+
+/* The plan after a full cycle that left @live. */
+static struct kgc_policy settled_at(size_t live, const struct kgc_limits *limits)
+{
+	struct kgc_survey survey = { .full = true, .base = live, .old = live };
+	struct kgc_policy policy;
+
+	kgc_policy_init(&policy);
+	kgc_policy_learn(&policy, &survey);
+	kgc_policy_plan(&policy, limits);
+	return policy;
+}
+
+static void run_minors(struct kgc_policy *policy, struct kgc_survey survey, int count)
+{
+	survey.was_due = true;
+	survey.base = policy->base;
+	survey.old = policy->old;
+	while (count--) {
+		kgc_policy_learn(policy, &survey);
+		kgc_policy_plan(policy, &roomy);
+	}
+}
+
+static void a_cycle_starts_before_the_goal_and_the_limit(struct kunit *test)
+{
+	for (size_t hard = MIB(4); hard <= KGC_MAX_HEAP_BYTES; hard *= 4) {
+		struct kgc_limits limits = { hard, SIZE_MAX, SIZE_MAX };
+
+		for (size_t live = 0; live < hard; live += hard / 8) {
+			struct kgc_policy policy = settled_at(live, &limits);
+
+			KUNIT_EXPECT_GT(test, policy.trigger, 0);
+			KUNIT_EXPECT_LT(test, live + policy.trigger, policy.goal);
+			KUNIT_EXPECT_LE(test, policy.goal, hard);
+			KUNIT_EXPECT_LE(test, policy.keep, policy.goal);
+		}
+	}
+}
+
+static void a_heap_past_its_limit_still_has_a_plan(struct kunit *test)
+{
+	struct kgc_limits limits = { MIB(60), SIZE_MAX, SIZE_MAX };
+	struct kgc_policy policy = settled_at(MIB(64), &limits);
+
+	KUNIT_EXPECT_GT(test, policy.trigger, 0);
+	KUNIT_EXPECT_LE(test, policy.goal, MIB(65));
+	KUNIT_EXPECT_GT(test, kgc_policy_allowance(&policy, MIB(64)), 0);
+}
+
+static void the_heap_follows_live_data_and_not_the_limit(struct kunit *test)
+{
+	const struct kgc_survey costly = { .busy_ns = 900, .period_ns = 1000 };
+
+	for (size_t live = MIB(1); live <= MIB(1024); live *= 4) {
+		struct kgc_policy policy = settled_at(live, &roomy);
+
+		run_minors(&policy, costly, ROUNDS);
+		KUNIT_EXPECT_LE(test, policy.goal, 10 * live + MIB(256));
+	}
+}
+
+static void the_nursery_follows_the_cost_of_cycles(struct kunit *test)
+{
+	const struct kgc_survey costly = { .busy_ns = 900, .period_ns = 1000 };
+	const struct kgc_survey cheap = { .busy_ns = 1, .period_ns = 1000 };
+	struct kgc_policy policy = settled_at(MIB(256), &roomy);
+	size_t grown;
+
+	run_minors(&policy, costly, ROUNDS);
+	grown = policy.trigger;
+	run_minors(&policy, cheap, ROUNDS);
+	KUNIT_EXPECT_LT(test, policy.trigger, grown);
+	run_minors(&policy, costly, ROUNDS);
+	KUNIT_EXPECT_EQ(test, policy.trigger, grown);
+}
+
+static void a_faster_program_starts_its_cycles_sooner(struct kunit *test)
+{
+	struct kgc_limits limits = { MIB(72), SIZE_MAX, SIZE_MAX };
+	struct kgc_policy policy = settled_at(MIB(64), &limits);
+	size_t before = policy.trigger;
+
+	run_minors(&policy, (struct kgc_survey){ .allocated = MIB(4), .survived = MIB(1) }, 1);
+	kgc_policy_plan(&policy, &limits);
+	KUNIT_EXPECT_LT(test, policy.trigger, before);
+}
+
+static void soft_limits_bind_but_give_way_to_live_data(struct kunit *test)
+{
+	const struct kgc_limits limits[] = {
+		{ roomy.hard, MIB(40), SIZE_MAX },
+		{ roomy.hard, SIZE_MAX, MIB(40) },
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(limits); i++) {
+		struct kgc_policy below = settled_at(MIB(24), &limits[i]);
+		struct kgc_policy above = settled_at(MIB(80), &limits[i]);
+
+		KUNIT_EXPECT_LE(test, below.goal, MIB(40));
+		KUNIT_EXPECT_FALSE(test, below.pressed);
+		KUNIT_EXPECT_GT(test, above.goal, MIB(80));
+		KUNIT_EXPECT_GT(test, above.safe, MIB(80));
+		KUNIT_EXPECT_LE(test, above.keep, MIB(40));
+		KUNIT_EXPECT_TRUE(test, above.pressed);
+	}
+}
+
+static void old_growth_asks_for_a_full_cycle_in_time(struct kunit *test)
+{
+	for (size_t hard = MIB(128); hard <= roomy.hard; hard *= 8) {
+		struct kgc_limits limits = { hard, SIZE_MAX, SIZE_MAX };
+		struct kgc_policy policy = settled_at(MIB(100), &limits);
+		struct kgc_survey survey = { .base = min(hard - MIB(4), MIB(400)) };
+
+		KUNIT_EXPECT_FALSE(test, policy.wants_full);
+		survey.old = survey.base;
+		kgc_policy_learn(&policy, &survey);
+		kgc_policy_plan(&policy, &limits);
+		KUNIT_EXPECT_TRUE(test, policy.wants_full);
+	}
+}
+
+static void survivors_stay_young_only_while_that_pays(struct kunit *test)
+{
+	const struct kgc_survey lasting = { .aged = MIB(8), .aged_survived = MIB(8) };
+	const struct kgc_survey dying = { .aged = MIB(8) };
+	struct kgc_policy policy = settled_at(MIB(64), &roomy);
+
+	run_minors(&policy, lasting, 1);
+	KUNIT_EXPECT_EQ(test, policy.tenure, 0);
+	run_minors(&policy, dying, ROUNDS);
+	KUNIT_EXPECT_GT(test, policy.tenure, 0);
+}
+
+static void pacing_tightens_towards_the_goal(struct kunit *test)
+{
+	struct kgc_policy policy = settled_at(MIB(64), &roomy);
+	size_t previous = SIZE_MAX;
+
+	KUNIT_EXPECT_EQ(test, kgc_policy_allowance(&policy, MIB(64) + policy.trigger), SIZE_MAX);
+	for (size_t used = MIB(64); used < policy.goal + MIB(2); used += SZ_256K) {
+		size_t allowance = kgc_policy_allowance(&policy, used);
+
+		KUNIT_ASSERT_LE(test, allowance, previous);
+		KUNIT_ASSERT_GT(test, allowance, 0);
+		previous = allowance;
+	}
+	KUNIT_EXPECT_LT(test, previous, SIZE_MAX);
+}
+
+static void a_full_cycle_yields_once_the_nursery_is_used(struct kunit *test)
+{
+	struct kgc_policy policy = settled_at(MIB(64), &roomy);
+
+	KUNIT_EXPECT_FALSE(test, kgc_policy_nursery_is_short(&policy, MIB(64), 0));
+	KUNIT_EXPECT_TRUE(test, kgc_policy_nursery_is_short(&policy, policy.goal,
+							    policy.goal - MIB(64)));
+}
+
+static void tight_compaction_takes_more_regions_but_no_full_one(struct kunit *test)
+{
+	int more = 0;
+
+	for (size_t live = 0; live <= SZ_1M; live += SZ_4K) {
+		bool loose = kgc_policy_is_sparse(live, SZ_1M, false);
+		bool tight = kgc_policy_is_sparse(live, SZ_1M, true);
+
+		KUNIT_ASSERT_TRUE(test, tight || !loose);
+		more += tight && !loose;
+	}
+	KUNIT_EXPECT_GT(test, more, 0);
+	KUNIT_EXPECT_TRUE(test, kgc_policy_is_sparse(SZ_128K, SZ_1M, false));
+	KUNIT_EXPECT_FALSE(test, kgc_policy_is_sparse(SZ_1M, SZ_1M, true));
+}
+
+static struct kunit_case policy_cases[] = {
+	KUNIT_CASE(a_cycle_starts_before_the_goal_and_the_limit),
+	KUNIT_CASE(a_heap_past_its_limit_still_has_a_plan),
+	KUNIT_CASE(the_heap_follows_live_data_and_not_the_limit),
+	KUNIT_CASE(the_nursery_follows_the_cost_of_cycles),
+	KUNIT_CASE(a_faster_program_starts_its_cycles_sooner),
+	KUNIT_CASE(soft_limits_bind_but_give_way_to_live_data),
+	KUNIT_CASE(old_growth_asks_for_a_full_cycle_in_time),
+	KUNIT_CASE(survivors_stay_young_only_while_that_pays),
+	KUNIT_CASE(pacing_tightens_towards_the_goal),
+	KUNIT_CASE(a_full_cycle_yields_once_the_nursery_is_used),
+	KUNIT_CASE(tight_compaction_takes_more_regions_but_no_full_one),
+	{}
+};
+
+static struct kunit_suite policy_suite = {
+	.name = "kgc_policy",
+	.test_cases = policy_cases,
+};
+
+kunit_test_suite(policy_suite);

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Evacuating one sparse region: copies, objects that are forwarded to themselves,
+ * and copies that fail.
+ */
+#include "fixture.h"
+#include "gc/select.h"
+#include "heap/cards.h"
+
+#define OBJECTS		8
+#define SPACING		SZ_4K
+#define BYTES		32
+#define HASH		(0x1234ULL << KGC_HEADER_HASH_SHIFT)
+
+struct scene {
+	struct kgc_heap *heap;
+	struct kgc_region *region;
+	u64 old_colours;
+	struct kgc_thread reader;
+};
+
+static u64 header_of_objects(void)
+{
+	return kgc_header(TEST_REFS_TYPE, BYTES - KGC_HEADER_BYTES, false) | HASH;
+}
+
+static kgc_ref_t old_ref(const struct scene *scene, int i)
+{
+	return kgc_ref_to(&scene->heap->space.layout, scene->region->offset + i * SPACING,
+			  scene->old_colours);
+}
+
+/* Each object points at itself. The region is chosen, and the colours have changed. */
+static struct scene *choose_region(struct kunit *test, enum kgc_compaction compaction)
+{
+	struct scene *scene = kunit_kzalloc(test, sizeof(*scene), GFP_KERNEL);
+	struct kgc_heap *heap = test->priv;
+	struct kgc_survey survey = {};
+
+	KUNIT_ASSERT_NOT_NULL(test, scene);
+	scene->heap = heap;
+	scene->region = test_region(test, &heap->space, KGC_YOUNG);
+	scene->old_colours = heap->phase.colours;
+	for (int i = 0; i < OBJECTS; i++) {
+		u64 *words = kgc_region_word(scene->region, i * SPACING);
+
+		words[0] = header_of_objects();
+		words[1] = kgc_ref_bits(old_ref(scene, i));
+		__set_bit(i * SPACING / KGC_WORD_BYTES, scene->region->marks);
+	}
+	atomic_long_set(&scene->region->marked_bytes, OBJECTS * BYTES);
+	KUNIT_ASSERT_EQ(test, kgc_select(heap, false, compaction, &survey), 0);
+	KUNIT_ASSERT_TRUE(test, scene->region->chosen);
+	heap->phase.colours ^= kgc_colours(&heap->space.layout, KGC_YOUNG);
+	scene->reader.phase = heap->phase;
+	return scene;
+}
+
+static unsigned long follow(struct kunit *test, struct scene *scene, int i)
+{
+	unsigned long object;
+	int err = kgc_relocation_follow(scene->heap, &scene->reader, old_ref(scene, i), &object);
+
+	KUNIT_ASSERT_EQ(test, err, 0);
+	return object;
+}
+
+/* Every object must be valid and intact where it now is. Returns a bit for each that stayed. */
+static unsigned long relocate(struct kunit *test, struct scene *scene)
+{
+	unsigned long stayed = 0;
+
+	kgc_relocation_run(scene->heap);
+	for (int i = 0; i < OBJECTS; i++) {
+		unsigned long object = follow(test, scene, i);
+		struct kgc_region *region = kgc_space_holder(&scene->heap->space, object);
+		unsigned long at = object - region->offset;
+
+		KUNIT_EXPECT_EQ(test, kgc_region_find(region, at), at);
+		KUNIT_EXPECT_EQ(test, kgc_region_word(region, at)[0], header_of_objects());
+		KUNIT_EXPECT_EQ(test, kgc_region_word(region, at)[1],
+				kgc_ref_bits(old_ref(scene, i)));
+		if (object == scene->region->offset + i * SPACING)
+			stayed |= BIT(i);
+	}
+	return stayed;
+}
+
+static void an_emptied_region_is_freed_and_its_table_lives_on(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
+	KUNIT_EXPECT_EQ(test, scene->region->state, KGC_REGION_FREE);
+	KUNIT_EXPECT_EQ(test, scene->heap->stats.total.bytes_copied, OBJECTS * BYTES);
+}
+
+static void a_pinned_object_stays_while_its_neighbours_leave(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+	struct kgc_region *region = scene->region;
+	u64 address = kgc_object_address(&scene->heap->space.layout, region->offset + 3 * SPACING);
+
+	KUNIT_ASSERT_EQ(test, kgc_pins_add(scene->heap, address + 8), 0);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(3));
+	KUNIT_EXPECT_EQ(test, bitmap_weight(region->valid, region->nr_starts), 1);
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&region->live_bytes), BYTES);
+	KUNIT_EXPECT_EQ(test, scene->heap->stats.total.objects_self_forwarded, 1);
+	KUNIT_EXPECT_EQ(test, scene->heap->stats.total.copy_failures, 0);
+}
+
+static void a_load_before_copying_begins_costs_one_header_bit(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	KUNIT_EXPECT_EQ(test, follow(test, scene, 0), scene->region->offset);
+	KUNIT_EXPECT_EQ(test, *kgc_region_word(scene->region, 0),
+			header_of_objects() | KGC_HEADER_SELF_FORWARDED);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(0));
+}
+
+static void without_memory_every_object_stays(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+	struct kgc_space *space = &scene->heap->space;
+
+	test_large_region(test, space, space->max_bytes - kgc_space_used(space), KGC_OLD);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
+	KUNIT_EXPECT_EQ(test, scene->heap->stats.total.copy_failures, OBJECTS);
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&scene->region->live_bytes), OBJECTS * BYTES);
+}
+
+static void a_promoted_young_slot_lands_on_a_dirty_card(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
+	struct kgc_heap *heap = scene->heap;
+	unsigned long slot;
+
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
+	slot = follow(test, scene, 0) + KGC_HEADER_BYTES;
+	KUNIT_EXPECT_EQ(test, kgc_space_holder(&heap->space, slot)->state, KGC_OLD);
+	KUNIT_EXPECT_TRUE(test, *kgc_card(&heap->space, heap->phase.card_table, slot));
+}
+
+static void a_reference_between_objects_is_refused(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+	kgc_ref_t inside = kgc_ref_in(kgc_ref_bits(old_ref(scene, 1)) + KGC_WORD_BYTES);
+	unsigned long object;
+
+	KUNIT_EXPECT_EQ(test, kgc_relocation_follow(scene->heap, &scene->reader, inside, &object),
+			-EINVAL);
+}
+
+static void a_header_that_grows_after_marking_fails_the_heap(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	test_put_header(scene->region, SPACING, TEST_BYTES_TYPE, scene->region->bytes);
+	kgc_relocation_run(scene->heap);
+	KUNIT_EXPECT_EQ(test, kgc_heap_error(scene->heap), -EUCLEAN);
+	KUNIT_EXPECT_NOT_NULL(test, strstr(scene->heap->message, "header"));
+}
+
+static struct kunit_case relocation_cases[] = {
+	KUNIT_CASE(an_emptied_region_is_freed_and_its_table_lives_on),
+	KUNIT_CASE(a_pinned_object_stays_while_its_neighbours_leave),
+	KUNIT_CASE(a_load_before_copying_begins_costs_one_header_bit),
+	KUNIT_CASE(without_memory_every_object_stays),
+	KUNIT_CASE(a_promoted_young_slot_lands_on_a_dirty_card),
+	KUNIT_CASE(a_reference_between_objects_is_refused),
+	KUNIT_CASE(a_header_that_grows_after_marking_fails_the_heap),
+	{}
+};
+
+static struct kunit_suite relocation_suite = {
+	.name = "kgc_relocation",
+	.init = test_heap_init,
+	.test_cases = relocation_cases,
+};
+
+kunit_test_suite(relocation_suite);

@@ -1,0 +1,135 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The budget of a heap's memory, its pool, and looking regions up.
+ */
+#include "fixture.h"
+
+static int space_init(struct kunit *test)
+{
+	test->priv = &test_heap(test, KGC_MIN_HEAP_BYTES)->space;
+	return 0;
+}
+
+static void taking_stops_at_either_limit(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	size_t bytes = space->layout.region_bytes;
+
+	KUNIT_EXPECT_NULL(test, kgc_space_take(space, bytes - 1));
+	KUNIT_EXPECT_NULL(test, kgc_space_take_large(space, space->max_bytes + 1, SIZE_MAX));
+	KUNIT_EXPECT_EQ(test, kgc_space_used(space), 0);
+	test_large_region(test, space, space->max_bytes - bytes, KGC_OLD);
+	KUNIT_EXPECT_NOT_NULL(test, kgc_space_take(space, SIZE_MAX));
+	KUNIT_EXPECT_NULL(test, kgc_space_take(space, SIZE_MAX));
+	KUNIT_EXPECT_EQ(test, kgc_space_used(space), space->max_bytes);
+}
+
+static void a_freed_region_is_pooled_and_comes_back_reset(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	struct kgc_region *region = test_region(test, space, KGC_YOUNG);
+
+	test_put_object(region, 64, TEST_BYTES_TYPE, 32);
+	region->age = 3;
+	region->walkable = true;
+	kgc_space_free(space, region);
+	KUNIT_EXPECT_EQ(test, kgc_space_used(space), 0);
+	KUNIT_EXPECT_EQ(test, kgc_space_pooled(space), region->bytes);
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, region->offset));
+
+	KUNIT_ASSERT_PTR_EQ(test, kgc_space_take(space, SIZE_MAX), region);
+	KUNIT_EXPECT_EQ(test, kgc_space_pooled(space), 0);
+	KUNIT_EXPECT_TRUE(test, bitmap_empty(region->valid, region->nr_starts));
+	KUNIT_EXPECT_FALSE(test, region->age || region->walkable);
+}
+
+static void the_pool_grows_and_shrinks_to_a_limit(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	size_t bytes = space->layout.region_bytes;
+
+	for (int i = 0; i < 5; i++)
+		KUNIT_EXPECT_EQ(test, kgc_space_grow(space, 3 * bytes), i < 3);
+	KUNIT_EXPECT_GT(test, atomic_long_read(&space->metadata), 0);
+	for (int i = 0; i < 5; i++)
+		KUNIT_EXPECT_EQ(test, kgc_space_shrink(space, bytes), i < 2);
+	KUNIT_EXPECT_TRUE(test, kgc_space_shrink(space, 0));
+	KUNIT_EXPECT_EQ(test, kgc_space_committed(space), 0);
+	KUNIT_EXPECT_EQ(test, space->returned, 3 * bytes);
+	KUNIT_EXPECT_EQ(test, atomic_long_read(&space->metadata), 0);
+}
+
+static void a_large_object_costs_its_pages_and_owns_its_tails(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	size_t bytes = 2 * space->layout.region_bytes + PAGE_SIZE;
+	struct kgc_region *region = test_large_region(test, space, bytes - 100, KGC_YOUNG);
+
+	KUNIT_EXPECT_EQ(test, kgc_space_used(space), bytes);
+	KUNIT_EXPECT_NULL(test, memchr_inv(region->view, 0, bytes));
+	KUNIT_EXPECT_PTR_EQ(test, kgc_space_holder(space, region->offset + bytes - 1), region);
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, region->offset + bytes));
+	KUNIT_EXPECT_GE(test, test_region(test, space, KGC_OLD)->offset, region->offset + bytes);
+
+	kgc_space_free(space, region);
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, region->offset + bytes - 1));
+	KUNIT_EXPECT_EQ(test, kgc_space_committed(space), space->layout.region_bytes);
+}
+
+static void the_pool_gives_way_to_a_large_object(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+
+	KUNIT_ASSERT_TRUE(test, kgc_space_grow(space, SIZE_MAX));
+	test_large_region(test, space, space->max_bytes - PAGE_SIZE, KGC_YOUNG);
+	KUNIT_EXPECT_EQ(test, kgc_space_pooled(space), 0);
+}
+
+static void only_published_regions_are_seen(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	struct kgc_region *unpublished = kgc_space_take(space, SIZE_MAX), *region;
+	unsigned long index, count = 0;
+
+	KUNIT_ASSERT_NOT_NULL(test, unpublished);
+	test_large_region(test, space, 2 * space->layout.region_bytes, KGC_OLD);
+	test_region(test, space, KGC_YOUNG);
+	kgc_for_each_region(space, region, index)
+		count++;
+	KUNIT_EXPECT_EQ(test, count, 2);
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, unpublished->offset));
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, space->layout.heap_bytes - 1));
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, space->layout.heap_bytes));
+	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, ULONG_MAX));
+}
+
+static void without_reuse_addresses_rest(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	struct kgc_region *first;
+
+	space->no_reuse = true;
+	first = test_region(test, space, KGC_YOUNG);
+	kgc_space_free(space, first);
+	KUNIT_EXPECT_EQ(test, kgc_space_committed(space), 0);
+	KUNIT_EXPECT_PTR_NE(test, test_region(test, space, KGC_YOUNG), first);
+}
+
+static struct kunit_case space_cases[] = {
+	KUNIT_CASE(taking_stops_at_either_limit),
+	KUNIT_CASE(a_freed_region_is_pooled_and_comes_back_reset),
+	KUNIT_CASE(the_pool_grows_and_shrinks_to_a_limit),
+	KUNIT_CASE(a_large_object_costs_its_pages_and_owns_its_tails),
+	KUNIT_CASE(the_pool_gives_way_to_a_large_object),
+	KUNIT_CASE(only_published_regions_are_seen),
+	KUNIT_CASE(without_reuse_addresses_rest),
+	{}
+};
+
+static struct kunit_suite space_suite = {
+	.name = "kgc_space",
+	.init = space_init,
+	.test_cases = space_cases,
+};
+
+kunit_test_suite(space_suite);
