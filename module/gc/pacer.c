@@ -76,8 +76,13 @@ int kgc_pacer_wait_for_logs(struct kgc_heap *heap)
 /* Only a thread that a tight cycle has not helped may use up what its cgroup has left. */
 static struct kgc_region *try_take(struct kgc_heap *heap, const struct kgc_demand *demand)
 {
+	size_t region_bytes = heap->space.layout.region_bytes;
+	size_t max_bytes = heap->space.max_bytes;
 	size_t limit = kgc_pacer_limit(heap);
 
+	/* Whole pages waste up to a ninth, so a small heap cannot spare its second region too. */
+	if (demand->large_bytes)
+		limit = max(limit, max_bytes - max(max_bytes / 32, region_bytes));
 	if (demand->cycles < ARRAY_SIZE(escalation))
 		limit = min(limit, READ_ONCE(heap->policy.safe));
 	if (demand->large_bytes)
