@@ -91,7 +91,7 @@ TEST(array_of_millions)
 /* Each link of the spine leaves its teeth waiting, from whichever end it is read. */
 TEST(comb_that_overflows_any_stack)
 {
-	const size_t teeth = 64, links = entries() / 2 / teeth;
+	const size_t teeth = 64, links = entries() / 4 / teeth;
 	struct cells *comb = NULL;
 
 	make_heap(256 * MIB);

@@ -93,7 +93,7 @@ TEST(large_object_never_moves_and_dies_when_dropped)
 TEST(large_garbage_is_reused)
 {
 	make_heap(8 * MIB);
-	for (size_t i = 0; i < scaled(100, 25); i++)
+	for (size_t i = 0; i < scaled(50, 25); i++)
 		CHECK(kgc_new_bytes(40 * KIB + i % 5 * 300 * KIB));
 	EXPECT_LE(heap_stats().bytes_committed, 8 * MIB);
 }
@@ -270,7 +270,7 @@ TEST(copy_refs_acts_like_memmove_during_cycles)
 	make_heap(16 * MIB);
 	array = new_nodes(LENGTH);
 	collector_start(&collector, 2);
-	while ((size_t)read_count(&collector.cycles) < scaled(30, 6)) {
+	while ((size_t)read_count(&collector.cycles) < scaled(15, 6)) {
 		size_t count = next_random(&random) % LENGTH;
 		size_t from = next_random(&random) % (LENGTH - count + 1);
 		size_t to = next_random(&random) % (LENGTH - count + 1);

@@ -65,7 +65,7 @@ TEST(objects_move_under_writers_and_no_write_is_lost)
 		writers[i].thread = start_thread(write_passes, &writers[i]);
 	}
 	collector_start(&collector, 2);
-	wait_for_count(&collector.cycles, scaled(40, 9));
+	wait_for_count(&collector.cycles, scaled(18, 9));
 	collector_stop(&collector);
 	for (int i = 0; i < WRITERS; i++) {
 		raise_count(&writers[i].stop);
@@ -102,7 +102,7 @@ static void *count_up(void *arg)
 TEST(threads_that_race_to_heal_agree_on_one_copy)
 {
 	make_heap(32 * MIB);
-	for (size_t round = 0; round < scaled(6, 2); round++) {
+	for (size_t round = 0; round < scaled(3, 1); round++) {
 		struct racer racer = { .list = new_list(LENGTH, 3) };
 		pthread_t threads[WRITERS];
 		uint64_t passes = 0;

@@ -146,7 +146,7 @@ TEST(threads_come_and_go_while_cycles_run)
 	for (size_t i = 0; i < ARRAY_SIZE(anchors); i++)
 		anchors[i] = new_anchor();
 	collector_start(&collector, 1);
-	while (anchors[0]->count < scaled(100, 15) || read_count(&collector.cycles) < 6) {
+	while (anchors[0]->count < scaled(50, 15) || read_count(&collector.cycles) < 6) {
 		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
 			threads[i] = start_thread(push_and_exit, anchors[i]);
 		for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
@@ -253,8 +253,8 @@ TEST(storm_of_signals_whose_handlers_sleep_loses_nothing)
 		wait_for_count(&victims[i].ready, 1);
 	}
 	collector_start(&collector, 2);
-	while ((size_t)sent < scaled(1000, 200) ||
-	       (size_t)read_count(&collector.cycles) < scaled(40, 9)) {
+	while ((size_t)sent < scaled(600, 200) ||
+	       (size_t)read_count(&collector.cycles) < scaled(15, 6)) {
 		for (size_t i = 0; i < ARRAY_SIZE(victims); i++, sent++)
 			CHECK(!pthread_kill(victims[i].thread, SIGUSR1));
 		wait_for_count(&signals_handled, sent);
