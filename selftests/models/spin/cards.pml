@@ -14,8 +14,10 @@
 
 init
 {
-	start_with_chain();
-	do
-	:: choose_any_cycle(); cycle()
-	od
+	atomic {
+		slot[1] = 2;
+		slot[2] = 3;
+		start_with_any_ages()
+	}
+	run_forever()
 }

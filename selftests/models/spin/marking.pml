@@ -3,8 +3,7 @@
  * The handshakes of one cycle, minor or full, against two threads whose stores
  * race with each other and with the marker.
  *
- * Rules: SETTLING LOGGING_OVERWRITTEN LOGGING_STORED FRESH_OBJECTS_LIVE
- * Rules: QUIET_ROUND OVERFLOW_AS_WORK
+ * Rules: SETTLING LOGGING_OVERWRITTEN LOGGING_STORED FRESH_OBJECTS_LIVE QUIET_ROUND
  */
 #define THREADS		2
 #define OBJECTS		3
@@ -21,7 +20,10 @@ init
 		:: slot[2] = 3; young = young | ONE(3)
 		:: true
 		fi;
-		choose_any_cycle();
+		if
+		:: is_full = true
+		:: true
+		fi;
 		start()
 	}
 	cycle()

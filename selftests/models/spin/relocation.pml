@@ -125,7 +125,11 @@ end:	do
 		value[held[me]] = latest
 	}
 	:: !armed[me] && held[me] ->
-		d_step { slot_address = held[me]; slot_colour = own_colour[me]; overwritten = false }
+		d_step {
+			slot_address = held[me];
+			slot_colour = own_colour[me];
+			overwritten = false
+		}
 	:: !armed[me] && !overwritten -> d_step { slot_address = 0; overwritten = true }
 	:: d_step {
 		me == 0 && !armed[me] && held[me] && !pinned_once ->

@@ -7,7 +7,8 @@
  *
  * The scan ignores coloured words, and the busy flag goes through a store buffer.
  *
- * Rules: BUSY_FLAG FENCE LIMIT_LAST STAYING_ARMED STILLNESS
+ * Rules: BUSY_FLAG FENCE LIMIT_LAST STAYING_ARMED STILLNESS FORGETTING_QUIET
+ * Rules: TAKING_BEFORE_CLEARING
  */
 #define OTHER(address)	(3 - (address))
 
@@ -25,18 +26,22 @@ bool all_log;
 /* The thread's block and its roots. */
 bit own_colour;
 bool own_logging, armed;
+bool locked, quiet;
 bool busy, busy_buffered;
-byte reg, stack;
+byte reg, stack, handed;
 bool ran;
 
-#define HOLDS_POINTER	(reg || stack)
+#define HOLDS_POINTER	(reg || stack || handed)
 #define step(action)	d_step { action; ran = true }
 
 inline take_up_state()
 {
 	own_colour = colour;
 	own_logging = logging;
-	armed = false
+	armed = false;
+#ifndef WITHOUT_FORGETTING_QUIET
+	quiet = false
+#endif
 }
 
 /* The flip's answer is the last, so the object can be copied at once. */
@@ -54,6 +59,7 @@ inline complete(found)
 inline sync()
 {
 	d_step {
+		!locked;
 		if
 		:: owed -> complete(HOLDS_POINTER)
 		:: else
@@ -119,6 +125,19 @@ inline load()
 	fi
 }
 
+/* An ioctl hands the object over, and kgc__take_handed() takes it. */
+inline receive()
+{
+	step(!armed && !locked; handed = place);
+#ifdef WITHOUT_TAKING_BEFORE_CLEARING
+	step(address = handed; handed = 0);
+	step(reg = address; address = 0)
+#else
+	step(reg = handed);
+	step(handed = 0)
+#endif
+}
+
 active proctype thread()
 {
 	byte address;
@@ -126,13 +145,15 @@ active proctype thread()
 
 	do
 	:: load()
+	:: receive()
 	:: step(reg; assert(reg == place))
 	:: step(reg; stack = reg; reg = 0)
 	:: step(stack; reg = stack; stack = 0)
 	:: step(reg = 0)
 	:: reg ->
 		begin_synced();
-		step(assert(own_logging || !all_log); slot_address = reg; slot_colour = own_colour);
+		step(assert(own_logging || !all_log);
+		     slot_address = reg; slot_colour = own_colour);
 		end_barrier()
 	od
 }
@@ -168,26 +189,36 @@ inline answer_for_thread()
 #define STOOD_STILL	(!ran)
 #endif
 
+/* answer_for(), under the thread's lock. */
+inline try_answering()
+{
+	if
+	:: quiet
+	:: else -> fence(); quiet = !busy
+	fi;
+	if
+	:: quiet && !flipping -> d_step { answer_for_thread() }
+	:: quiet && flipping ->
+		d_step { ran = false; found = reg != 0 }
+		found = found || handed;
+		found = found || stack;
+		d_step {
+			if
+			:: STOOD_STILL -> answer_for_thread()
+			:: else -> found = false
+			fi
+		}
+	:: else
+	fi
+}
+
 inline await_answer()
 {
 	do
 	:: !owed -> break
-	:: owed && !flipping ->
-		fence();
-		if
-		:: d_step { !busy -> answer_for_thread() }
-		:: busy
-		fi
-	:: owed && flipping ->
-		/* A thread that is off its CPU has an empty store buffer. */
-		d_step { !busy_buffered -> ran = false; found = reg != 0 }
-		found = found || stack;
-		d_step {
-			if
-			:: owed && !busy && STOOD_STILL -> answer_for_thread()
-			:: else -> found = false
-			fi
-		}
+	:: d_step { owed -> locked = true }
+	   try_answering();
+	   locked = false
 	od;
 	skip
 }

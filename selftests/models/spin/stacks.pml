@@ -4,16 +4,18 @@
  * take roots. The only pointer to an object goes back and forth between the stack
  * and the thread that has entered it, and every pass must find it. Passes never
  * end, and the kernel may answer for a thread, so a thread can miss whole passes.
+ * Thread 1 may exit without leaving the stack.
  *
  * Rules: ASKING ASKING_AGAIN ARMED_CHECK SCANNING_ENTERED SCANNING_THE_REST
- * Rules: WAITING_FOR_SCAN STAMP_AFTER_SNAPSHOT
+ * Rules: WAITING_FOR_SCAN STAMP_AFTER_SNAPSHOT ENTERING_FIRST WIDENING_FIRST
  */
 #define NOBODY		2
 #define ON_STACK	2
 
 byte pointer = ON_STACK;	/* or with the thread of that number */
+bool is_used = true;		/* the part of the stack where it would lie */
 byte user = NOBODY;		/* the program's own lock on the stack */
-bool entered[2], busy[2];
+bool entered[2], busy[2], gone[2];
 
 bool in_pass, found;
 bool scanned, scanning;		/* the stack, in this pass */
@@ -23,7 +25,7 @@ bool asked[2];			/* since the thread's sequence last changed */
 
 inline scan_stack()
 {
-	found = found || pointer == ON_STACK;
+	found = found || is_used && pointer == ON_STACK;
 	scanned = true
 }
 
@@ -32,7 +34,7 @@ inline take_roots(t)
 	found = found || pointer == t;
 #ifndef WITHOUT_SCANNING_ENTERED
 	if
-	:: entered[t] && !scanned -> scan_stack()
+	:: entered[t] && !gone[t] -> scan_stack()
 	:: else
 	fi;
 #endif
@@ -92,6 +94,9 @@ proctype thread(byte me)
 	do
 	:: d_step { armed[me] -> sync() }
 	:: d_step { user == NOBODY -> user = me }
+#ifdef WITHOUT_ENTERING_FIRST
+		pointer = (pointer == ON_STACK -> me : pointer);
+#endif
 		do
 		:: begin_synced();
 		   if
@@ -103,15 +108,22 @@ proctype thread(byte me)
 		atomic { entered[me] = true; busy[me] = false; asked[me] = false }
 		do
 		:: d_step { pointer == ON_STACK -> pointer = me }
-		:: d_step { pointer == me -> pointer = ON_STACK }
+#ifdef WITHOUT_WIDENING_FIRST
+		:: d_step { pointer == me -> pointer = ON_STACK }; is_used = true
+#else
+		:: d_step { pointer == me -> is_used = true }; pointer = ON_STACK
+#endif
+		:: d_step { pointer != ON_STACK -> is_used = false }
 		:: d_step { armed[me] -> sync() }
+		:: atomic { me == 1 && pointer != me -> gone[me] = true; user = NOBODY; goto exited }
 		:: break
 		od;
 		skip;
 		begin_synced();
 		d_step { entered[me] = false; busy[me] = false }
 		user = NOBODY
-	od
+	od;
+exited:	skip
 }
 
 inline try_snapshot(t)
@@ -119,9 +131,9 @@ inline try_snapshot(t)
 	if
 	:: take_roots(t)
 #ifdef WITHOUT_STAMP_AFTER_SNAPSHOT
-	:: scanned = scanned || entered[t]
+	:: !gone[t] -> scanned = scanned || entered[t]
 #else
-	:: true		/* it ran meanwhile, and what was read is thrown away */
+	:: true		/* it ran meanwhile, so the scan may have missed the pointer */
 #endif
 	fi
 }
@@ -147,7 +159,7 @@ init
 	   skip;
 #ifndef WITHOUT_SCANNING_THE_REST
 	   d_step { scanning = !scanned; scanned = true }
-	   d_step { found = found || scanning && pointer == ON_STACK; scanning = false }
+	   d_step { found = found || scanning && is_used && pointer == ON_STACK; scanning = false }
 #endif
 	   assert(found);
 	   d_step { in_pass = false; armed[0] = true; armed[1] = true }

@@ -2,12 +2,12 @@
 /*
  * Two threads load and store a weak slot while marking ends.
  *
- * Rules: LOGGING_WEAK_LOADS ASKING ASKING_AS_WORK CLEARING_FIRST REREADING_WEAK
+ * Rules: LOGGING_WEAK_LOADS ASKING REVIVAL_ROUND CLEARING_FIRST REREADING_WEAK
  */
 #define THREADS		2
 #define OBJECTS		3
 #define WRITES		2
-#define WEAK		(1 << 2)
+#define WEAK_HOLDER	2
 
 #include "cycle/collector.pml"
 

@@ -7,7 +7,7 @@
 #define THREADS		1
 #define OBJECTS		3
 #define WRITES		1
-#define WEAK		(1 << 2)
+#define WEAK_HOLDER	2
 #define COLOURS
 #define CONVERSION
 
@@ -15,8 +15,10 @@
 
 init
 {
-	start_with_chain();
-	do
-	:: choose_any_cycle(); cycle()
-	od
+	atomic {
+		slot[1] = 2;
+		slot[2] = 3;
+		start_with_any_ages()
+	}
+	run_forever()
 }

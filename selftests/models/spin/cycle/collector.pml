@@ -1,268 +1,347 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The sequence of a cycle. A scenario includes this file, builds a heap, and
- * calls start() and then cycle().
+ * The director: module/gc/cycle.c, with what it calls in weak.c and finalize.c. A
+ * scenario includes this file, builds a heap, and calls start() and then cycle().
  */
 #include "heap.pml"
 #include "thread.pml"
+
+bool is_full, precise, may_yield;
+bool converted;			/* in this round */
+
+/* The nursery has run short: finish the young generation only. */
+inline convert()
+{
+	is_full = false;
+	may_yield = false;
+	converted = true;
+	ending_old = false;
+	tracing_old = false;
+#ifndef WITHOUT_REVISITING_WEAK
+	revisits = weak_old;
+	weak_old = 0;
+#endif
+#ifndef WITHOUT_RELEASING_YOUNG_WAITERS
+	woken = waits_old && IN(EPHEMERON, young);
+	waits_old = waits_old && !woken;
+#endif
+#ifndef WITHOUT_CARDS_ON_CONVERSION
+	unscanned_cards = unscanned_cards | read_cards;
+#endif
+	read_cards = 0
+}
+
 #include "marker.pml"
 
-#define ANSWERED	(!armed[0] && !armed[THREADS - 1])
-#define DRAINED		(!(grey & COLLECTED) && !unscanned_cards && \
-			 !(visiting && (on_card || IN(visiting, COLLECTED))))
-
-inline arm(kind)
-{
-	handshake = kind;
-	armed[0] = true;
-	armed[THREADS - 1] = true
-}
+#define for_both(array, value)	array[0] = value; array[THREADS - 1] = value
+#define begin_handshake()	for_both(armed, true)
+#define ANSWERED		(!armed[0] && !armed[THREADS - 1])
+#define QUEUE			(queued -> ONE(FINALIZABLE) : 0)
 
 inline swap_cards()
 {
 	read_cards = write_cards;
 	write_cards = 0;
-	has_read_cards[0] = true;
-	has_read_cards[THREADS - 1] = true
+	for_both(has_read_cards, true)
 }
 
 inline take_roots()
 {
 	d_step {
-		newest.logs_young = true;
-		newest.logs_old = old_marking;
-		newest.logs_stored = true;
+		precise = is_full && !old_active;
+		phase = (is_full || old_active -> LOG_ALL : LOG_YOUNG) | LOG_STORED;
 #ifdef WITHOUT_LATE_SWAP
 		swap_cards();
 #endif
-		arm(START_LOGGING)
+		begin_handshake()
 	}
 	d_step {
 		ANSWERED;
-		keeps_young = true;
+#ifdef WITHOUT_KEEPING_OLD_ENTRIES
+		log_pile = 0;
+#endif
+		read_logs();
+		young_active = true;
+		old_active = old_active || is_full;
+		ending_old = is_full;
+		tracing_old = is_full
+	}
+	d_step {
 #ifndef WITHOUT_LATE_SWAP
 		swap_cards();
 #endif
 #ifndef WITHOUT_SETTLING
-		arm(SETTLE)
+		begin_handshake()
 #endif
 	}
 	d_step {
 		ANSWERED;
-		newest.logs_stored = false;
-		newest.allocates_fresh = true;
-		arm(TAKE_ROOTS)
+#ifndef WITHOUT_QUEUE_BEFORE_ROOTS
+		mark(QUEUE);
+#endif
+		eden_is_fresh = true;
+		for_both(has_old_buffer, true)
 	}
+	d_step { phase = phase & ~LOG_STORED; taking_roots = true; begin_handshake() }
 	d_step {
 		ANSWERED;
-		shade(ONE(ROOT));
+		taking_roots = false;
+		mark(roots | ONE(ROOT) | QUEUE);
+		roots = 0;
 		unscanned_cards = (precise -> 0 : read_cards);
 		read_cards = (precise -> read_cards : 0);
-		scans_young = true;
-		scans_old = old_marking
+		precise = false;
+		may_yield = is_full
 	}
 }
 
-/* The nursery has run short: finish the young generation only. */
-inline convert()
+inline clear_dead_slots()
 {
-#ifndef WITHOUT_CARDS_ON_CONVERSION
-	unscanned_cards = unscanned_cards | read_cards;
+	for (i : 1 .. KEY) {
+		if
+		:: IN(i, weak_young | (ending_old -> weak_old : 0)) &&
+		   IN(TARGET(slot[i]), DYING) ->
+			slot[i] = 0
+		:: else
+		fi
+	}
+#ifndef WITHOUT_CLEARING_WAITERS
+	slot[EPHEMERON] = (waits_young || ending_old && waits_old -> 0 : slot[EPHEMERON]);
 #endif
-	read_cards = 0;
-	precise = false;
-	ends_old = false;
-#ifndef WITHOUT_REVISITING_WEAK
-	grey = grey | deferred & young
+	weak_young = 0;
+	waits_young = false;
+#ifdef WITHOUT_REMEMBERING_WEAK
+	weak_old = 0;
 #endif
+	weak_old = (ending_old -> 0 : weak_old);
+	waits_old = waits_old && !ending_old
 }
 
-inline mark()
+inline begin_round()
 {
-	do
-#ifdef CONVERSION
-	:: d_step { precise -> convert() }
-#endif
-	:: d_step {
-		DRAINED;
-		progress = false;
+	progress = false;
+	converted = false;
+	healed_late = false;
 #ifndef WITHOUT_ASKING
-		newest.asks_weak = deferred != 0;
+	if
+	:: weak_young || ending_old && weak_old -> weak_state = OPEN; phase = phase | ASK_WEAK
+	:: else
+	fi;
 #endif
-		arm(TAKE_LOGS)
-	   }
+	begin_handshake()
+}
+
+#if defined(WITHOUT_QUIET_ROUND)
+#define ROUND_FOUND_WORK	false
+#elif defined(WITHOUT_ROUND_AFTER_CONVERSION)
+#define ROUND_FOUND_WORK	progress
+#else
+#define ROUND_FOUND_WORK	(progress || converted)
+#endif
+
+inline mark_to_end()
+{
+	drain();
+	do
+	:: d_step { begin_round() }
+	   ANSWERED;
+	   drain();
 	   atomic {
-		ANSWERED && DRAINED;
-#ifdef WITHOUT_QUIET_ROUND
-		progress = false;
-#endif
 		if
-		:: progress
-		:: else -> closed = true; keeps_young = false; scans_young = false; break
+		:: ROUND_FOUND_WORK
+		:: !ROUND_FOUND_WORK && revived -> revived = false
+		:: else ->
+			/* A thread could still be looking the stale word up in a table. */
+			assert(!healed_late);
+			weak_state = CLOSED;
+			may_yield = false;
+			break
 		fi
 	   }
-	od
-}
-
-inline clear_weak_slots()
-{
-#if WEAK
+	od;
 #ifdef WITHOUT_CLEARING_FIRST
-	closed = false;
+	weak_state = IDLE;
 #endif
-	d_step {
-		for (i : 1 .. OBJECTS) {
-			if
-			:: IN(i, deferred) && IN(TARGET(slot[i]), DEAD) -> slot[i] = 0
-			:: else
-			fi
-		}
-#ifdef WITHOUT_REMEMBERING_WEAK
-		deferred = 0
-#else
-		deferred = (old_marking && !ends_old -> deferred & old : 0)
-#endif
-	}
-#endif
-	closed = false
+	skip;
+	d_step { clear_dead_slots() }
+	weak_state = IDLE
 }
 
-/* A reference that outlives a marking leads to a valid object, by one table at most. */
-inline flip_reference(ref)
+inline rescue_finalizable()
 {
-	assert(!ref || IN(TARGET(ref), VALID));
-	assert(!(ref & STALE_YOUNG) && !(ends_old && ref & STALE_OLD));
-#ifdef COLOURS
-	ref = ref | (ref & YOUNG_COLOUR -> STALE_YOUNG : 0) | (ref && ends_old -> STALE_OLD : 0)
+	if
+	:: d_step {
+		registered && IN(FINALIZABLE, DYING) ->
+		registered = false;
+#ifndef WITHOUT_STRONG_AFTER_CLOSING
+		marking_closed = true;
 #endif
+#ifdef WITHOUT_MARKING_BEFORE_QUEUEING
+		queued = true;
+#endif
+		mark(ONE(FINALIZABLE))
+	   }
+	   drain();
+#ifndef WITHOUT_MARKING_BEFORE_QUEUEING
+	   queued = true;
+#endif
+	   marking_closed = false
+	:: !registered || !IN(FINALIZABLE, DYING)
+	fi
 }
+
+/* What outlives a marking leads to a valid object, and needs none of the tables that go. */
+#define IS_SOUND(ref) \
+	(!(ref) || IN(TARGET(ref), VALID) && !((ref) & (is_full -> STALE : STALE_YOUNG)))
 
 inline free_the_dead()
 {
-	bits = DEAD;
+	/* What waits for old marking is recorded by its offset, so it must not move. */
+	assert(!((weak_old | (waits_old -> ONE(EPHEMERON) : 0)) & SLOTS_OF(young)));
+	bits = DYING;
 	young = young & ~bits;
 	old = old & ~bits;
-	write_cards = write_cards & old;
+	write_cards = write_cards & SLOTS_OF(old);
 	read_cards = 0;
-	for (i : 1 .. OBJECTS) {
-		slot[i] = (IN(i, VALID) -> slot[i] : 0);
-		flip_reference(slot[i])
+	for (i : 1 .. KEY) {
+		slot[i] = (IN(i, SLOTS_OF(VALID)) -> slot[i] : 0);
+		assert(IS_SOUND(slot[i]))
 	}
 	for (i : 0 .. THREADS - 1) {
-		assert(!((held[i] | log[i] | store_logs[i]) & ~VALID));
-		flip_reference(store_ref[i])
+		assert(!((held[i] | log[i] | store_logs[i] | QUEUE) & ~VALID))
 	}
-	skip
+	young_active = false;
+	old_active = old_active && !is_full;
+	ending_old = false;
+	tracing_old = false
 }
 
-inline promote(object)
+#ifdef COLOURS
+#define make_stale(ref) \
+	ref = ref | (ref & YOUNG_COLOUR -> STALE_YOUNG : 0) | (ref && is_full -> STALE_OLD : 0)
+#else
+#define make_stale(ref)	skip
+#endif
+
+inline flip()
 {
-	young = young & ~ONE(object);
-	old = old | ONE(object);
-#ifdef WITHOUT_BLACK_PROMOTION
-	marked = marked & ~ONE(object);
+	for (i : 1 .. KEY) {
+		make_stale(slot[i])
+	}
+	for (i : 0 .. THREADS - 1) {
+		make_stale(store_ref[i])
+	}
+#ifdef WITHOUT_LOGGING_BETWEEN_CYCLES
+	phase = 0;
+#else
+	phase = (old_active -> LOG_ALL : 0);
 #endif
-#ifndef WITHOUT_PROMOTION_DIRTYING
-	write_cards = write_cards | (slot[object] & YOUNG_COLOUR -> ONE(object) : 0)
-#endif
+	begin_handshake()
 }
 
 inline promote_or_not(object)
 {
 	if
-	:: IN(object, young & marked) -> promote(object)
+	:: IN(object, young & marked) ->
+		young = young & ~ONE(object);
+		old = old | ONE(object);
+#ifdef WITHOUT_BLACK_PROMOTION
+		marked = marked & ~ONE(object);
+#endif
+#ifndef WITHOUT_PROMOTION_DIRTYING
+		write_cards = write_cards | SLOTS_OF(ONE(object))
+#endif
 	:: true
 	fi
 }
 
+inline promote_any()
+{
+	promote_or_not(2);
+	promote_or_not(3);
+	promote_or_not(4)
+}
+
+inline end_cycle()
+{
+	marked = (old_active -> marked & old : 0);
+	log_pile = (old_active -> log_pile : 0);
+	fresh = 0;
+	eden_is_fresh = false;
+	is_full = false;
+	tracing_old = old_active
+}
+
+/* Dense regions are promoted before the flip, and copies after it. */
 inline relocate()
 {
-	d_step {
-		!visiting;
-		scans_old = false;
-		free_the_dead();
-		old_marking = old_marking && !ends_old;
-		ends_old = false;
-		precise = false;
-#ifdef WITHOUT_LOGGING_BETWEEN_CYCLES
-		newest.logs_old = false;
-#else
-		newest.logs_old = old_marking;
-#endif
-		newest.logs_young = newest.logs_old;
-		newest.asks_weak = false;
-		arm(FLIP)
-	}
-	atomic {
-		ANSWERED;
-		promote_or_not(2);
-		promote_or_not(3);
-		promote_or_not(4);
-		d_step {
-			marked = (old_marking -> marked & old : 0);
-			fresh = 0;
-			newest.allocates_fresh = false;
-			own[0].allocates_fresh = false;
-			own[THREADS - 1].allocates_fresh = false;
-			scans_old = old_marking;
-			progress = false
-		}
-	}
+	atomic { d_step { free_the_dead() }; promote_any() }
+	d_step { flip() }
+	atomic { ANSWERED; promote_any(); d_step { end_cycle() } }
 }
 
 inline cycle()
 {
 	take_roots();
-	mark();
-	clear_weak_slots();
+	mark_to_end();
+#if FINALIZABLE
+	rescue_finalizable();
+#endif
 	relocate()
 }
 
-/* A cycle that is not minor ends old marking, and starts it unless it is under way. */
-inline choose_any_cycle()
+/* Minor and full cycles in any order, with any amount of old marking between them. */
+inline run_forever()
 {
-	if
-	:: d_step {
-		precise = !old_marking;
-		old_marking = true;
-		ends_old = true
-	}
-	:: true
-	fi
+	do
+	:: atomic {
+		tracing_old = false;
+		progress = false;
+		healed_late = false;
+		if
+		:: is_full = true
+		:: true
+		fi
+	   }
+	   cycle()
+#ifdef CONVERSION
+	:: atomic { old_active -> tracing_old = true }
+	   do
+	   :: mark_slice()
+	   :: !woken -> break
+	   od
+#endif
+	od
 }
 
-/* Completes a heap from @slot, which names plain objects so far, and the generations. */
+/* Completes a heap from the generations and from slots that name plain objects. */
 inline start()
 {
 	d_step {
 		old = old | ONE(ROOT);
-		for (i : 1 .. OBJECTS) {
+		for (i : 1 .. KEY) {
 			if
 			:: IN(slot[i], young) ->
 				slot[i] = COLOURED(slot[i]);
-				write_cards = write_cards | ONE(i) & old
+				write_cards = write_cards | ONE(i) & SLOTS_OF(old)
 			:: else
 			fi
 		}
-		load_all()
+		for_both(held, VALID)
 	}
-	run marker();
 	run thread(0);
 #if THREADS > 1
 	run thread(1)
 #endif
 }
 
-/* Three objects in a chain from the root, of any generations. */
-inline start_with_chain()
+/* Starts with every object valid, and of any generation. */
+inline start_with_any_ages()
 {
-	atomic {
-		slot[1] = 2;
-		slot[2] = 3;
-		young = ONE(2) | ONE(3);
-		keep_or_drop(young, 2);
-		keep_or_drop(young, 3);
-		old = (ONE(2) | ONE(3)) & ~young;
-		start()
-	}
+	young = ALL & ~ONE(ROOT);
+	keep_or_drop(young, 2);
+	keep_or_drop(young, 3);
+	keep_or_drop(young, 4);
+	old = ALL & ~young;
+	start()
 }

@@ -4,17 +4,33 @@
  * Objects keep their identity, so moving is reduced to its effects on colours and
  * generations; relocation.pml has the addresses. Object 1 is old and pinned.
  *
- * A scenario defines THREADS, OBJECTS and WRITES, the number of stores and
- * allocations in a run. WEAK is the set of objects whose slot is weak.
+ * A scenario defines THREADS, OBJECTS and WRITES, which bounds the stores and
+ * allocations of a run. It may also define:
+ *
+ *	COLOURS		references go stale, and threads heal them
+ *	CONVERSION	a full cycle may go on as a minor one
+ *	WEAK_HOLDER	the object whose slot is weak
+ *	EPHEMERON	the object whose slot is dependent, and that has the slot KEY too
+ *	FINALIZABLE	the object that is registered for finalization
  */
-#ifndef WEAK
-#define WEAK		0
+#ifndef WEAK_HOLDER
+#define WEAK_HOLDER	0
+#endif
+#ifndef EPHEMERON
+#define EPHEMERON	0
+#endif
+#ifndef FINALIZABLE
+#define FINALIZABLE	0
 #endif
 
+/* Sets of objects and of slots. An object's slot, and its card, has the same number. */
 #define ROOT		1
-#define ONE(object)	((1 << (object)) & ~1)
-#define IN(object, set)	((ONE(object) & (set)) != 0)
+#define KEY		5
+#define ONE(n)		((1 << (n)) & ~1)
+#define IN(n, set)	((ONE(n) & (set)) != 0)
 #define ALL		((2 << OBJECTS) - 2)
+#define SLOTS_OF(set)	((set) | (IN(EPHEMERON, set) -> ONE(KEY) : 0))
+#define WEAK		(ONE(WEAK_HOLDER) | ONE(KEY))
 
 /* A reference. Staleness stands for the colours, so that a second flip shows. */
 #define TARGET(ref)	((ref) & 7)
@@ -24,52 +40,54 @@
 #define STALE		(STALE_YOUNG | STALE_OLD)
 #define COLOURED(object) ((object) -> (object) | YOUNG_COLOUR : 0)
 
-byte slot[OBJECTS + 1];
+byte slot[KEY + 1];
 byte young, old;		/* the valid objects */
-byte fresh;			/* allocated since the roots were taken */
-byte marked, grey;
+byte fresh;
+bool eden_is_fresh;
+byte write_cards, read_cards;
 
-byte write_cards, read_cards;	/* a card is named by its object */
-byte unscanned_cards;
-byte deferred;			/* holders of the weak slots that were found */
+/* As in struct kgc_marking, except that slots are grey and not objects. */
+byte marked, grey, unscanned_cards, log_pile;
+bool young_active, old_active, tracing_old, ending_old, marking_closed;
 
-bool old_marking;
-bool ends_old;			/* this cycle ends old marking */
-bool precise;			/* this cycle scans no cards */
-bool keeps_young;		/* log entries with young targets count */
-bool closed;			/* from the end of marking until weak slots are cleared */
-bool progress;			/* this round has found work */
+/* As in struct kgc_weak. */
+mtype = { IDLE, OPEN, CLOSED };
+mtype weak_state = IDLE;
+byte weak_young, weak_old;
+bool revived, waits_young, waits_old;
+
+bool registered = FINALIZABLE != 0, queued;
 
 /* Scratch, dead at the end of each indivisible step. */
 hidden byte i, j, bits;
 
 #define VALID		(young | old)
-#define COLLECTED	(young | (ends_old -> old : 0))
-#define DEAD		(COLLECTED & ~marked & ~fresh)
+#define COVERED		(((young_active -> young : 0) | (old_active -> old : 0)) & ~fresh)
+#define DYING		((young | (ending_old -> old : 0)) & ~marked & ~fresh)
 
 /*
- * Any member of a set, in which bit 0 stands for null. This and shade() are macros
+ * Any member of a set, in which bit 0 stands for null. This and mark() are macros
  * because SPIN garbles an inline's argument that has parentheses.
  */
-#define pick(object, set)		\
-	if				\
-	:: (set) & 1 -> object = 0	\
-	:: (set) & 2 -> object = 1	\
-	:: (set) & 4 -> object = 2	\
-	:: (set) & 8 -> object = 3	\
-	:: (set) & 16 -> object = 4	\
+#define pick(n, set)		\
+	if			\
+	:: (set) & 1 -> n = 0	\
+	:: (set) & 2 -> n = 1	\
+	:: (set) & 4 -> n = 2	\
+	:: (set) & 8 -> n = 3	\
+	:: (set) & 16 -> n = 4	\
+	:: (set) & 32 -> n = 5	\
 	fi
 
-#define shade(set)								\
-	bits = (set) & ~marked & ~fresh & (young | (old_marking -> old : 0));	\
-	marked = marked | bits;							\
-	grey = grey | bits;							\
-	progress = progress || (bits & COLLECTED)
+#define mark(set)				\
+	bits = (set) & COVERED & ~marked;	\
+	marked = marked | bits;			\
+	grey = grey | SLOTS_OF(bits)
 
-inline keep_or_drop(pointers, object)
+inline keep_or_drop(objects, object)
 {
 	if
-	:: IN(object, pointers) -> pointers = pointers & ~ONE(object)
+	:: IN(object, objects) -> objects = objects & ~ONE(object)
 	:: true
 	fi
 }

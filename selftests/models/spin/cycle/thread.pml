@@ -1,42 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The program, and its answers to handshakes. A thread answers at any point where
- * it is not busy, which covers the answers given on its behalf; see snapshot.pml.
+ * The program: uapi/kgc/write.h and weak.h, and its answers to handshakes. A thread
+ * answers at any point where it is not busy, which covers the answers given on its
+ * behalf; snapshot.pml shows why.
  *
  * Holding a pointer only widens a thread's choices. So a thread loads all that it
  * can reach as soon as it can, and lets go of any of it just before its roots are
  * taken. Healing is a separate, optional step.
  */
-mtype = { START_LOGGING, SETTLE, TAKE_ROOTS, TAKE_LOGS, FLIP };
 
-typedef state {
-	bool logs_young;
-	bool logs_old;
-	bool logs_stored;
-	bool asks_weak;
-	bool allocates_fresh
-};
+/* A phase: its log mask and its flags. */
+#define LOG_YOUNG	1
+#define LOG_ALL		2
+#define LOG_STORED	4
+#define ASK_WEAK	8
 
-mtype handshake;
-state newest;
-state own[THREADS];
+byte phase, own_phase[THREADS];
+bool taking_roots;
 bool armed[THREADS];
 bool has_read_cards[THREADS];	/* it has yet to take up the swap */
-byte held[THREADS];
-byte log[THREADS];
+bool has_old_buffer[THREADS];	/* from before eden turned fresh */
+byte held[THREADS], log[THREADS];
+byte roots;
 byte writes;
 
 /* A store in flight, which makes its thread busy. */
 byte store_to[THREADS], store_ref[THREADS], store_logs[THREADS];
 
 /* A weak load that is asking the kernel, during which its thread is not busy. */
-byte ask_holder[THREADS], ask_ref[THREADS];
+byte ask_slot[THREADS], ask_ref[THREADS];
 bool ask_returned[THREADS], ask_alive[THREADS];
 
-#define RUNS(t)		(!armed[t] && !store_to[t] && !ask_holder[t])
-#define MATCHES(ref)	((ref) && (own[me].logs_old || own[me].logs_young && (ref) & YOUNG_COLOUR))
+#define RUNS(t)		(!armed[t] && !store_to[t] && !ask_slot[t])
+#define MATCHES(ref) \
+	((ref) && own_phase[me] & (LOG_ALL | ((ref) & YOUNG_COLOUR -> LOG_YOUNG : 0)))
 #define LOGGED(ref)	(MATCHES(ref) -> ONE(TARGET(ref)) : 0)
-#define LEADS_TO(o)	(IN(o, held[j] & ~WEAK) -> ONE(TARGET(slot[(o) % (OBJECTS + 1)])) : 0)
+
+/* The dependent slot is touched only by a thread that holds the key. */
+#define USABLE(t)	(held[t] & ~(IN(TARGET(slot[KEY]), held[t]) -> 0 : ONE(EPHEMERON)))
+#define LEADS_TO(n)	(IN(n, USABLE(j) & ~WEAK) -> ONE(TARGET(slot[n])) : 0)
 
 inline load_all()
 {
@@ -54,17 +56,13 @@ inline load_all()
 
 inline hand_in_log()
 {
-#ifdef WITHOUT_KEEPING_OLD_ENTRIES
-	shade((keeps_young -> log[me] : 0));
-#else
-	shade(log[me] & (keeps_young -> ALL : old));
-#endif
+	log_pile = log_pile | log[me];
 	log[me] = 0
 }
 
 inline forget_question()
 {
-	ask_holder[me] = 0;
+	ask_slot[me] = 0;
 	ask_ref[me] = 0;
 	ask_returned[me] = false;
 	ask_alive[me] = false
@@ -72,16 +70,10 @@ inline forget_question()
 
 inline answer()
 {
-	if
-	:: handshake == TAKE_ROOTS -> shade(held[me])
-	:: handshake == TAKE_LOGS -> hand_in_log()
-	:: else
-	fi;
-	own[me].logs_young = newest.logs_young;
-	own[me].logs_old = newest.logs_old;
-	own[me].logs_stored = newest.logs_stored;
-	own[me].asks_weak = newest.asks_weak;
-	own[me].allocates_fresh = newest.allocates_fresh;
+	roots = roots | (taking_roots -> held[me] : 0);
+	has_old_buffer[me] = false;
+	hand_in_log();
+	own_phase[me] = phase;
 	has_read_cards[me] = false;
 	armed[me] = false;
 	forget_question();
@@ -97,7 +89,7 @@ inline begin_store(holder, object)
 	store_logs[me] = (IN(holder, WEAK) -> 0 : LOGGED(slot[holder]));
 #endif
 #ifndef WITHOUT_LOGGING_STORED
-	store_logs[me] = store_logs[me] | (own[me].logs_stored -> LOGGED(store_ref[me]) : 0)
+	store_logs[me] = store_logs[me] | (own_phase[me] & LOG_STORED -> LOGGED(store_ref[me]) : 0)
 #endif
 }
 
@@ -118,7 +110,7 @@ inline commit_store()
 	load_all()
 }
 
-inline allocate()
+inline allocate(is_fresh)
 {
 	writes++;
 	for (i : 2 .. OBJECTS) {
@@ -130,7 +122,7 @@ inline allocate()
 	young = young | ONE(i);
 	held[me] = held[me] | ONE(i);
 #ifndef WITHOUT_FRESH_OBJECTS_LIVE
-	fresh = fresh | (own[me].allocates_fresh -> ONE(i) : 0)
+	fresh = fresh | (is_fresh -> ONE(i) : 0)
 #endif
 }
 
@@ -146,8 +138,8 @@ inline load_weak(holder)
 {
 	slot[holder] = slot[holder] & ~STALE;
 	if
-	:: own[me].asks_weak && MATCHES(slot[holder]) ->
-		ask_holder[me] = holder;
+	:: own_phase[me] & ASK_WEAK && MATCHES(slot[holder]) ->
+		ask_slot[me] = holder;
 		ask_ref[me] = slot[holder]
 	:: else ->
 		take_weak(slot[holder]);
@@ -155,19 +147,26 @@ inline load_weak(holder)
 	fi
 }
 
+/* kgc_weak_ask() */
 inline ask_weak()
 {
+	bits = ONE(TARGET(ask_ref[me])) & DYING;
 	ask_returned[me] = true;
-	ask_alive[me] = !(closed && IN(TARGET(ask_ref[me]), DEAD));
-#ifndef WITHOUT_ASKING_AS_WORK
-	progress = progress || keeps_young && IN(TARGET(ask_ref[me]), DEAD)
+	ask_alive[me] = !(bits && weak_state == CLOSED);
+	if
+	:: bits && weak_state == OPEN ->
+		log_pile = log_pile | bits;
+#ifndef WITHOUT_REVIVAL_ROUND
+		revived = true
 #endif
+	:: else
+	fi
 }
 
 inline finish_weak_load()
 {
 #ifndef WITHOUT_REREADING_WEAK
-	ask_alive[me] = ask_alive[me] && slot[ask_holder[me]] == ask_ref[me];
+	ask_alive[me] = ask_alive[me] && slot[ask_slot[me]] == ask_ref[me];
 #endif
 	if
 	:: ask_alive[me] -> take_weak(ask_ref[me])
@@ -177,6 +176,8 @@ inline finish_weak_load()
 	load_all()
 }
 
+#define CAN_ALLOCATE	(RUNS(me) && writes < WRITES && VALID != ALL)
+
 proctype thread(byte me)
 {
 	byte holder, object;
@@ -185,7 +186,7 @@ end:	do
 	:: atomic {
 		armed[me] && !store_to[me] ->
 		if
-		:: handshake == TAKE_ROOTS ->
+		:: taking_roots ->
 			keep_or_drop(held[me], 2);
 			keep_or_drop(held[me], 3);
 			keep_or_drop(held[me], 4)
@@ -195,7 +196,7 @@ end:	do
 	}
 	:: atomic {
 		RUNS(me) && writes < WRITES ->
-		pick(holder, held[me]);
+		pick(holder, USABLE(me));
 		pick(object, held[me] & ~ONE(ROOT) & ~ONE(holder) | 1);
 		d_step {
 			begin_store(holder, object);
@@ -209,32 +210,31 @@ end:	do
 #if THREADS > 1
 	:: d_step { store_to[me] -> commit_store() }
 #endif
-	:: d_step { RUNS(me) && writes < WRITES && VALID != ALL -> allocate() }
-	:: d_step {
-		/* The log overflows, or its thread exits and another attaches. */
-		!store_to[me] && log[me] ->
-#ifdef WITHOUT_OVERFLOW_AS_WORK
-		i = progress;
-		hand_in_log();
-		progress = i
-#else
-		hand_in_log()
-#endif
-	}
+	:: d_step { CAN_ALLOCATE -> allocate(eden_is_fresh) }
+	:: d_step { CAN_ALLOCATE && has_old_buffer[me] -> allocate(false) }
+	:: d_step { !store_to[me] && log[me] -> hand_in_log() }	/* it is full */
 #ifdef COLOURS
 	:: atomic {
-		RUNS(me) -> pick(holder, held[me]);
+		RUNS(me) -> pick(holder, USABLE(me) & ~WEAK);
 		slot[holder] = slot[holder] & ~STALE;
 		holder = 0
 	}
 #endif
-#if WEAK
+#if WEAK_HOLDER || EPHEMERON
 	:: atomic {
-		RUNS(me) && held[me] & WEAK -> pick(holder, held[me] & WEAK);
+		RUNS(me) && SLOTS_OF(held[me]) & WEAK -> pick(holder, SLOTS_OF(held[me]) & WEAK);
 		d_step { load_weak(holder); holder = 0 }
 	}
-	:: d_step { !armed[me] && ask_holder[me] && !ask_returned[me] -> ask_weak() }
+	:: d_step { !armed[me] && ask_slot[me] && !ask_returned[me] -> ask_weak() }
 	:: d_step { !armed[me] && ask_returned[me] -> finish_weak_load() }
+#endif
+#if FINALIZABLE
+	:: d_step {
+		RUNS(me) && queued ->
+		queued = false;
+		held[me] = held[me] | ONE(FINALIZABLE);
+		load_all()
+	}
 #endif
 	od
 }
