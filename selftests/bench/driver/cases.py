@@ -7,7 +7,7 @@ from pathlib import Path
 NATIVE, GUEST = "native", "guest"
 NATIVE_WRAPPER = ["tools/kgc-native", "--"]
 
-C_PEERS = ("kgc", "bdwgc", "malloc", "mimalloc")
+C_PEERS = ("kgc", "bdwgc", "bdwgc-inline", "malloc", "mimalloc")
 JVM_OPTIONS = {
     "zgc": ["-XX:+UseZGC"],
     "shenandoah": ["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"],
@@ -90,7 +90,7 @@ CASES = [
 def default_runs(case: Case, peer: str, instrument: str) -> int:
     if instrument == NATIVE:
         return 5 if peer in case.tail_peers else 3
-    if peer in ("kgc", "bdwgc"):
+    if peer in ("kgc", "bdwgc", "bdwgc-inline"):
         return 5 if case.name in ("trees", "churn") else 3
     return 1
 

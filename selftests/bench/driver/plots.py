@@ -10,7 +10,8 @@ from results import Results, number
 from tables import is_probe
 
 # The Okabe-Ito palette, which colour-blind readers can tell apart.
-COLOURS = dict(zip(PEERS, ("#d55e00", "#0072b2", "#777777", "#000000", "#009e73", "#cc79a7",
+COLOURS = dict(zip(PEERS, ("#d55e00", "#0072b2", "#56b4e9", "#777777", "#000000", "#009e73",
+                           "#cc79a7",
                            "#e69f00")))
 GRID = "#dddddd"
 PANEL_WIDTH, HEADER_HEIGHT, COLUMNS = 460, 64, 2

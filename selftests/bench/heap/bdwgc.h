@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The Boehm-Demers-Weiser collector, with inline allocation from per-thread lists.
+ * The Boehm-Demers-Weiser collector: through GC_malloc(), as programs ordinarily use
+ * it, or with BDWGC_INLINE from free lists of the program's own.
  */
 #ifndef BENCH_HEAP_BDWGC_H
 #define BENCH_HEAP_BDWGC_H
@@ -19,6 +20,9 @@
 /* Indexed by size in granules. An uncollectable object, so that it is a root. */
 extern __thread void **bdwgc_free_lists;
 
+#ifndef BDWGC_INLINE
+#define heap_try_new(type)	GC_malloc(*(type))
+#else
 /* GC_MALLOC_WORDS() less its call for the incremental mode, which is off. */
 static inline void *heap_try_new(const size_t *type)
 {
@@ -37,5 +41,6 @@ static inline void *heap_try_new(const size_t *type)
 	*object = NULL;
 	return object;
 }
+#endif
 
 #endif
