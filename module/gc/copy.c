@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/prefetch.h>
 
-#include "gc/heap.h"
+#include "gc/scan.h"
 #include "heap/cards.h"
 
 #define BUFFER_BYTES		SZ_32K
@@ -130,18 +130,82 @@ static u64 copy_words(u64 *to, const u64 *from, u64 header, size_t bytes)
 	return seen;
 }
 
-/* An object that arrives in the old generation is black, and its young slots need cards. */
-static void arrive_old(struct kgc_heap *heap, const struct kgc_copy_buffer *buffer, u64 header,
-		       size_t bytes, u64 seen)
-{
-	const struct kgc_shape *type;
+/* A copy that no other thread can see yet. */
+struct draft {
+	struct kgc_heap *heap;
+	u64 *payload;
+	u64 colours;	/* all that are left in its slots */
+};
 
+/* Leaves @word as it is if its target is not settled, or is none: marking reports that. */
+static __always_inline u64 heal_early(struct kgc_heap *heap, u64 word)
+{
+	const struct kgc_layout *layout = &heap->space.layout;
+	unsigned long object = kgc_ref_object(layout, kgc_ref_in(word));
+	u64 stale = word & kgc_all_colours(layout) & ~heap->phase.colours;
+	const struct kgc_tables *tables;
+	struct kgc_region *region;
+	struct kgc_table table;
+
+	if (!stale)
+		return word;
+	tables = kgc_tables_select(heap->tables, layout, object, stale, &table);
+	if (tables) {
+		const u32 *place = kgc_table_entry(&table, object & (layout->region_bytes - 1));
+		u32 entry = place ? kgc_forwarding_read(place) : 0;
+
+		if (!entry)
+			return word;
+		object = kgc_entry_object(tables, layout, entry);
+	}
+	region = kgc_space_region(&heap->space, object);
+	if (!region)
+		return word;
+	return (word & ~KGC_REF_BITS) |
+	       kgc_ref_bits(kgc_ref_to(layout, object, kgc_colours_for(heap, region)));
+}
+
+static __always_inline void heal_run(void *arg, size_t start, size_t end, u32 kind)
+{
+	struct draft *draft = arg;
+	size_t i;
+
+	for (i = start / KGC_WORD_BYTES; i < end / KGC_WORD_BYTES; i++) {
+		u64 word = READ_ONCE(draft->payload[i]);
+
+		if (kind == KGC_SLOT_VALUE && !kgc_is_tagged_ref(&draft->heap->tagging, word))
+			continue;
+		if (kind <= KGC_SLOT_VALUE) {
+			word = heal_early(draft->heap, word);
+			draft->payload[i] = word;
+		}
+		draft->colours |= word;
+	}
+}
+
+/*
+ * Objects mostly point at older neighbours, which have just been copied. Healing
+ * their slots now takes no atomic operation, and saves the owner a slow load and the
+ * next cycle a card. Returns whether a slot keeps a young colour.
+ */
+static __always_inline bool heal_copy(struct kgc_heap *heap, u64 *copy, u64 header)
+{
+	const struct kgc_shape *type = kgc_types_get(&heap->types, kgc_header_type(header));
+	struct draft draft = { .heap = heap, .payload = copy + 1 };
+
+	if (type)
+		kgc_type_visit(type, 0, ALIGN_DOWN(kgc_header_payload(header, false),
+						   KGC_WORD_BYTES), &draft, heal_run);
+	return draft.colours & kgc_colours(&heap->space.layout, KGC_YOUNG);
+}
+
+/* An object that arrives in the old generation is black, and its young slots need cards. */
+static void arrive_old(struct kgc_heap *heap, const struct kgc_copy_buffer *buffer, size_t bytes,
+		       bool points_young)
+{
 	if (heap->marking.active[KGC_OLD])
 		__set_bit(buffer->at / KGC_WORD_BYTES, buffer->region->marks);
-	if (!(seen & kgc_colours(&heap->space.layout, KGC_YOUNG)))
-		return;
-	type = kgc_types_get(&heap->types, kgc_header_type(header));
-	if (type && type->nr_runs)
+	if (points_young)
 		kgc_cards_dirty(&heap->space, heap->phase.card_table,
 				buffer->region->offset + buffer->at, bytes);
 }
@@ -154,8 +218,9 @@ static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_re
 	const u64 *from = kgc_region_word(region, at);
 	u64 header = READ_ONCE(*from);
 	size_t bytes = kgc_region_fit(region, at, header);
+	bool points_young;
 	u32 number;
-	u64 seen;
+	u64 *to;
 
 	if (unlikely(!bytes)) {
 		kgc_heap_fail(copier->heap, "the header of the object at %#llx was overwritten",
@@ -168,13 +233,16 @@ static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_re
 	if (unlikely(!number))
 		return false;
 
-	seen = copy_words(kgc_region_word(buffer->region, buffer->at), from, header, bytes);
+	to = kgc_region_word(buffer->region, buffer->at);
+	points_young = (copy_words(to, from, header, bytes) &
+			kgc_all_colours(&copier->heap->space.layout)) &&
+		       heal_copy(copier->heap, to, header);
 	if (!kgc_forwarding_install(entry, kgc_entry_make(number, buffer->at)))
 		return true;
 
 	__set_bit(buffer->at / KGC_WORD_BYTES, buffer->region->valid);
 	if (gen == KGC_OLD)
-		arrive_old(copier->heap, buffer, header, bytes, seen);
+		arrive_old(copier->heap, buffer, bytes, points_young);
 	buffer->at += bytes;
 	tally->objects++;
 	tally->bytes += bytes;

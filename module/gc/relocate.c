@@ -29,7 +29,7 @@ void kgc_relocation_age(struct kgc_heap *heap, struct kgc_region *region)
 		return;
 	}
 	/* The next card scan finds out which slots need theirs. */
-	for (at = 0; at < region->bytes; at += SZ_256K) {
+	for (at = 0; region->has_slots && at < region->bytes; at += SZ_256K) {
 		kgc_cards_dirty(&heap->space, heap->phase.card_table, region->offset + at,
 				min_t(size_t, region->bytes - at, SZ_256K));
 		cond_resched();

@@ -243,6 +243,9 @@ static __always_inline size_t scan_task(struct kgc_marker *marker, int gen, u64 
 		marker->scanned[gen]++;
 	}
 
+	if (unlikely(!READ_ONCE(region->has_slots)) && marker->type->nr_runs)
+		WRITE_ONCE(region->has_slots, true);
+
 	to = min(length, from + KGC_TASK_SLICE_BYTES);
 	if (unlikely(heap->verify))
 		kgc_verify_data(heap, marker->type, marker->payload, from, to);

@@ -42,10 +42,10 @@ static __always_inline struct kgc_region *kgc_resolve(const struct kgc_heap *hea
 	return region;
 }
 
-/* The colours that marking leaves on a reference into @region. */
+/* The colours that the collector leaves on a reference into @region. */
 static inline u64 kgc_colours_for(const struct kgc_heap *heap, const struct kgc_region *region)
 {
-	if (region->state == KGC_OLD)
+	if (READ_ONCE(region->state) == KGC_OLD)
 		return heap->phase.colours & kgc_colours(&heap->space.layout, KGC_OLD);
 	return heap->phase.colours;
 }

@@ -35,6 +35,7 @@ enum {
  * @fresh: Allocated since this cycle took its roots, and so live throughout.
  * @large: Holds one object, which starts at 0 and never moves.
  * @awaited: An ephemeron waits for a key in here to be marked.
+ * @has_slots: Marking has met an object with slots in here.
  * @nr_starts: The bits in each bitmap.
  * @view: The kernel's view, which for a large object covers its tails too.
  * @bytes: The length of @view.
@@ -64,6 +65,7 @@ struct kgc_region {
 	bool fresh;
 	bool large;
 	bool awaited;
+	bool has_slots;
 	u32 nr_starts;
 	void *view;
 	size_t bytes;

@@ -192,6 +192,7 @@ static void uncharge(struct kgc_space *space, size_t bytes, bool returned)
 static struct kgc_region *reset(struct kgc_region *region)
 {
 	WRITE_ONCE(region->fresh, false);
+	region->has_slots = false;
 	region->walkable = false;
 	region->age = 0;
 	region->number[KGC_YOUNG] = 0;
