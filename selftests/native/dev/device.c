@@ -46,7 +46,10 @@ struct call {
 	u64 offset;
 };
 
-static __always_inline long enter(long (*fn)(void *call), struct call *call)
+/* A coroutine's stack passes between threads in ways that ThreadSanitizer cannot see. */
+#define ON_PROGRAM_STACK	__attribute__((no_sanitize_thread))
+
+static __always_inline ON_PROGRAM_STACK long enter(long (*fn)(void *call), struct call *call)
 {
 	struct native_rest entry = {};
 
@@ -138,7 +141,7 @@ static long do_ioctl(void *arg)
 	return err ?: kgc_ioctl(device.heap, call->request, call->address);
 }
 
-long kgc_native_ioctl(int fd, unsigned long request, void *arg)
+ON_PROGRAM_STACK long kgc_native_ioctl(int fd, unsigned long request, void *arg)
 {
 	return enter(do_ioctl, &(struct call){ .fd = fd, .request = request, .address = arg });
 }
@@ -177,7 +180,7 @@ static long do_mmap(void *arg)
 	return result;
 }
 
-long kgc_native_mmap(size_t length, int prot, int flags, int fd, long offset)
+ON_PROGRAM_STACK long kgc_native_mmap(size_t length, int prot, int flags, int fd, long offset)
 {
 	return enter(do_mmap, &(struct call){
 		.fd = fd, .length = length, .prot = prot, .flags = flags, .offset = offset });
@@ -219,7 +222,7 @@ static long do_munmap(void *arg)
 	return err;
 }
 
-int kgc_native_munmap(void *address, size_t length)
+ON_PROGRAM_STACK int kgc_native_munmap(void *address, size_t length)
 {
 	return enter(do_munmap, &(struct call){ .address = address, .length = length });
 }
@@ -237,7 +240,7 @@ static long do_close(void *arg)
 	return state == DESCRIPTOR_OTHER ? -EBADF : 0;
 }
 
-int kgc_native_close(int fd)
+ON_PROGRAM_STACK int kgc_native_close(int fd)
 {
 	/* Every child of a fork closes one of these, and most never need a task. */
 	if (descriptor_state(fd) == DESCRIPTOR_INHERITED) {

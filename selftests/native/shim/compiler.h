@@ -40,7 +40,10 @@
 #define prefetchw(address)	__builtin_prefetch(address, 1)
 
 #ifdef KGC_TSAN
-#define READ_ONCE(x)		__atomic_load_n(&(x), __ATOMIC_RELAXED)
+/* ThreadSanitizer knows no address dependencies; acquire is the nearest thing. */
+#define SHIM_IS_POINTER(x)	(__builtin_classify_type(x) == __builtin_classify_type(NULL))
+#define READ_ONCE(x) \
+	__atomic_load_n(&(x), SHIM_IS_POINTER(x) ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value)	__atomic_store_n(&(x), value, __ATOMIC_RELAXED)
 #else
 #define READ_ONCE(x)		(*(const volatile typeof(x) *)&(x))

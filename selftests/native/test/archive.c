@@ -183,15 +183,13 @@ static bool count_down(void)
 	return !atomic_dec_return(&allocations_left);
 }
 
-#define CALL(fd, request, arg)	((arg)->size = sizeof(*(arg)), kgc_native_ioctl(fd, request, arg))
-
 static long use_heap(int fd)
 {
 	u64 frame = (u64)__builtin_frame_address(0);
-	struct kgc_ioc_attach attach = { .stack_start = frame - SZ_64K, .stack_end = frame };
-	struct kgc_ioc_init init = { .max_bytes = SZ_16M, .workers = 2 };
-	struct kgc_ioc_plain collect = {};
-	long heap, tables, err = CALL(fd, KGC_IOC_INIT, &init);
+	struct kgc_ioc_attach attach = { sizeof(attach), 0, frame - SZ_64K, frame };
+	struct kgc_ioc_init init = { sizeof(init), .max_bytes = SZ_16M, .workers = 2 };
+	struct kgc_ioc_plain collect = { sizeof(collect) };
+	long heap, tables, err = kgc_native_ioctl(fd, KGC_IOC_INIT, &init);
 
 	if (err)
 		return err;
@@ -199,7 +197,8 @@ static long use_heap(int fd)
 	tables = kgc_native_mmap(init.out_tables_length, PROT_READ, MAP_SHARED, fd,
 				 init.out_tables_offset);
 	CHECK(heap > 0 && tables > 0);
-	err = CALL(fd, KGC_IOC_ATTACH, &attach) ?: CALL(fd, KGC_IOC_COLLECT, &collect);
+	err = kgc_native_ioctl(fd, KGC_IOC_ATTACH, &attach) ?:
+	      kgc_native_ioctl(fd, KGC_IOC_COLLECT, &collect);
 	CHECK(!kgc_native_munmap((void *)heap, init.out_heap_length));
 	CHECK(!kgc_native_munmap((void *)tables, init.out_tables_length));
 	return err;
@@ -212,11 +211,11 @@ static void lifetimes(void)
 
 	kgc_native_fail_allocation = count_down;
 	for (int nth = 1; atomic_read(&allocations_left) <= 0; nth++) {
-		struct kgc_ioc_init join = { .flags = KGC_INIT_JOIN };
+		struct kgc_ioc_init join = { sizeof(join), KGC_INIT_JOIN };
 		int fd = kgc_native_open(O_RDWR);
 		long err;
 
-		CHECK(CALL(fd, KGC_IOC_INIT, &join) == -ENOENT);
+		CHECK(kgc_native_ioctl(fd, KGC_IOC_INIT, &join) == -ENOENT);
 		atomic_set(&allocations_left, nth);
 		err = use_heap(fd);
 		CHECK(!kgc_native_close(fd));
