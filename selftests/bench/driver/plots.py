@@ -11,8 +11,7 @@ from tables import is_probe
 
 # The Okabe-Ito palette, which colour-blind readers can tell apart.
 COLOURS = dict(zip(PEERS, ("#d55e00", "#0072b2", "#56b4e9", "#777777", "#000000", "#009e73",
-                           "#cc79a7",
-                           "#e69f00")))
+                           "#cc79a7", "#e69f00")))
 GRID = "#dddddd"
 PANEL_WIDTH, HEADER_HEIGHT, COLUMNS = 460, 64, 2
 PERCENTILES = (50, 70, 90, 97, 99, 99.7, 99.9, 99.97, 99.99, 99.997, 99.999)
