@@ -7,6 +7,7 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "os/log.h"
 #include "os/process.h"
 #include "os/quota.h"
 
@@ -167,14 +168,10 @@ void kgc_owner_set_readable(struct kgc_owner *owner, bool readable)
 
 void kgc_owner_log(struct kgc_owner *owner, const char *message)
 {
-	/* Without the flag, any user could have "callbacks suppressed" logged as a warning. */
-	static struct ratelimit_state limit =
-		RATELIMIT_STATE_INIT_FLAGS(limit, DEFAULT_RATELIMIT_INTERVAL,
-					   DEFAULT_RATELIMIT_BURST, RATELIMIT_MSG_ON_RELEASE);
 	char name[TASK_COMM_LEN] = "";
 	struct task_struct *leader;
 
-	if (!__ratelimit(&limit))
+	if (!kgc_may_log())
 		return;
 	rcu_read_lock();
 	leader = pid_task(owner->tgid, PIDTYPE_TGID);

@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
+#include "os/log.h"
 #include "os/quota.h"
 
 struct kgc_quota {
@@ -51,8 +52,9 @@ bool kgc_quota_charge(struct kgc_quota *quota, enum kgc_resource resource, unsig
 	if (atomic_long_add_return(amount, &quota->used[resource]) <= limit_of(resource))
 		return true;
 	kgc_quota_uncharge(quota, resource, amount);
-	pr_notice_ratelimited("uid %u has reached %s=%lu\n", from_kuid(&init_user_ns, quota->uid),
-			      names[resource], limit_of(resource));
+	if (kgc_may_log())
+		pr_notice("uid %u has reached %s=%lu\n", from_kuid(&init_user_ns, quota->uid),
+			  names[resource], limit_of(resource));
 	return false;
 }
 
