@@ -95,6 +95,7 @@ static bool forward_to_self(struct kgc_region *region, unsigned long at, u32 *en
 {
 	if (!kgc_forwarding_install(entry, kgc_entry_make(region->number[region->state], at)))
 		return false;
+	kgc_delay_point(KGC_PER_REGION);
 	/* Atomic, because the owner may be setting the hash. */
 	set_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)kgc_region_word(region, at));
 	WRITE_ONCE(region->kept, true);
@@ -237,6 +238,7 @@ static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_re
 	points_young = (copy_words(to, from, header, bytes) &
 			kgc_all_colours(&copier->heap->space.layout)) &&
 		       heal_copy(copier->heap, to, header);
+	kgc_delay_point(KGC_PER_OBJECT);
 	if (!kgc_forwarding_install(entry, kgc_entry_make(number, buffer->at)))
 		return true;
 

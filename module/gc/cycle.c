@@ -115,6 +115,7 @@ static int mark(struct kgc_heap *heap, struct kgc_cycle *cycle, struct kgc_phase
 			return err;
 	} while (progress(heap) != before || cycle->full != was_full || !kgc_weak_close(heap));
 
+	kgc_delay_point(KGC_PER_STEP);
 	marking->closed = true;
 	kgc_finalizers_rescue(heap);
 	marking->closed = false;

@@ -67,6 +67,7 @@ static void publish(struct kgc_heap *heap, struct kgc_region *region)
 {
 	struct kgc_eden *eden = &heap->eden;
 
+	kgc_delay_point(KGC_PER_REGION);
 	region->walkable = !region->large;
 	spin_lock(&eden->lock);
 	WRITE_ONCE(region->fresh, eden->fresh);

@@ -40,6 +40,7 @@ static int finish_answer(struct kgc_heap *heap, struct kgc_thread *thread, bool 
 		return err;
 	if (retire)
 		kgc_eden_retire(heap, thread);
+	kgc_delay_point(KGC_PER_STEP);
 	/* The handshake cannot end, and so its number cannot change, before the next line. */
 	WRITE_ONCE(thread->answered, handshake->sequence);
 	/*
@@ -90,6 +91,7 @@ static bool take_roots(struct kgc_heap *heap, struct kgc_thread *thread, bool in
 
 	if (!kgc_task_snapshot_begin(thread->task, snapshot, insist))
 		return false;
+	kgc_delay_point(KGC_PER_STEP);
 	/* The roots of a snapshot that is then refused only keep some garbage. */
 	err = kgc_roots_scan_snapshot(heap, thread, snapshot);
 	if (!kgc_task_snapshot_end(thread->task, snapshot) || err)
@@ -150,6 +152,7 @@ static unsigned int begin(struct kgc_heap *heap, const struct kgc_phase *phase,
 			cpumask_set_cpu(thread->cpu, &handshake->busy_cpus);
 			running++;
 		}
+		kgc_delay_point(KGC_PER_STEP);
 		kgc_thread_arm(thread);
 		list_add_tail(&thread->pending, pending);
 	}
@@ -195,6 +198,7 @@ int kgc_handshake(struct kgc_heap *heap, const struct kgc_phase *phase, unsigned
 
 	if (kgc_heap_error(heap))
 		return kgc_heap_error(heap);
+	kgc_delay_point(KGC_PER_STEP);
 	handshake->running = begin(heap, phase, question, &pending);
 	while (handshake->running && !all_answered(heap) && ktime_get_ns() - start < SPIN_NS)
 		cpu_relax();
@@ -219,6 +223,7 @@ int kgc_handshake(struct kgc_heap *heap, const struct kgc_phase *phase, unsigned
 	kgc_count(heap, add, handshakes, 1);
 	kgc_count(heap, add, handshake_ns, waited);
 	kgc_count(heap, raise, handshake_max_ns, waited);
+	kgc_delay_point(KGC_PER_STEP);
 	kgc_crew_steer(heap);
 	return kgc_heap_error(heap);
 }

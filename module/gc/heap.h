@@ -37,6 +37,7 @@
 #include "heap/forwarding.h"
 #include "heap/space.h"
 #include "heap/types.h"
+#include "os/delay.h"
 
 enum kgc_mapping {
 	KGC_MAPPING_HEAP,

@@ -93,6 +93,7 @@ static void put_region(struct kgc_heap *heap, struct kgc_region *region)
 	 */
 	if (!atomic_dec_and_test(&region->copiers))
 		return;
+	kgc_delay_point(KGC_PER_REGION);
 	region->chosen = false;
 	if (region->kept)
 		dispose_of_kept(heap, region);
@@ -162,6 +163,7 @@ void kgc_relocation_run(struct kgc_heap *heap)
 	smp_store_release(&relocation->copying, true);
 	kgc_crew_run(heap, &relocate_job, NULL);
 
+	kgc_delay_point(KGC_PER_STEP);
 	down_write(&relocation->tables_lock);
 	WRITE_ONCE(relocation->copying, false);
 	for (i = 0; i < crew->nr_runners; i++)
@@ -179,6 +181,7 @@ static void settle(struct kgc_heap *heap, unsigned long object)
 	unsigned long at = object - region->offset;
 	struct kgc_worker *guest = NULL;
 
+	kgc_delay_point(KGC_PER_REGION);
 	if (!atomic_inc_not_zero(&region->copiers)) {
 		/* Pairs with the decrement in put_region(). Litmus: region_done. */
 		smp_rmb();

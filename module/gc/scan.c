@@ -54,6 +54,7 @@ static __always_inline struct kgc_region *heal(struct kgc_marker *marker, u64 *s
 		return NULL;
 	}
 
+	kgc_delay_point(KGC_PER_OBJECT);
 	young = region->state == KGC_YOUNG;
 	healed = (word & ~KGC_REF_BITS) |
 		 kgc_ref_bits(kgc_ref_to(layout, *object, kgc_colours_for(heap, region)));

@@ -263,6 +263,7 @@ bool kgc_weak_close(struct kgc_heap *heap)
 	if (revived)
 		return false;
 
+	kgc_delay_point(KGC_PER_STEP);
 	clear_generation(heap, KGC_YOUNG);
 	if (heap->marking.ending_old)
 		clear_generation(heap, KGC_OLD);
