@@ -43,14 +43,20 @@ static const struct fact ioctl_numbers[] = {
 	VALUE(KGC_IOC_STACK_ENTER, 0xbc12),
 	VALUE(KGC_IOC_CHECK_STORE, 0xbc13),
 	VALUE(KGC_IOC_ERROR, 0xbc14),
+	VALUE(KGC_IOC_NEXT_LOG, 0xbc15),
+	VALUE(KGC_IOC_CENSUS, 0xbc16),
+	VALUE(KGC_IOC_SEGMENTS, 0xbc17),
 };
 
 static const struct fact ioctl_constants[] = {
 	VALUE(KGC_TYPE_NAME_BYTES, 64),
 	VALUE(KGC_MESSAGE_BYTES, 256),
+	VALUE(KGC_LOG_BYTES, 384),
+	VALUE(KGC_MAX_SEGMENTS, 48),
 	VALUE(KGC_DELAY_BUCKETS, 32),
 	VALUE(KGC_INIT_JOIN, 1),
 	VALUE(KGC_INIT_VERIFY, 2),
+	VALUE(KGC_INIT_LOG, 4),
 	VALUE(KGC_SYNC_WRITE, 1),
 	VALUE(KGC_SYNC_LOG, 2),
 	VALUE(KGC_COLLECT_MINOR, 1),
@@ -169,6 +175,24 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_ioc_error, flags, 4),
 	FIELD(kgc_ioc_error, out_message, 8),
 
+	SIZE(kgc_ioc_log, 392),
+	FIELD(kgc_ioc_log, size, 0),
+	FIELD(kgc_ioc_log, flags, 4),
+	FIELD(kgc_ioc_log, out_line, 8),
+
+	SIZE(kgc_ioc_census, 16),
+	FIELD(kgc_ioc_census, size, 0),
+	FIELD(kgc_ioc_census, flags, 4),
+	FIELD(kgc_ioc_census, pid, 8),
+	FIELD(kgc_ioc_census, reserved, 12),
+
+	SIZE(kgc_ioc_segments, 400),
+	FIELD(kgc_ioc_segments, size, 0),
+	FIELD(kgc_ioc_segments, flags, 4),
+	FIELD(kgc_ioc_segments, out_count, 8),
+	FIELD(kgc_ioc_segments, reserved, 12),
+	FIELD(kgc_ioc_segments, out_ends, 16),
+
 	FIXED_SIZE(kgc_delays, 280),
 	FIELD(kgc_delays, count, 0),
 	FIELD(kgc_delays, total_ns, 8),
@@ -253,7 +277,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_tagging, low_tags, 4),
 	FIELD(kgc_tagging, reserved, 5),
 
-	SIZE(kgc_thread_block, 312),
+	SIZE(kgc_thread_block, 320),
 	FIELD(kgc_thread_block, load_mask, 0),
 	FIELD(kgc_thread_block, load_limit, 8),
 	FIELD(kgc_thread_block, base, 16),
@@ -279,6 +303,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_thread_block, log_capacity, 176),
 	FIELD(kgc_thread_block, log_count, 180),
 	FIELD(kgc_thread_block, stacks, 184),
+	FIELD(kgc_thread_block, newest_colours, 312),
 
 	FIXED_SIZE(kgc_stack_used, 16),
 	FIELD(kgc_stack_used, start, 0),

@@ -17,3 +17,11 @@ $(OUTPUT)/part-%.so: linkage/part.c linkage/part.map $(OBJ)/linkage/part.o
 	$(call msg,CC,,$@)
 	$(Q)$(LINK.c) -shared -fPIC $(part_flags_$*) $< -o $@
 endif
+
+# tools_test.sh runs the host's Python and gdb, which a guest cannot install.
+all: $(OUTPUT)/subject
+
+$(OUTPUT)/subject: $(OBJ)/observed/subject.o $(OBJ)/lib.a
+	$(call msg,LD,,$@)
+	$(Q)../tools/need gdb python3
+	$(Q)$(LINK.c) $^ $(LDLIBS) -o $@

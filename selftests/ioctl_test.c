@@ -153,6 +153,9 @@ static const struct command commands[] = {
 		RESERVED(kgc_ioc_check_store), 0),
 	COMMAND(ERROR, kgc_ioc_error, NULL, 0, 0),
 	COMMAND(COLLECT, kgc_ioc_plain, NULL, 0, 0),
+	COMMAND(NEXT_LOG, kgc_ioc_log, NULL, 0, ENODATA),
+	COMMAND(SEGMENTS, kgc_ioc_segments, NULL, RESERVED(kgc_ioc_segments), 0),
+	COMMAND(CENSUS, kgc_ioc_census, NULL, RESERVED(kgc_ioc_census), 0),
 };
 
 #define END_OF_COMMANDS		(commands + ARRAY_SIZE(commands))
@@ -258,7 +261,7 @@ TEST(unknown_flags_and_reserved_fields_are_refused_and_change_nothing)
 		union argument arg = well_formed(command);
 		struct kgc_stats before = heap_stats();
 
-		for (arg.plain.flags = 1 << 2; arg.plain.flags; arg.plain.flags <<= 1)
+		for (arg.plain.flags = 1 << 3; arg.plain.flags; arg.plain.flags <<= 1)
 			EXPECT_TRUE(returns(EOPNOTSUPP, fd, command, &arg));
 		if (command->reserved) {
 			arg.bytes[command->reserved] = 1;

@@ -177,3 +177,25 @@ void kgc_instance_unbind(struct file *file)
 	if (instance)
 		put_instance(instance);
 }
+
+int kgc_instance_request_census(pid_t nr)
+{
+	struct pid *pid = find_get_pid(nr);
+	struct kgc_instance *instance;
+	int bucket, err = -ENODEV;
+
+	if (!pid)
+		return -ESRCH;
+	if (!kgc_may_observe(pid)) {
+		put_pid(pid);
+		return -EPERM;
+	}
+	/* An instance in the table has not ended, so its heap is valid. */
+	spin_lock(&instances_lock);
+	hash_for_each(instances, bucket, instance, link)
+		if (instance->owner->tgid == pid)
+			err = kgc_census_request(instance->heap);
+	spin_unlock(&instances_lock);
+	put_pid(pid);
+	return err;
+}

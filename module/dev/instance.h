@@ -20,7 +20,7 @@
  * @calls: One until the heap ends, and one for each call inside it.
  * @heap: Valid while @calls is not zero.
  * @owner: Valid throughout.
- * @addresses: Of the two mappings, to tell them from copies.
+ * @origins: The address less the offset of the two mappings, to tell them from copies.
  * @link: In the table of heaps that have not ended.
  * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
  */
@@ -29,7 +29,7 @@ struct kgc_instance {
 	refcount_t calls;
 	struct kgc_heap *heap;
 	struct kgc_owner *owner;
-	unsigned long addresses[2];
+	unsigned long origins[2];
 	struct hlist_node link;
 	struct work_struct teardown;
 };
@@ -50,6 +50,9 @@ static inline struct kgc_instance *kgc_instance_of(struct file *file)
 /* Returns the heap if it belongs to @mm; else -ENODEV or -EPERM. @instance may be NULL. */
 struct kgc_heap *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
 void kgc_instance_leave(struct kgc_instance *instance);
+
+/* For the heap of any process that the caller may observe. */
+int kgc_instance_request_census(pid_t nr);
 
 /* Does not sleep. */
 void kgc_instance_end(struct kgc_instance *instance);

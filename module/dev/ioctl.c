@@ -24,6 +24,9 @@ union kgc_arg {
 	struct kgc_ioc_stack stack;
 	struct kgc_ioc_check_store check_store;
 	struct kgc_ioc_error error;
+	struct kgc_ioc_log log;
+	struct kgc_ioc_census census;
+	struct kgc_ioc_segments segments;
 };
 
 struct kgc_call {
@@ -234,6 +237,37 @@ static int do_error(struct kgc_call *call)
 	return 0;
 }
 
+static int do_next_log(struct kgc_call *call)
+{
+	return kgc_journal_next_line(&call->heap->journal, call->arg.log.out_line);
+}
+
+/* The device serves a call that names a process. */
+static int do_census(struct kgc_call *call)
+{
+	if (call->arg.census.reserved || call->arg.census.pid)
+		return -EOPNOTSUPP;
+	return kgc_census_request(call->heap);
+}
+
+static int do_segments(struct kgc_call *call)
+{
+	const struct kgc_layout *layout = &call->heap->space.layout;
+	unsigned long size = layout->tables_offset + KGC_GENERATIONS * layout->tables_bytes;
+	struct kgc_ioc_segments *arg = &call->arg.segments;
+	unsigned long start, end;
+
+	if (arg->reserved)
+		return -EOPNOTSUPP;
+	arg->out_count = 0;
+	for (start = 0; start < size && arg->out_count < KGC_MAX_SEGMENTS; start = end) {
+		end = kgc_layout_segment_end(layout, start);
+		arg->out_ends[arg->out_count++] = start < layout->tables_offset ?
+			layout->base + end : layout->tables_base + end - layout->tables_offset;
+	}
+	return 0;
+}
+
 /* All but the head is output, so any length from that on will do. */
 static int do_stats(struct kgc_call *call)
 {
@@ -254,7 +288,7 @@ static int do_stats(struct kgc_call *call)
 	[_IOC_NR(KGC_IOC_##name)] = { fn, sizeof(struct type), known, how }
 
 static const struct kgc_op ops[] = {
-	OP(INIT, NULL, kgc_ioc_init, KGC_INIT_JOIN | KGC_INIT_VERIFY, OP_OUT),
+	OP(INIT, NULL, kgc_ioc_init, KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
 	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG, OP_THREAD),
 	OP(REFILL, do_refill, kgc_ioc_alloc, 0, OP_THREAD),
@@ -275,6 +309,9 @@ static const struct kgc_op ops[] = {
 	OP(STACK_ENTER, do_stack_enter, kgc_ioc_stack, 0, OP_LOCKED),
 	OP(CHECK_STORE, do_check_store, kgc_ioc_check_store, 0, OP_THREAD),
 	OP(ERROR, do_error, kgc_ioc_error, 0, OP_OUT | OP_EVEN_FAILED),
+	OP(NEXT_LOG, do_next_log, kgc_ioc_log, 0, OP_OUT | OP_EVEN_FAILED),
+	OP(CENSUS, do_census, kgc_ioc_census, 0, 0),
+	OP(SEGMENTS, do_segments, kgc_ioc_segments, 0, OP_OUT),
 };
 
 bool kgc_ioctl_is_known(unsigned int cmd)
@@ -308,6 +345,12 @@ static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user)
 {
 	return read_arg(&ops[_IOC_NR(KGC_IOC_INIT)], init, user) ?: kgc_heap_check_init(NULL, init);
+}
+
+int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user)
+{
+	return read_arg(&ops[_IOC_NR(KGC_IOC_CENSUS)], census, user) ?:
+	       census->reserved ? -EOPNOTSUPP : 0;
 }
 
 static int run(const struct kgc_op *op, struct kgc_call *call)

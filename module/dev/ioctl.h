@@ -15,5 +15,6 @@ long kgc_ioctl(struct kgc_heap *heap, unsigned int cmd, void __user *user);
 
 /* Copies in the argument of KGC_IOC_INIT, and makes sure that it can be written back. */
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user);
+int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user);
 
 #endif /* KGC_DEV_IOCTL_H */

@@ -8,6 +8,7 @@
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 
+#include "dev/fdinfo.h"
 #include "dev/instance.h"
 #include "dev/ioctl.h"
 #include "dev/mapping.h"
@@ -73,6 +74,13 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		return -ENOTTY;
 	if (cmd == KGC_IOC_INIT)
 		return init(file, (void __user *)arg);
+	if (cmd == KGC_IOC_CENSUS) {
+		struct kgc_ioc_census census;
+
+		err = kgc_ioctl_read_census(&census, (void __user *)arg);
+		if (err || census.pid)
+			return err ?: kgc_instance_request_census(census.pid);
+	}
 
 	heap = kgc_instance_enter(instance, current->mm);
 	if (IS_ERR(heap))
@@ -91,6 +99,7 @@ static const struct file_operations kgc_fops = {
 	.unlocked_ioctl = kgc_unlocked_ioctl,
 	.get_unmapped_area = kgc_mapping_place,
 	.mmap = kgc_mapping_create,
+	.show_fdinfo = kgc_fdinfo_show,
 };
 
 static struct miscdevice kgc_device = {

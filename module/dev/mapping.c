@@ -26,19 +26,66 @@ static vm_fault_t fault(struct vm_fault *vmf)
 	return result;
 }
 
+/* Where offset 0 would lie, which all segments of a mapping agree on. */
+static unsigned long origin(const struct vm_area_struct *vma)
+{
+	return vma->vm_start - vma->vm_pgoff * PAGE_SIZE;
+}
+
 /* A refused mremap() closes its copy, too. */
 static void close(struct vm_area_struct *vma)
 {
 	struct kgc_instance *instance = vma->vm_private_data;
 
 	if (vma->vm_mm == instance->owner->mm &&
-	    vma->vm_start == instance->addresses[which(vma->vm_pgoff)])
+	    (origin(vma) == instance->origins[KGC_MAPPING_HEAP] ||
+	     origin(vma) == instance->origins[KGC_MAPPING_TABLES]))
 		kgc_instance_end(instance);
 }
 
-static int refuse_split(struct vm_area_struct *vma, unsigned long address)
+static int split_between_segments(struct vm_area_struct *vma, unsigned long address)
 {
-	return -EINVAL;
+	struct kgc_instance *instance = vma->vm_private_data;
+	struct kgc_heap *heap = kgc_instance_enter(instance, vma->vm_mm);
+	unsigned long offset = address - origin(vma);
+	bool between;
+
+	if (IS_ERR(heap))
+		return -EINVAL;
+	between = kgc_layout_segment_end(&heap->space.layout, offset - 1) == offset;
+	kgc_instance_leave(instance);
+	return between ? 0 : -EINVAL;
+}
+
+static bool is_segment_in_use(struct kgc_space *space, struct vm_area_struct *vma)
+{
+	unsigned long offset = vma->vm_pgoff * PAGE_SIZE;
+
+	return kgc_layout_segment_end(&space->layout, offset) == vma->vm_end - origin(vma) &&
+	       !kgc_layout_is_cards(&space->layout, offset) &&
+	       kgc_memory_holds(space->memory, vma->vm_pgoff, vma->vm_pgoff + vma_pages(vma));
+}
+
+/*
+ * A core dump takes a mapping that has a name, in spite of VM_DONTDUMP, and nothing
+ * else asks a file's mapping for one. So this chooses the segments, and it is also
+ * the only notice that a dump has begun: objects must stop moving.
+ */
+static const char *name_for_dump(struct vm_area_struct *vma)
+{
+	struct kgc_instance *instance = vma->vm_private_data;
+	struct kgc_heap *heap;
+	bool dump;
+
+	if (!(current->flags & PF_DUMPCORE) || !kgc_mm_dumps_private(vma->vm_mm))
+		return NULL;
+	heap = kgc_instance_enter(instance, vma->vm_mm);
+	if (IS_ERR(heap))
+		return NULL;
+	kgc_heap_stop(heap);
+	dump = is_segment_in_use(&heap->space, vma);
+	kgc_instance_leave(instance);
+	return dump ? "[kgc]" : NULL;
 }
 
 static int refuse_move(struct vm_area_struct *vma)
@@ -49,7 +96,8 @@ static int refuse_move(struct vm_area_struct *vma)
 static const struct vm_operations_struct vm_ops = {
 	.fault = fault,
 	.close = close,
-	.may_split = refuse_split,
+	.may_split = split_between_segments,
+	.name = name_for_dump,
 	.mremap = refuse_move,
 };
 
@@ -106,7 +154,7 @@ static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct v
 			      VM_NOHUGEPAGE, forbidden);
 	vma->vm_ops = &vm_ops;
 	vma->vm_private_data = instance;
-	instance->addresses[mapping] = vma->vm_start;
+	instance->origins[mapping] = origin(vma);
 	if (mapping == KGC_MAPPING_HEAP)
 		kgc_memory_set_address(heap->space.memory, vma->vm_start);
 	return 0;

@@ -102,17 +102,19 @@ static bool forward_to_self(struct kgc_region *region, unsigned long at, u32 *en
 	return true;
 }
 
-void kgc_self_forward(struct kgc_heap *heap, struct kgc_region *region, unsigned long at)
+bool kgc_self_forward(struct kgc_heap *heap, struct kgc_region *region, unsigned long at)
 {
 	struct kgc_table table;
 	u32 *entry;
 
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
-		return;
+		return false;
 	entry = kgc_table_entry(&table, at);
-	if (entry && !READ_ONCE(*entry) && forward_to_self(region, at, entry))
-		kgc_count(heap, add, objects_self_forwarded, 1);
+	if (!entry || READ_ONCE(*entry) || !forward_to_self(region, at, entry))
+		return false;
+	kgc_count(heap, add, objects_self_forwarded, 1);
+	return true;
 }
 
 /* Returns every bit that is set in any word of the payload. */

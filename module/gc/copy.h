@@ -41,8 +41,8 @@ struct kgc_copier {
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
 		    unsigned long to);
 
-/* Settles the valid object at @at in place, unless it has been settled. */
-void kgc_self_forward(struct kgc_heap *heap, struct kgc_region *region, unsigned long at);
+/* Settles the valid object at @at in place, unless it has been. Returns whether it did. */
+bool kgc_self_forward(struct kgc_heap *heap, struct kgc_region *region, unsigned long at);
 
 /* Once nobody copies any more. */
 void kgc_copier_retire(struct kgc_copier *copier);

@@ -207,11 +207,17 @@ int kgc_cycle_run(struct kgc_heap *heap, struct kgc_cycle *cycle)
 
 	/* Only an idle heap's own cycles keep the watch for writes. */
 	phase.flags &= survey->was_due ? 0 : KGC_THREAD_REPORT_WRITE;
+	kgc_journal_begin(heap, cycle->full);
 	err = take_roots(heap, &phase, cycle->full);
 	rooted = ktime_get_ns();
+	kgc_journal_end_stage(heap, KGC_STAGE_ROOTS);
 	err = err ?: mark(heap, cycle, &phase, precise);
+	if (!err && precise && cycle->full)
+		kgc_census_take_if_wanted(heap);
 	marked = ktime_get_ns();
+	kgc_journal_end_stage(heap, KGC_STAGE_MARK);
 	err = err ?: kgc_select(heap, cycle->full, cycle->compaction, survey);
+	kgc_journal_end_stage(heap, KGC_STAGE_SELECT);
 	err = err ?: relocate(heap, &phase);
 	if (err)
 		return err;
@@ -224,6 +230,7 @@ int kgc_cycle_run(struct kgc_heap *heap, struct kgc_cycle *cycle)
 	kgc_eden_end_cycle(heap);
 	survey->full = cycle->full;
 	survey->busy_ns = ktime_get_ns() - start;
+	kgc_journal_end(heap, cycle->full);
 	count_cycle(heap, survey);
 	return 0;
 }

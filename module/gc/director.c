@@ -49,12 +49,14 @@ static bool take_nudge(struct kgc_heap *heap, enum kgc_nudge nudge)
 	       test_and_clear_bit(nudge, &heap->director.nudges);
 }
 
-u64 kgc_director_request(struct kgc_heap *heap, enum kgc_request request)
+u64 kgc_director_request(struct kgc_heap *heap, enum kgc_request request, enum kgc_cause cause)
 {
 	struct kgc_director *director = &heap->director;
 	u64 ticket;
 
 	spin_lock(&director->lock);
+	if (request > director->request)
+		director->cause = cause;
 	WRITE_ONCE(director->request, max(director->request, request));
 	ticket = director->taken + 1;
 	spin_unlock(&director->lock);
@@ -81,7 +83,7 @@ int kgc_director_collect(struct kgc_heap *heap, struct kgc_thread *thread,
 	int err;
 
 	WRITE_ONCE(thread->waiting, true);
-	ticket = restart->request == request ? restart->ticket : kgc_director_request(heap, request);
+	ticket = restart->request == request ? restart->ticket : kgc_director_request(heap, request, KGC_CAUSE_REQUEST);
 	err = wait_event_interruptible(heap->director.served_wait,
 				       kgc_director_has_served(heap, ticket) ||
 				       kgc_heap_error(heap));
@@ -259,6 +261,7 @@ static void serve(struct kgc_heap *heap)
 
 	spin_lock(&director->lock);
 	request = director->request;
+	heap->journal.cause = director->cause;
 	WRITE_ONCE(director->request, KGC_REQUEST_NONE);
 	WRITE_ONCE(director->taken, director->taken + 1);
 	spin_unlock(&director->lock);
@@ -279,7 +282,11 @@ static bool old_marking_must_wait(struct kgc_heap *heap)
 /* Old marking gets a turn after every cycle, so that it ends however many there are. */
 static void collect(struct kgc_heap *heap)
 {
-	if (heap->marking.active[KGC_OLD] && kgc_cycle_mark_old(heap, old_marking_must_wait))
+	bool marked = heap->marking.active[KGC_OLD] &&
+		      kgc_cycle_mark_old(heap, old_marking_must_wait);
+
+	heap->journal.cause = marked ? KGC_CAUSE_MARKED : KGC_CAUSE_ALLOCATION;
+	if (marked)
 		run_policy_cycle(heap, true, false);
 	else if (has_request(heap))
 		serve(heap);
@@ -300,6 +307,7 @@ static void tidy(struct kgc_heap *heap)
 	size_t before = heap->policy.base;
 	u64 start = ktime_get_ns();
 
+	heap->journal.cause = KGC_CAUSE_IDLE;
 	run_request(heap, KGC_REQUEST_TRIM);
 	kgc_idle_note_tidy(&heap->director.idle, before, heap->policy.base, ktime_get_ns() - start);
 }
@@ -323,7 +331,7 @@ static void apply_limits(struct kgc_heap *heap)
 	plan(heap);
 	shrink_pool(heap, heap->policy.keep, false);
 	if (kgc_space_used(&heap->space) > (READ_ONCE(heap->director.soft_limit) ?: SIZE_MAX))
-		kgc_director_request(heap, KGC_REQUEST_SQUEEZE);
+		kgc_director_request(heap, KGC_REQUEST_SQUEEZE, KGC_CAUSE_SOFT_LIMIT);
 }
 
 static bool has_collecting(struct kgc_heap *heap)

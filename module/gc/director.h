@@ -12,6 +12,7 @@
 #include <linux/wait.h>
 
 #include "gc/idle.h"
+#include "gc/journal.h"
 
 struct kgc_heap;
 struct kgc_runner;
@@ -42,8 +43,9 @@ enum kgc_nudge {
  * @nudges: &enum kgc_nudge
  * @working: It is in a cycle or in old marking.
  * @soft_limit: The owner's, or 0.
- * @lock: Guards @request and @taken.
+ * @lock: Guards @request, @cause and @taken.
  * @request: The strongest that is waiting.
+ * @cause: Why that was made.
  * @taken: How many times it has taken up the waiting requests. A ticket is the
  *	value that this will have when it next does.
  * @served: How many times it has finished with them.
@@ -61,6 +63,7 @@ struct kgc_director {
 	size_t soft_limit;
 	spinlock_t lock;		/* see above */
 	enum kgc_request request;
+	enum kgc_cause cause;
 	u64 taken;
 	u64 served;
 	wait_queue_head_t served_wait;
@@ -80,7 +83,7 @@ void kgc_director_wake(struct kgc_heap *heap);
 void kgc_director_nudge(struct kgc_heap *heap, enum kgc_nudge nudge);
 
 /* Returns the ticket of a cycle that starts after the call. */
-u64 kgc_director_request(struct kgc_heap *heap, enum kgc_request request);
+u64 kgc_director_request(struct kgc_heap *heap, enum kgc_request request, enum kgc_cause cause);
 u64 kgc_director_next_ticket(struct kgc_heap *heap);
 bool kgc_director_has_served(struct kgc_heap *heap, u64 ticket);
 

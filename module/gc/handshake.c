@@ -5,6 +5,7 @@
 #include "gc/heap.h"
 #include "gc/roots.h"
 #include "os/owner.h"
+#include "os/trace.h"
 
 /* A running thread traps well within this, and then need not wake the director. */
 #define SPIN_NS		(15 * NSEC_PER_USEC)
@@ -153,6 +154,7 @@ static unsigned int begin(struct kgc_heap *heap, const struct kgc_phase *phase,
 			running++;
 		}
 		kgc_delay_point(KGC_PER_STEP);
+		WRITE_ONCE(thread->block->newest_colours, phase->colours);
 		kgc_thread_arm(thread);
 		list_add_tail(&thread->pending, pending);
 	}
@@ -220,6 +222,7 @@ int kgc_handshake(struct kgc_heap *heap, const struct kgc_phase *phase, unsigned
 						   ns_to_ktime(pause));
 	}
 
+	trace_kgc_handshake(heap->owner, handshake->sequence, question & KGC_ASK_ROOTS, waited);
 	kgc_count(heap, add, handshakes, 1);
 	kgc_count(heap, add, handshake_ns, waited);
 	kgc_count(heap, raise, handshake_max_ns, waited);

@@ -44,6 +44,8 @@ static void init_parts(struct kgc_heap *heap)
 	kgc_crew_init(&heap->crew);
 	kgc_director_init(&heap->director);
 	kgc_counters_init(&heap->stats);
+	kgc_journal_init(&heap->journal);
+	kgc_census_init(&heap->census);
 }
 
 static int start(struct kgc_heap *heap, const struct kgc_ioc_init *init)
@@ -57,6 +59,7 @@ static int start(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 	heap->tagging = init->tagging;
 	heap->stress = init->stress;
 	heap->verify = init->flags & KGC_INIT_VERIFY;
+	heap->journal.logs = init->flags & KGC_INIT_LOG;
 	heap->type_key = (u64)(get_random_u32() | 1) << 32;
 	heap->director.soft_limit = init->soft_limit;
 
@@ -178,6 +181,7 @@ void kgc_heap_destroy(struct kgc_heap *heap)
 	kgc_marking_discard(heap);
 	kgc_pile_empty(&heap->chunks, &heap->roots);
 	kgc_chunks_shrink(&heap->chunks);
+	kgc_census_destroy(&heap->census);
 	kgc_types_destroy(&heap->types);
 	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++)
 		kgc_tables_free(&heap->space, &heap->tables[gen], gen);

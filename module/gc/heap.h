@@ -19,11 +19,13 @@
 #ifndef KGC_GC_HEAP_H
 #define KGC_GC_HEAP_H
 
+#include "gc/census.h"
 #include "gc/crew.h"
 #include "gc/director.h"
 #include "gc/eden.h"
 #include "gc/finalize.h"
 #include "gc/handshake.h"
+#include "gc/journal.h"
 #include "gc/mark.h"
 #include "gc/pacer.h"
 #include "gc/pile.h"
@@ -73,6 +75,8 @@ enum kgc_mapping {
  * @director: The thread that runs cycles.
  * @policy: What it decides by.
  * @stats: Counters.
+ * @journal: The latest cycles.
+ * @census: Live objects by type.
  * @error_lock: Guards @error and @message.
  * @message: The cause of a failure.
  */
@@ -106,6 +110,8 @@ struct kgc_heap {
 	struct kgc_director director;
 	struct kgc_policy policy;
 	struct kgc_counters stats ____cacheline_aligned;
+	struct kgc_journal journal;
+	struct kgc_census census;
 	spinlock_t error_lock;	/* see above */
 	char message[KGC_MESSAGE_BYTES];
 };

@@ -5,6 +5,7 @@
 #include <linux/sched/signal.h>
 
 #include "gc/heap.h"
+#include "os/trace.h"
 
 #define STEP_US			50
 #define MAX_RESERVE_REGIONS	8
@@ -118,7 +119,8 @@ static struct kgc_region *wait_in_turn(struct kgc_heap *heap, struct kgc_demand 
 			return ERR_PTR(-ENOMEM);
 		}
 		if (served)
-			demand->ticket = kgc_director_request(heap, escalation[demand->cycles++]);
+			demand->ticket = kgc_director_request(heap, escalation[demand->cycles++],
+							      KGC_CAUSE_STALL);
 		if (signal_pending(current))
 			return ERR_PTR(-ERESTARTNOINTR);
 		while (events == atomic_read(&pacer->events) && !signal_pending(current) &&
@@ -154,6 +156,7 @@ static struct kgc_region *stall(struct kgc_heap *heap, struct kgc_demand *demand
 	ns = ktime_get_ns() - start;
 	demand->waited_ns += ns;
 	kgc_count(heap, delay, stall_delays, ns);
+	trace_kgc_stall(heap->owner, ns, demand->cycles, IS_ERR(region) ? PTR_ERR(region) : 0);
 	return region;
 }
 

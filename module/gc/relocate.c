@@ -145,9 +145,25 @@ static bool is_chosen(struct kgc_heap *heap, const struct kgc_region *region)
 	return region->chosen;
 }
 
+static void keep_pinned(struct kgc_heap *heap, struct kgc_region *region, unsigned long at)
+{
+	heap->journal.open.pinned += kgc_self_forward(heap, region, at);
+}
+
+static void keep_on_stack(struct kgc_heap *heap, struct kgc_region *region, unsigned long at)
+{
+	heap->journal.open.on_stacks += kgc_self_forward(heap, region, at);
+}
+
+static const struct kgc_root_visitor keep_pins_in_place = {
+	.wants = is_chosen,
+	.visit = keep_pinned,
+};
+
 static const struct kgc_root_visitor keep_in_place = {
 	.wants = is_chosen,
-	.visit = kgc_self_forward,
+	.visit = keep_on_stack,
+	.for_pins = &keep_pins_in_place,
 };
 
 void kgc_relocation_run(struct kgc_heap *heap)

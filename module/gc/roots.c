@@ -145,5 +145,5 @@ void kgc_roots_drain(struct kgc_heap *heap, const struct kgc_root_visitor *visit
 		cond_resched();
 	}
 	visit_flagged_regions(heap, visitor);
-	kgc_pins_visit(heap, visitor);
+	kgc_pins_visit(heap, visitor->for_pins ?: visitor);
 }

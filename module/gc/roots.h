@@ -20,10 +20,12 @@ struct kgc_thread;
  * struct kgc_root_visitor - what to do with roots
  * @wants: Whether those in @region matter.
  * @visit: Called for the valid object at @at, perhaps more than once.
+ * @for_pins: If given, kgc_roots_drain() visits the pins with this one instead.
  */
 struct kgc_root_visitor {
 	bool (*wants)(struct kgc_heap *heap, const struct kgc_region *region);
 	void (*visit)(struct kgc_heap *heap, struct kgc_region *region, unsigned long at);
+	const struct kgc_root_visitor *for_pins;
 };
 
 /* Each returns 0, or an error after which the scan must be repeated. */

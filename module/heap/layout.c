@@ -21,3 +21,27 @@ void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, bool small_reg
 	layout->tables_offset = layout->threads_offset + KGC_MAX_THREADS * KGC_THREAD_BYTES;
 	layout->tables_bytes = layout->heap_bytes / 8;
 }
+
+/* An area fills from its start, so segments that grow by @factor bound what is dumped in vain. */
+static unsigned long end_in_area(unsigned long offset, unsigned long start, size_t area_bytes,
+				 size_t first_bytes, unsigned int factor)
+{
+	size_t bytes = first_bytes;
+
+	while (bytes <= offset - start)
+		bytes *= factor;
+	return start + min(bytes, area_bytes);
+}
+
+unsigned long kgc_layout_segment_end(const struct kgc_layout *layout, unsigned long offset)
+{
+	if (offset < layout->heap_bytes)
+		return end_in_area(offset, 0, layout->heap_bytes, SZ_4M, 2);
+	if (kgc_layout_is_cards(layout, offset))
+		return layout->threads_offset;
+	if (offset < layout->tables_offset)
+		return end_in_area(offset, layout->threads_offset,
+				   layout->tables_offset - layout->threads_offset, SZ_512K, 8);
+	return end_in_area(offset, offset - (offset - layout->tables_offset) % layout->tables_bytes,
+			   layout->tables_bytes, SZ_1M, 8);
+}

@@ -49,6 +49,17 @@ struct kgc_layout {
 
 void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, bool small_regions);
 
+/*
+ * Segments are the parts of the file that a core dump takes whole or not at all.
+ * Returns the end of the one that holds @offset.
+ */
+unsigned long kgc_layout_segment_end(const struct kgc_layout *layout, unsigned long offset);
+
+static inline bool kgc_layout_is_cards(const struct kgc_layout *layout, unsigned long offset)
+{
+	return offset >= layout->heap_bytes && offset < layout->threads_offset;
+}
+
 static inline size_t kgc_layout_alignment(const struct kgc_layout *layout)
 {
 	return layout->heap_bytes << 4;

@@ -6,6 +6,7 @@
 #define KGC_OS_COMPAT_H
 
 #include <linux/mm.h>
+#include <linux/sched/coredump.h>
 #include <linux/sched/mm.h>
 #include <linux/version.h>
 
@@ -26,6 +27,16 @@ static inline long kgc_get_user_pages_remote(struct mm_struct *mm, unsigned long
 	return get_user_pages_remote(mm, start, count, flags, pages, locked);
 #else
 	return get_user_pages_remote(mm, start, count, flags, pages, NULL, locked);
+#endif
+}
+
+/* Whether its coredump_filter selects private anonymous memory. */
+static inline bool kgc_mm_dumps_private(struct mm_struct *mm)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 18, 0)
+	return mm_flags_test(MMF_DUMP_ANON_PRIVATE, mm);
+#else
+	return test_bit(MMF_DUMP_ANON_PRIVATE, &mm->flags);
 #endif
 }
 

@@ -72,6 +72,11 @@ void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address)
 	WRITE_ONCE(memory->address, address);
 }
 
+bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
+{
+	return xa_find(&memory->pages, &first, end - 1, XA_PRESENT);
+}
+
 /* Enters the pages that exist among up to ENTER_PAGES from @index. Holds the lock. */
 static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pgoff_t index,
 		       pgoff_t end)
@@ -123,9 +128,9 @@ static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 	if (!address || !mmget_not_zero(mm))
 		return;
 	for (; more && index < end && mmap_read_trylock(mm); index += ENTER_PAGES) {
-		vma = vma_lookup(mm, address);
+		vma = vma_lookup(mm, address + index * PAGE_SIZE);
 		down_read(&memory->lock);
-		more = vma && vma->vm_file && !vma->vm_pgoff &&
+		more = vma && vma->vm_file && vma->vm_start - vma->vm_pgoff * PAGE_SIZE == address &&
 		       vma->vm_file->f_mapping == memory->owner->inode->i_mapping &&
 		       !enter_pages(memory, vma, index, end);
 		up_read(&memory->lock);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
+#include <linux/cred.h>
 #include <linux/memcontrol.h>
 #include <linux/poll.h>
 #include <linux/sched/mm.h>
@@ -179,4 +180,23 @@ void kgc_owner_log(struct kgc_owner *owner, const char *message)
 		get_task_comm(name, leader);
 	rcu_read_unlock();
 	pr_notice("%*pE[%d]: %s\n", (int)strlen(name), name, pid_nr(owner->tgid), message);
+}
+
+bool kgc_may_observe(struct pid *process)
+{
+	struct task_struct *task = get_pid_task(process, PIDTYPE_PID);
+	kuid_t uid = current_fsuid();
+	kgid_t gid = current_fsgid();
+	const struct cred *cred;
+	bool may;
+
+	if (!task)
+		return false;
+	cred = get_task_cred(task);
+	may = (uid_eq(uid, cred->uid) && uid_eq(uid, cred->euid) && uid_eq(uid, cred->suid) &&
+	       gid_eq(gid, cred->gid) && gid_eq(gid, cred->egid) && gid_eq(gid, cred->sgid)) ||
+	      ns_capable_noaudit(cred->user_ns, CAP_SYS_PTRACE);
+	put_cred(cred);
+	put_task_struct(task);
+	return may;
 }

@@ -46,8 +46,14 @@ static inline struct kgc_owner *kgc_owner_get(struct kgc_owner *owner)
 
 void kgc_owner_put(struct kgc_owner *owner);
 
+/* Whether the caller has all of the process's user and group IDs, or CAP_SYS_PTRACE over it. */
+bool kgc_may_observe(struct pid *process);
+
 /* Offset 0 has been mapped at @address. Later commits are entered there at once. */
 void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address);
+
+/* Whether any page in [@first, @end) is committed. Does not sleep. */
+bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end);
 
 /* Enters the faulting page, and its neighbours. */
 vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf);

@@ -22,8 +22,10 @@
 extern "C" {
 #endif
 
-/* The C library hides these two behind feature macros. */
+/* The C library hides these behind feature macros. */
 #define KGC__O_CLOEXEC	02000000
+#define KGC__MADV_RANDOM	1
+int kgc__madvise(void *start, size_t length, int advice) __asm__("madvise");
 int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthread_getattr_np");
 int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
 	__asm__("pthread_attr_getstack");
@@ -32,6 +34,8 @@ struct kgc__device {
 	int fd_plus_one;	/* 0 until connected */
 	int watches_fork;
 	int reported;		/* the heap's failure has been printed */
+	int logs;		/* the heap has a log to print */
+	int printing;		/* a thread is printing it */
 	void *layouts;		/* see kgc__layout_of() */
 };
 
@@ -66,6 +70,33 @@ KGC__SLOW int kgc__ioctl(int fd, unsigned long request, void *arg)
 	return err;
 }
 
+/*
+ * Prints the cycles that have ended. The kernel cannot, since standard error may
+ * block. Avoids stdio, whose locks the caller of a load may be waiting on.
+ */
+KGC__COLD void kgc__print_log(void)
+{
+	struct kgc_ioc_log arg = KGC__ZERO;
+	char line[KGC_LOG_BYTES + 8];
+	int saved = errno;
+	int cancel, err;
+
+	if (kgc__fd() < 0 || __atomic_exchange_n(&kgc__dev.printing, 1, __ATOMIC_ACQUIRE))
+		return;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
+	arg.size = sizeof(arg);
+	while (!(err = kgc__ioctl(kgc__fd(), KGC_IOC_NEXT_LOG, &arg))) {
+		size_t length = (size_t)snprintf(line, sizeof(line), "kgc: %s\n", arg.out_line);
+
+		while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
+			;
+	}
+	KGC__WRITE(kgc__dev.logs, err == -ENOENT);
+	__atomic_store_n(&kgc__dev.printing, 0, __ATOMIC_RELEASE);
+	pthread_setcancelstate(cancel, &cancel);
+	errno = saved;
+}
+
 KGC__COLD void kgc__report_failure(void)
 {
 	struct kgc_ioc_error arg = KGC__ZERO;
@@ -94,6 +125,8 @@ KGC__COLD void kgc__forget_heap(void)
 		close(kgc__fd());
 	kgc__dev.fd_plus_one = 0;
 	kgc__dev.reported = 0;
+	kgc__dev.logs = 0;
+	kgc__dev.printing = 0;
 	kgc__dev.layouts = NULL;
 	kgc__self = &kgc__unattached;
 }
@@ -106,6 +139,28 @@ KGC__COLD int kgc__map(int fd, uint64_t address, uint64_t offset, uint64_t lengt
 	return errno == EBUSY ? 0 : -errno;
 }
 
+/* Lets core dumps take the parts in use. Any advice that changes a flag would do. */
+KGC__COLD void kgc__split_mappings(int fd, struct kgc_ioc_init *init)
+{
+	struct kgc_ioc_segments arg = KGC__ZERO;
+	uint64_t start;
+	uint32_t i;
+
+	arg.size = sizeof(arg);
+	if (kgc__ioctl(fd, KGC_IOC_INIT, init) || kgc__ioctl(fd, KGC_IOC_SEGMENTS, &arg))
+		return;
+	start = init->out_heap_address;
+	for (i = 0; i < arg.out_count; i++) {
+		kgc__madvise((void *)(uintptr_t)start, arg.out_ends[i] - start, KGC__MADV_RANDOM);
+		start = arg.out_ends[i];
+		if (start == init->out_heap_address + init->out_heap_length)
+			start = init->out_tables_address;
+	}
+	/* Or the collector would take what is left on the stack for pointers. */
+	memset(&arg, 0, sizeof(arg));
+	kgc_keep_alive(&arg);
+}
+
 KGC__COLD int kgc__open_heap(int fd, struct kgc_ioc_init *init)
 {
 	int err = kgc__ioctl(fd, KGC_IOC_INIT, init);
@@ -116,6 +171,8 @@ KGC__COLD int kgc__open_heap(int fd, struct kgc_ioc_init *init)
 	if (!err)
 		err = kgc__map(fd, init->out_tables_address, init->out_tables_offset,
 			       init->out_tables_length, PROT_READ);
+	if (!err && !init->out_tables_address)
+		kgc__split_mappings(fd, init);
 	if (!err && !__atomic_exchange_n(&kgc__dev.watches_fork, 1, __ATOMIC_RELAXED))
 		err = -pthread_atfork(NULL, NULL, kgc__forget_heap);
 	return err;
@@ -129,9 +186,15 @@ KGC__COLD int kgc__connect(int fd, struct kgc_ioc_init *init)
 
 	/* Litmus: device_descriptor. */
 	if (err || !__atomic_compare_exchange_n(&kgc__dev.fd_plus_one, &none, fd + 1, false,
-						__ATOMIC_RELEASE, __ATOMIC_RELAXED))
+						__ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
 		close(fd);
-	return err;
+		return err;
+	}
+	/* This also finds out whether there is a log. */
+	kgc__print_log();
+	if (KGC__READ(kgc__dev.logs))
+		atexit(kgc__print_log);
+	return 0;
 }
 
 KGC__COLD int kgc__open_device(void)
@@ -208,6 +271,8 @@ KGC__SLOW int kgc__call(unsigned long request, void *arg, uint32_t size)
 	memcpy(arg, &size, sizeof(size));
 	if (!err)
 		err = kgc__ioctl(kgc__fd(), request, arg);
+	if (KGC__UNLIKELY(KGC__READ(kgc__dev.logs)))
+		kgc__print_log();
 	if (err == -EUCLEAN)
 		kgc__report_failure();
 	return err;

@@ -169,7 +169,9 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 		return kgc__parse_stress(value, &init->stress);
 	if (kgc__text_is(name, "verify"))
 		return kgc__parse_switch(value, KGC_INIT_VERIFY, &init->flags);
-	return "is not one of max, soft, workers, stress and verify";
+	if (kgc__text_is(name, "log"))
+		return kgc__parse_switch(value, KGC_INIT_LOG, &init->flags);
+	return "is not one of max, soft, workers, stress, verify and log";
 }
 
 /*

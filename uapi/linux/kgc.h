@@ -59,6 +59,9 @@
 #define KGC_IOC_STACK_ENTER	_IO(KGC_IOC_TYPE, 0x12)
 #define KGC_IOC_CHECK_STORE	_IO(KGC_IOC_TYPE, 0x13)
 #define KGC_IOC_ERROR		_IO(KGC_IOC_TYPE, 0x14)
+#define KGC_IOC_NEXT_LOG	_IO(KGC_IOC_TYPE, 0x15)
+#define KGC_IOC_CENSUS		_IO(KGC_IOC_TYPE, 0x16)
+#define KGC_IOC_SEGMENTS	_IO(KGC_IOC_TYPE, 0x17)
 
 /* Limits. A later kernel may widen them. */
 #define KGC_MIN_HEAP_BYTES	(4ULL << 20)
@@ -76,15 +79,19 @@
 
 #define KGC_TYPE_NAME_BYTES	64
 #define KGC_MESSAGE_BYTES	256
+#define KGC_LOG_BYTES		384
+#define KGC_MAX_SEGMENTS	48
 
 /**
  * enum kgc_init_flags - flags of &struct kgc_ioc_init
  * @KGC_INIT_JOIN: Fail with ENOENT instead of creating a heap.
  * @KGC_INIT_VERIFY: Check every live object at each cycle.
+ * @KGC_INIT_LOG: Keep a line about each cycle for %KGC_IOC_NEXT_LOG.
  */
 enum kgc_init_flags {
 	KGC_INIT_JOIN = 1 << 0,
 	KGC_INIT_VERIFY = 1 << 1,
+	KGC_INIT_LOG = 1 << 2,
 };
 
 /**
@@ -408,6 +415,67 @@ struct kgc_ioc_error {
 	__u32 size;
 	__u32 flags;
 	char out_message[KGC_MESSAGE_BYTES];
+};
+
+/**
+ * struct kgc_ioc_log - ioctl(KGC_IOC_NEXT_LOG): take the log's oldest line
+ * @size: sizeof(struct kgc_ioc_log)
+ * @flags: 0
+ * @out_line: Printable text about one cycle, for people to read, or about how
+ *	many were lost because nobody took them in time. Ends with a NUL.
+ *
+ * Works on a failed heap too.
+ *
+ * Errors: ENOENT, no line is waiting. ENODATA, the heap was created without
+ * %KGC_INIT_LOG.
+ */
+struct kgc_ioc_log {
+	__u32 size;
+	__u32 flags;
+	char out_line[KGC_LOG_BYTES];
+};
+
+/**
+ * struct kgc_ioc_census - ioctl(KGC_IOC_CENSUS): count live objects by type
+ * @size: sizeof(struct kgc_ioc_census)
+ * @flags: 0
+ * @pid: 0 for the descriptor's heap. Otherwise the process whose heap is meant,
+ *	and then the descriptor needs none.
+ * @reserved: 0
+ *
+ * Asks for a full cycle, and does not wait. When that has marked the heap, the
+ * counts appear in the fdinfo of the owner's descriptors.
+ *
+ * Errors: ESRCH, there is no such process. EPERM, its user or group IDs are not
+ * all the caller's, and the caller lacks CAP_SYS_PTRACE. ENODEV, it has no heap.
+ */
+struct kgc_ioc_census {
+	__u32 size;
+	__u32 flags;
+	__u32 pid;
+	__u32 reserved;
+};
+
+/**
+ * struct kgc_ioc_segments - ioctl(KGC_IOC_SEGMENTS): where mappings may be split
+ * @size: sizeof(struct kgc_ioc_segments)
+ * @flags: 0
+ * @out_count: How many segments there are.
+ * @reserved: 0
+ * @out_ends: The address past each. One that is not the first of its mapping starts
+ *	where the one before ends.
+ *
+ * A core dump takes a mapping whole or not at all, and most of a heap's are
+ * empty. It takes a segment that has been made a mapping of its own, as by
+ * madvise(MADV_RANDOM), and that holds any memory. The mappings cannot be split
+ * elsewhere, and unmapping a segment ends the heap.
+ */
+struct kgc_ioc_segments {
+	__u32 size;
+	__u32 flags;
+	__u32 out_count;
+	__u32 reserved;
+	__aligned_u64 out_ends[KGC_MAX_SEGMENTS];
 };
 
 #define KGC_DELAY_BUCKETS	32

@@ -128,6 +128,8 @@ enum kgc_thread_flags {
  * @log_count: How much of it is full. Written by the thread.
  * @stacks: The ranges that the thread has entered, or 0. Written by the thread,
  *	while it is busy and not armed.
+ * @newest_colours: For debuggers: what @good_colours will be once the thread is no
+ *	longer armed, or 0 if it has seen no handshake.
  */
 struct kgc_thread_block {
 	__aligned_u64 load_mask;
@@ -155,6 +157,7 @@ struct kgc_thread_block {
 	__u32 log_capacity;
 	__u32 log_count;
 	__u32 stacks[KGC_THREAD_STACKS];
+	__aligned_u64 newest_colours;
 };
 
 /**
