@@ -82,7 +82,8 @@ void kgc_task_put(struct kgc_task *task)
 
 unsigned long kgc_task_current_key(void)
 {
-	return (unsigned long)current / rounddown_pow_of_two(sizeof(*current));
+	/* Not sizeof: x86 allocates only as much of the last member as its CPU needs. */
+	return (unsigned long)current / rounddown_pow_of_two(offsetof(struct task_struct, thread));
 }
 
 int kgc_task_id(struct kgc_task *task)
