@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/ktime.h>
 #include <linux/sched.h>
+#include <linux/smp.h>
 
 #include "gc/heap.h"
 #include "gc/roots.h"
@@ -71,6 +72,7 @@ int kgc_thread_enter(struct kgc_heap *heap, struct kgc_thread *thread)
 		if (mutex_lock_killable(&thread->lock))
 			return -EINTR;
 	}
+	WRITE_ONCE(thread->cpu, raw_smp_processor_id());
 	if (READ_ONCE(thread->armed)) {
 		start = start ?: ktime_get_ns();
 		while (!err && !kgc_thread_adopt(heap, thread))
@@ -150,7 +152,7 @@ static unsigned int begin(struct kgc_heap *heap, const struct kgc_phase *phase,
 	list_for_each_entry(thread, &heap->threads.all, link) {
 		if (handshake->sequence - thread->adopted <= RECENT_ROUNDS &&
 		    !READ_ONCE(thread->waiting)) {
-			cpumask_set_cpu(thread->cpu, &handshake->busy_cpus);
+			cpumask_set_cpu(READ_ONCE(thread->cpu), &handshake->busy_cpus);
 			running++;
 		}
 		kgc_delay_point(KGC_PER_STEP);

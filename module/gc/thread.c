@@ -150,7 +150,6 @@ static void adopt_locked(struct kgc_heap *heap, struct kgc_thread *thread)
 
 	thread->phase = heap->phase;
 	WRITE_ONCE(thread->adopted, heap->handshake.sequence);
-	WRITE_ONCE(thread->cpu, raw_smp_processor_id());
 	WRITE_ONCE(thread->armed, false);
 	thread->quiet = false;
 	WRITE_ONCE(block->sequence, thread->adopted);
@@ -210,6 +209,7 @@ static int create_thread(struct kgc_heap *heap, struct kgc_thread **created)
 		return -ENOMEM;
 	mutex_init(&thread->lock);
 	thread->key = kgc_task_current_key();
+	thread->cpu = raw_smp_processor_id();
 	err = xa_alloc(&heap->threads.by_number, &thread->number, thread,
 		       XA_LIMIT(0, KGC_MAX_THREADS - 1), GFP_KERNEL_ACCOUNT);
 	if (err) {

@@ -65,7 +65,7 @@ struct kgc_restart {
  * @gone: It has exited, and its last answer is in. For the director alone.
  * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
  * @restart: For the thread alone.
- * @cpu: Where it last adopted a phase.
+ * @cpu: Where it last entered the kernel. A hint, read without the lock.
  * @appetite: How large its next buffer should be.
  * @armed: See above.
  * @buffer_start: The offset of its allocation buffer.
