@@ -47,7 +47,7 @@
  * generation makes the other colour of its pair the good one, so a stale colour
  * means that the target may have moved.
  *
- * A store sets the slot's card, one byte for 2^%KGC_CARD_SHIFT of heap, to 1.
+ * A store sets the slot's card, one byte for 1 << %KGC_CARD_SHIFT bytes, to 1.
  */
 #define KGC_REF_BITS			0x0000fffffffffff8ULL
 #define KGC_CARD_SHIFT			9
