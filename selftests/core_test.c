@@ -2,7 +2,6 @@
 /*
  * Core dumps hold the committed heap, and not the reservation.
  */
-#include <elf.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -12,6 +11,16 @@
 
 #define LARGE_BYTES	(5 * MIB)
 #define LARGE_FILL	0x6b
+
+/* As much of 64-bit ELF as it takes to find memory. */
+#define ELF_TABLE_AT	32
+#define ELF_COUNT_AT	56
+#define ELF_LOAD	1
+
+struct program_header {
+	uint32_t type, flags;
+	uint64_t offset, address, physical, file_bytes, memory_bytes, alignment;
+};
 
 /* What the crashing child leaves for its parent. */
 struct wreck {
@@ -69,14 +78,16 @@ static int dump_core(struct wreck *wreck)
 /* Returns whether the core has the memory at @address. */
 static bool read_core(int core, uint64_t address, void *to, size_t bytes)
 {
-	Elf64_Ehdr file;
-	Elf64_Phdr part;
+	struct program_header part;
+	uint64_t table;
+	uint16_t count;
 
-	CHECK(pread(core, &file, sizeof(file), 0) == sizeof(file));
-	for (size_t i = 0; i < file.e_phnum; i++) {
-		CHECK(pread(core, &part, sizeof(part), file.e_phoff + i * sizeof(part)) > 0);
-		if (part.p_type == PT_LOAD && address - part.p_vaddr < part.p_filesz)
-			return pread(core, to, bytes, part.p_offset + address - part.p_vaddr) ==
+	CHECK(pread(core, &table, sizeof(table), ELF_TABLE_AT) > 0);
+	CHECK(pread(core, &count, sizeof(count), ELF_COUNT_AT) > 0);
+	for (size_t i = 0; i < count; i++) {
+		CHECK(pread(core, &part, sizeof(part), table + i * sizeof(part)) > 0);
+		if (part.type == ELF_LOAD && address - part.address < part.file_bytes)
+			return pread(core, to, bytes, part.offset + address - part.address) ==
 			       (ssize_t)bytes;
 	}
 	return false;

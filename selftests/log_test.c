@@ -45,16 +45,17 @@ TEST(line_gives_cause_phases_memory_and_what_stayed)
 
 	run_with(&child, "log", compact_around_pins);
 	ASSERT_TRUE(child_said(&child, "] #1 full (request) "));
-	ASSERT_EQ(5, sscanf(strchr(child.errors, ')'), ") %lf ms: roots %lf mark %lf select %lf move %lf",
-			    &total, &roots, &mark, &select, &move));
-	EXPECT_TRUE(total > 0 && __builtin_fabs(roots + mark + select + move - total) < 0.03);
 	ASSERT_TRUE(child_said(&child, "held by pins"));
-	ASSERT_EQ(3, sscanf(strchr(child.errors, ';'), "; used %lf -> %lf MiB, live %lf", &before,
-			    &after, &live));
-	EXPECT_TRUE(before >= 32000.0 * NODE_BYTES / MIB && after > live && live > 0.2 && live < 0.3);
-	ASSERT_EQ(3, sscanf(strstr(child.errors, "moved"),
-			    "moved %u (%*f MiB), %u held by stacks, %u held by pins", &moved,
-			    &on_stacks, &pinned));
+	CHECK(sscanf(strchr(child.errors, ')'), ") %lf ms: roots %lf mark %lf select %lf move %lf",
+		     &total, &roots, &mark, &select, &move) == 5);
+	CHECK(sscanf(strchr(child.errors, ';'), "; used %lf -> %lf MiB, live %lf", &before, &after,
+		     &live) == 3);
+	CHECK(sscanf(strstr(child.errors, "moved"),
+		     "moved %u (%*f MiB), %u held by stacks, %u held by pins", &moved, &on_stacks,
+		     &pinned) == 3);
+	EXPECT_TRUE(total > 0 && __builtin_fabs(roots + mark + select + move - total) < 0.03);
+	EXPECT_TRUE(before >= 32000.0 * NODE_BYTES / MIB && after > live);
+	EXPECT_TRUE(live > 0.2 && live < 0.3);
 	EXPECT_GT(moved, 3000);
 	/* One that is also left in a register counts for the stack. */
 	EXPECT_LE(pinned, PINS);
@@ -116,8 +117,8 @@ TEST(lost_lines_are_counted)
 	struct child child;
 
 	run_with(&child, "log", fall_behind);
-	ASSERT_EQ(2, sscanf(child.errors, "kgc: %u cycles are missing from this log kgc: [%*fs] #%u",
-			    &lost, &next));
+	CHECK(sscanf(child.errors, "kgc: %u cycles are missing from this log kgc: [%*fs] #%u",
+		     &lost, &next) == 2);
 	EXPECT_GE(lost, 6);
 	EXPECT_EQ(lost + 1, next);
 }

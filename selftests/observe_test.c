@@ -24,7 +24,7 @@ static const char *read_file(const char *path)
 	return text;
 }
 
-static const char *fdinfo(pid_t pid, int fd)
+static const char *read_info(pid_t pid, int fd)
 {
 	char path[64];
 
@@ -65,7 +65,7 @@ TEST(fdinfo_agrees_with_the_statistics)
 	collect_full(1);
 	do {
 		stats = heap_stats();
-		text = fdinfo(getpid(), fd);
+		text = read_info(getpid(), fd);
 	} while (stats.handshakes != heap_stats().handshakes);
 	EXPECT_EQ(getpid(), number(text, "kgc-owner:"));
 	EXPECT_EQ(16 * MIB, number(text, "kgc-max_bytes:"));
@@ -75,7 +75,7 @@ TEST(fdinfo_agrees_with_the_statistics)
 	EXPECT_EQ(stats.refill_delays.count, number(text, "kgc-refill_delays:"));
 	EXPECT_NE(NULL, strstr(text, "kgc-cycle:\t3 full request "));
 	EXPECT_EQ(NULL, strstr(text, "kgc-census:"));
-	EXPECT_EQ(NULL, strstr(fdinfo(getpid(), open_device()), "kgc-"));
+	EXPECT_EQ(NULL, strstr(read_info(getpid(), open_device()), "kgc-"));
 	kgc_keep_alive(list);
 }
 
@@ -83,7 +83,7 @@ TEST(fdinfo_agrees_with_the_statistics)
 static const char *cell_of(int fd, const void *object)
 {
 	char *cells;
-	size_t cell_bytes = strtoull(past(fdinfo(getpid(), fd), "kgc-map:"), &cells, 10);
+	size_t cell_bytes = strtoull(past(read_info(getpid(), fd), "kgc-map:"), &cells, 10);
 
 	CHECK(strcspn(cells + 1, "\n") <= 2 * 512);
 	return cells + 1 + 2 * (((uintptr_t)object - own_block()->base) / cell_bytes);
@@ -107,12 +107,12 @@ static int request_census(pid_t pid)
 	return RAW_CALL(open_device(), KGC_IOC_CENSUS, kgc_ioc_census, .pid = pid);
 }
 
-static const char *census(int fd)
+static const char *take_census(int fd)
 {
 	const char *text;
 
 	CHECK(!request_census(getpid()));
-	while (!strstr(text = fdinfo(getpid(), fd), "kgc-census:"))
+	while (!strstr(text = read_info(getpid(), fd), "kgc-census:"))
 		usleep(1000);
 	return text;
 }
@@ -135,8 +135,8 @@ TEST(census_counts_the_live_objects_of_each_type)
 
 	SKIP_IF_NATIVE("fdinfo");
 	scrub_stack();
-	text = past(census(fd), "kgc-type:\t1 1048584 two?kgc-type:?lines\n");
-	ASSERT_EQ(2, sscanf(text, "kgc-type: %zu %zu", &nodes, &bytes));
+	text = past(take_census(fd), "kgc-type:\t1 1048584 two?kgc-type:?lines\n");
+	CHECK(sscanf(text, "kgc-type: %zu %zu", &nodes, &bytes) == 2);
 	EXPECT_TRUE(nodes >= 3000 && nodes < 3100);
 	EXPECT_EQ(nodes * NODE_BYTES, bytes);
 	kgc_keep_alive(large);
@@ -152,22 +152,22 @@ TEST(census_lists_a_bounded_number_of_types_and_totals_all)
 	SKIP_IF_NATIVE("fdinfo");
 	for (int i = 1; i <= 300; i++)
 		ASSERT_EQ(0, kgc_pin(new_of_type("many", 8 * i)));
-	text = census(fd);
+	text = take_census(fd);
 	EXPECT_EQ(256, occurrences(text, "kgc-type:"));
 	EXPECT_NE(NULL, strstr(text, "kgc-type:\t1 2408 many\nkgc-type:\t1 2400 many\n"));
-	ASSERT_EQ(2, sscanf(past(text, "kgc-census:"), "%*u %zu %zu", &objects, &bytes));
+	CHECK(sscanf(past(text, "kgc-census:"), "%*u %zu %zu", &objects, &bytes) == 2);
 	EXPECT_EQ(300, objects);
 	EXPECT_EQ(8 * (300 * 301 / 2 + 300), bytes);
 }
 
 static int look_as_nobody(void *fd)
 {
-	CHECK(strstr(fdinfo(getpid(), *(int *)fd), "kgc-owner:"));
+	CHECK(strstr(read_info(getpid(), *(int *)fd), "kgc-owner:"));
 	CHECK(request_census(getpid()) == ENODEV);
 	CHECK(!setresgid(NOBODY, NOBODY, NOBODY) && !setresuid(NOBODY, NOBODY, NOBODY));
 	CHECK(!prctl(PR_SET_DUMPABLE, 1));
-	CHECK(!fdinfo(getppid(), *(int *)fd));
-	CHECK(!strstr(fdinfo(getpid(), *(int *)fd), "kgc-"));
+	CHECK(!read_info(getppid(), *(int *)fd));
+	CHECK(!strstr(read_info(getpid(), *(int *)fd), "kgc-"));
 	CHECK(request_census(getppid()) == EPERM);
 	CHECK(request_census(INT32_MAX) == ESRCH);
 	return 0;

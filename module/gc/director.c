@@ -83,7 +83,8 @@ int kgc_director_collect(struct kgc_heap *heap, struct kgc_thread *thread,
 	int err;
 
 	WRITE_ONCE(thread->waiting, true);
-	ticket = restart->request == request ? restart->ticket : kgc_director_request(heap, request, KGC_CAUSE_REQUEST);
+	ticket = restart->request == request ? restart->ticket :
+		 kgc_director_request(heap, request, KGC_CAUSE_REQUEST);
 	err = wait_event_interruptible(heap->director.served_wait,
 				       kgc_director_has_served(heap, ticket) ||
 				       kgc_heap_error(heap));

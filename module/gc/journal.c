@@ -114,7 +114,9 @@ static struct figure in_units(u64 value, u64 unit)
 
 static size_t add_stayed(char *line, size_t length, u64 count, const char *why)
 {
-	return count ? scnprintf(line + length, KGC_LOG_BYTES - length, ", %llu %s", count, why) : 0;
+	if (!count)
+		return 0;
+	return scnprintf(line + length, KGC_LOG_BYTES - length, ", %llu %s", count, why);
 }
 
 static void format_record(const struct kgc_record *record, char *line)

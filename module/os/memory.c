@@ -130,7 +130,8 @@ static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 	for (; more && index < end && mmap_read_trylock(mm); index += ENTER_PAGES) {
 		vma = vma_lookup(mm, address + index * PAGE_SIZE);
 		down_read(&memory->lock);
-		more = vma && vma->vm_file && vma->vm_start - vma->vm_pgoff * PAGE_SIZE == address &&
+		more = vma && vma->vm_file &&
+		       vma->vm_start - vma->vm_pgoff * PAGE_SIZE == address &&
 		       vma->vm_file->f_mapping == memory->owner->inode->i_mapping &&
 		       !enter_pages(memory, vma, index, end);
 		up_read(&memory->lock);

@@ -81,7 +81,7 @@ KGC__COLD void kgc__print_log(void)
 	int saved = errno;
 	int cancel, err;
 
-	if (kgc__fd() < 0 || __atomic_exchange_n(&kgc__dev.printing, 1, __ATOMIC_ACQUIRE))
+	if (kgc__fd() < 0 || __atomic_exchange_n(&kgc__dev.printing, 1, __ATOMIC_RELAXED))
 		return;
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	arg.size = sizeof(arg);
@@ -92,7 +92,7 @@ KGC__COLD void kgc__print_log(void)
 			;
 	}
 	KGC__WRITE(kgc__dev.logs, err == -ENOENT);
-	__atomic_store_n(&kgc__dev.printing, 0, __ATOMIC_RELEASE);
+	KGC__WRITE(kgc__dev.printing, 0);
 	pthread_setcancelstate(cancel, &cancel);
 	errno = saved;
 }
