@@ -1,0 +1,117 @@
+# SPDX-License-Identifier: GPL-2.0
+"""usage: kgcstat_test.py KGCSTAT SUBJECT DIRECTORY. Prints "CASE: ok" or "CASE: why not".
+
+kgcstat is loaded once and entered through its main(), since Python starts slowly here.
+"""
+
+import contextlib
+import io
+import json
+import os
+import sys
+from xml.etree import ElementTree
+
+KGCSTAT, SUBJECT, WORK = sys.argv[1:]
+SHOWN_NAME = r'<b>&"\x1b[2J\xff'
+NOBODY = 65534
+
+tool = {'__name__': 'kgcstat'}
+with open(KGCSTAT) as source:
+    exec(compile(source.read(), KGCSTAT, 'exec'), tool)
+
+
+def kgcstat(*words, status=0):
+    sys.argv = ['kgcstat', *map(str, words)]
+    output = io.StringIO()
+    try:
+        with contextlib.redirect_stdout(output), contextlib.redirect_stderr(output):
+            tool['main']()
+    except SystemExit as end:
+        code = end.code
+    if isinstance(code, str):
+        output.write(code)
+        code = 1
+    assert code == status, (words, code, output.getvalue())
+    return output.getvalue()
+
+
+def texts(path):
+    return [text.text for text in ElementTree.parse(path).iterfind('{*}text')]
+
+
+def lists_heaps(pid):
+    row, = (line for line in kgcstat().splitlines() if line.split()[0] == str(pid))
+    assert row.split()[4] == '256M' and row.endswith(SHOWN_NAME), row
+    heap, = (heap for heap in json.loads(kgcstat('--json')) if heap['pid'] == pid)
+    assert heap['max_bytes'] == 256 << 20 and heap['delays']['refill']['count'], heap
+
+
+def follows_a_heap(pid):
+    lines = kgcstat(pid, 0.01, 3).splitlines()
+    assert [len(line.split()) for line in lines] == [10] * 4, lines
+    assert lines[1].split()[3] != '0' and lines[2].split()[3] == '0', lines
+    first, second = map(json.loads, kgcstat(pid, 0.01, 2, '--json').splitlines())
+    assert first['age_ns'] < second['age_ns']
+
+
+def counts_types(pid):
+    top = json.loads(kgcstat('--types', '--json', pid))['types'][0]
+    assert 2000 <= top['objects'] < 2100 and 'node' in top['name'], top
+    assert kgcstat('--types', pid).splitlines()[1].endswith(top['name'])
+
+
+def draws_a_process_whose_name_stays_text(pid):
+    kgcstat('--picture', f'{WORK}/a.svg', pid, 0.01, 3)
+    assert f'{SHOWN_NAME} (PID {pid})' in texts(f'{WORK}/a.svg')
+    kgcstat('--picture', f'{WORK}/a.html', pid, 0.01, 1)
+    with open(f'{WORK}/a.html') as file:
+        page = file.read()
+    assert page.startswith('<!DOCTYPE html>') and '<b>' not in page
+
+
+def draws_a_command_and_passes_its_status_on(pid):
+    kgcstat('--picture', f'{WORK}/b.svg', '--', SUBJECT, 'run', status=3)
+    assert 'Memory' in texts(f'{WORK}/b.svg')
+    assert ElementTree.parse(f'{WORK}/b.svg').findall('{*}path[@fill-opacity]')
+
+
+def explains_mistakes(pid):
+    for words, status, message in (
+            (['--bogus'], 2, 'unrecognized'), (['12x'], 2, 'not a positive whole number'),
+            ([pid, 'nan'], 2, 'not from'), (['--types'], 2, 'takes a PID'),
+            ([2 ** 31 - 1], 1, 'there is no process'), ([os.getpid()], 1, 'has no kgc heap'),
+            (['-p', f'{WORK}/no/c.svg', pid], 1, 'No such file'),
+            (['-p', f'{WORK}/c.svg', '--', 'true'], 1, 'ended before a heap')):
+        assert message in kgcstat(*words, status=status), words
+    assert not os.path.exists(f'{WORK}/c.svg')
+
+
+def shows_another_user_nothing(pid):
+    os.seteuid(NOBODY)
+    try:
+        assert 'no permission' in kgcstat(pid, status=1)
+        assert json.loads(kgcstat('--json')) == []
+    finally:
+        os.seteuid(0)
+
+
+def main():
+    ready, output = os.pipe()
+    pid = os.posix_spawn(SUBJECT, [SUBJECT, 'wait'], os.environ,
+                         file_actions=[(os.POSIX_SPAWN_DUP2, output, 1)])
+    os.close(output)
+    assert os.read(ready, 16) == b'ready\n'
+    for case in (lists_heaps, follows_a_heap, counts_types, draws_a_process_whose_name_stays_text,
+                 draws_a_command_and_passes_its_status_on, explains_mistakes,
+                 shows_another_user_nothing):
+        try:
+            case(pid)
+            verdict = 'ok'
+        except Exception as error:
+            verdict = ascii(error)
+        print(f'{case.__name__.replace("_", " ")}: {verdict}', flush=True)
+    os.kill(pid, 9)
+    os.waitpid(pid, 0)
+
+
+main()
