@@ -3,6 +3,7 @@
  * -DKGC_DEBUG stops a bad store where it is made, and lets every good one by.
  */
 #define KGC_DEBUG
+#define KGC_TAGGING	KGC_LOW_TAGS(0x55)
 
 #include "lib/list.h"
 #include "lib/test.h"
@@ -20,7 +21,7 @@ KGC_DEFINE_FLEX_TYPE(holder_type, struct holder, tail, strong, weak, value);
 
 static struct holder *new_holder(size_t tail_length)
 {
-	struct kgc_config config = { .max_bytes = 16 * MIB, .tagging = KGC_LOW_TAGS(0x55) };
+	struct kgc_config config = { .max_bytes = 16 * MIB, .tagging = KGC_TAGGING };
 	struct holder *holder;
 
 	CHECK(!kgc_init(&config));
@@ -75,6 +76,13 @@ static int store_to_a_global(void *unused)
 	return 0;
 }
 
+static int store_under_another_tagging(void *unused)
+{
+	make_heap(16 * MIB);
+	kgc_store_value(kgc_new_values(1), 1);
+	return 0;
+}
+
 static const struct {
 	int (*make)(void *unused);
 	const char *message;
@@ -86,6 +94,7 @@ static const struct {
 	{ store_an_interior_pointer, "not the start of a live object" },
 	{ store_a_tagged_pointer_to_malloc, "offset 16 of type \"struct holder\"" },
 	{ store_to_a_global, "in no live object" },
+	{ store_under_another_tagging, "KGC_TAGGING is not" },
 };
 
 TEST(a_bad_store_aborts_with_a_message)

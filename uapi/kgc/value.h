@@ -38,6 +38,34 @@ KGC__FAST KGC_VALUE *kgc_new_values(size_t count)
 	return (KGC_VALUE *)kgc_new_flex(&kgc__values_type, count);
 }
 
+/**
+ * DOC: KGC_TAGGING
+ *
+ * A program that knows its tagging when it is compiled may define KGC_TAGGING as
+ * its initialiser before including <kgc.h>. Loads and stores then test constants
+ * instead of reading the heap's tagging, which must be the same.
+ */
+KGC__FAST struct kgc_tagging kgc__tagging(const struct kgc_thread_block *self)
+{
+#ifdef KGC_TAGGING
+	const struct kgc_tagging tagging = KGC_TAGGING;
+
+	(void)self;
+	return tagging;
+#else
+	return self->tagging;
+#endif
+}
+
+/* True of a bare tag too, which has no colours to strip. */
+KGC__FAST bool kgc__has_ref_tags(const struct kgc_thread_block *self, uint64_t word)
+{
+	struct kgc_tagging tagging = kgc__tagging(self);
+
+	return ((word >> 48) & tagging.high_mask) == tagging.high_bits &&
+	       (tagging.low_tags >> (word & 7) & 1);
+}
+
 /* Like kgc__load(), it reads the limit last. */
 KGC__FAST uint64_t kgc__load_value(struct kgc__cell *slot)
 {
@@ -45,7 +73,7 @@ KGC__FAST uint64_t kgc__load_value(struct kgc__cell *slot)
 	uint64_t word = KGC__READ(slot->word);
 	uint64_t address = 0;
 
-	if (kgc__is_tagged_ref(self, word)) {
+	if (kgc__has_ref_tags(self, word)) {
 		word &= self->load_mask;
 		address = word & KGC_REF_BITS;
 	}
@@ -55,6 +83,41 @@ KGC__FAST uint64_t kgc__load_value(struct kgc__cell *slot)
 	if (KGC__UNLIKELY(address >= KGC__READ(self->load_limit)))
 		return kgc__load_slow(slot, true);
 	return word;
+}
+
+KGC__FAST void kgc__check_tagging(void)
+{
+#if defined(KGC_DEBUG) && defined(KGC_TAGGING)
+	const struct kgc_tagging tagging = KGC_TAGGING;
+
+	if (memcmp(&tagging, &kgc__self->tagging, sizeof(tagging))) {
+		fputs("kgc: KGC_TAGGING is not the tagging that kgc_init() was given\n", stderr);
+		abort();
+	}
+#endif
+}
+
+/* As kgc__store(), but an immediate dirties no card. */
+KGC__FAST void kgc__store_value(struct kgc__cell *slot, uint64_t word)
+{
+	struct kgc_thread_block *self;
+	uint64_t offset;
+
+	kgc__check_store(slot, word, KGC_SLOT_VALUE);
+	kgc__check_tagging();
+	self = kgc__begin();
+	offset = kgc__address(slot) - self->base;
+	if (KGC__UNLIKELY(offset >= KGC__READ(self->store_limit) ||
+			  (KGC__READ(slot->word) & self->log_mask))) {
+		kgc__end(self);
+		kgc__store_slow(slot, word, KGC_SLOT_VALUE);
+		return;
+	}
+	if (kgc__has_ref_tags(self, word) && (word & KGC_REF_BITS))
+		kgc__commit(self, slot, offset, word | self->good_colours);
+	else	/* It publishes as kgc__commit() does. Litmus: store_load. */
+		__atomic_store_n(&slot->word, word, __ATOMIC_RELEASE);
+	kgc__end(self);
 }
 
 /**
@@ -75,7 +138,7 @@ KGC__FAST uint64_t kgc_load_value(const KGC_VALUE *slot)
  */
 KGC__FAST void kgc_store_value(KGC_VALUE *slot, uint64_t value)
 {
-	kgc__store(KGC__CELL(slot, KGC_SLOT_VALUE), value, KGC_SLOT_VALUE);
+	kgc__store_value(KGC__CELL(slot, KGC_SLOT_VALUE), value);
 }
 
 /**
