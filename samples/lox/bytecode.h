@@ -62,6 +62,7 @@ enum opcode {
 	OP_IF_AT_LEAST_NUMBER,
 
 	OP_CALL,			/* r[a] = call the frame at r[b], with c arguments */
+					/* and d, for the return, the size of this frame */
 	OP_RETURN,			/* r[a] */
 	OP_CLOSURE,			/* r[a] = function, with the captures from r[b] on */
 	OP_CLASS,			/* r[a] = a class with name b */
@@ -91,6 +92,7 @@ struct function {
 	int arity;
 	int nr_registers;
 	int nr_captures;
+	int nr_fields;		/* the stores to "this" in it */
 	int *lines;		/* one for each instruction */
 	struct text name;	/* empty for the script */
 };

@@ -33,6 +33,20 @@ static struct shape *new_shape(struct vm *vm, struct class *class, int tail_leng
 	return shape;
 }
 
+static int tail_length(struct class *class)
+{
+	return kgc_load(&class->empty_shape)->tail_length;
+}
+
+/* Affects only the instances made from now on. */
+static void lengthen_tail(struct vm *vm, struct class *class, int length)
+{
+	if (length > MAX_TAIL_LENGTH)
+		length = MAX_TAIL_LENGTH;
+	if (length > tail_length(class))
+		kgc_store(&class->empty_shape, new_shape(vm, class, length));
+}
+
 struct value new_class(struct vm *vm, struct string *name)
 {
 	struct class *class = checked(vm, kgc_new(&class_type));
@@ -44,9 +58,13 @@ struct value new_class(struct vm *vm, struct string *name)
 
 void add_method(struct vm *vm, struct class *class, struct string *name, struct value method)
 {
+	struct closure *closure = as_object(method, TAG_CLOSURE);
+
 	kgc_store(&class->methods, table_set(vm, kgc_load(&class->methods), name, method));
-	if (!strcmp(name->bytes, "init"))
+	if (!strcmp(name->bytes, "init")) {
 		store_value(&class->initializer, method);
+		lengthen_tail(vm, class, tail_length(class) + closure->function->nr_fields);
+	}
 }
 
 void inherit(struct vm *vm, struct class *class, struct value superclass)
@@ -57,6 +75,7 @@ void inherit(struct vm *vm, struct class *class, struct value superclass)
 		runtime_error(vm, "Superclass must be a class.");
 	kgc_store(&class->methods, table_add_all(vm, NULL, kgc_load(&parent->methods)));
 	store_value(&class->initializer, load_value(&parent->initializer));
+	lengthen_tail(vm, class, tail_length(parent));
 }
 
 struct value find_method(struct vm *vm, struct class *class, const struct string *name)
@@ -155,10 +174,7 @@ static struct shape *shape_with(struct vm *vm, struct shape *shape, struct strin
 	kgc_store(&child->last_field, name);
 	children = table_set(vm, children, name, object_value(child, TAG_INTERNAL));
 	kgc_store(&shape->children, children);
-
-	if (child->nr_fields > kgc_load(&class->empty_shape)->tail_length &&
-	    child->nr_fields <= MAX_TAIL_LENGTH)
-		kgc_store(&class->empty_shape, new_shape(vm, class, child->nr_fields));
+	lengthen_tail(vm, class, child->nr_fields);
 	return child;
 }
 

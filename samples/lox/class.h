@@ -5,7 +5,8 @@
  * Each instruction that names a property caches the answer for one shape.
  *
  * A field's place is its index in the instance's tail, or the complement of its
- * index in the overflow array. A class learns how long a tail its instances need.
+ * index in the overflow array. A class guesses from its initializer how long a
+ * tail its instances need, and learns from those that overflow.
  */
 #ifndef LOX_CLASS_H
 #define LOX_CLASS_H

@@ -97,6 +97,7 @@ static int generate_set_field(struct generator *gen, const struct node *node)
 	int value = generate_anywhere(gen, node->right);
 
 	emit_property(gen, OP_SET_FIELD, node, value, object);
+	gen->function->nr_fields += object == FRAME_THIS;
 	return value;
 }
 

@@ -45,6 +45,9 @@ static void generate_body(struct generator *gen)
 	}
 	generate_list(gen, node->right);
 	generate_return(gen, NULL);
+	for (int i = 0; i < gen->nr_instructions; i++)
+		if (gen->function->code[i].op == OP_CALL)
+			gen->function->code[i].d = gen->function->nr_registers;
 }
 
 static void generate_closure(struct generator *gen, const struct node *node, int to)

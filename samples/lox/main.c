@@ -20,7 +20,7 @@ static int show_usage(FILE *out, int status)
 
 int main(int argc, char **argv)
 {
-	static const struct kgc_config config = { .tagging = VALUE_TAGGING };
+	static const struct kgc_config config = { .tagging = KGC_TAGGING };
 	bool stats = argc > 1 && !strcmp(argv[1], "--stats");
 	const struct function *script;
 	struct vm vm = { 0 };

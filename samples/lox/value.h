@@ -12,8 +12,6 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "heap.h"
-
 struct value {
 	uint64_t bits;
 };
@@ -29,12 +27,13 @@ enum tag {
 	TAG_IMMEDIATE,		/* nil, false and true; the only tag without an address */
 };
 
+/* All that the collector has to know of the above. */
+#define KGC_TAGGING \
+	{ .high_mask = 0xffff, .high_bits = 0, .low_tags = (1 << TAG_IMMEDIATE) - 1 }
+#include "heap.h"
+
 #define TAG_MASK	UINT64_C(7)
 #define NUMBER_OFFSET	(UINT64_C(1) << 48)
-
-/* All that the collector has to know of the above. */
-#define VALUE_TAGGING \
-	{ .high_mask = 0xffff, .high_bits = 0, .low_tags = (1 << TAG_IMMEDIATE) - 1 }
 
 #define ABSENT		((struct value){ 0 })
 #define NIL		((struct value){ 0x00 | TAG_IMMEDIATE })

@@ -135,9 +135,9 @@ static void check_arity(const struct cursor *at, int arity)
 }
 
 /* Only narrows the scan, so that what returned calls have left behind can die. */
-static void switch_frame(struct cursor *at, struct value *frame, const struct function *function)
+static void switch_frame(struct cursor *at, struct value *frame, int nr_registers)
 {
-	kgc_stack_set_used(&at->vm->stack, at->vm->stack_start, frame + function->nr_registers);
+	kgc_stack_set_used(&at->vm->stack, at->vm->stack_start, frame + nr_registers);
 	at->r = frame;
 }
 
@@ -149,7 +149,7 @@ static void call_closure(struct cursor *at, struct value *frame)
 	if (unlikely(function->nr_registers > at->vm->stack_end - frame))
 		runtime_error(here(at), "Stack overflow.");
 	frame[FRAME_CALL].bits = (uintptr_t)at->pc;
-	switch_frame(at, frame, function);
+	switch_frame(at, frame, function->nr_registers);
 	at->pc = function->code;
 }
 
@@ -197,9 +197,8 @@ static void call(struct cursor *at)
 static void return_to(struct cursor *at, const struct instruction *call)
 {
 	struct value result = at->r[at->pc->a];
-	struct value *frame = at->r - call->b;
 
-	switch_frame(at, frame, frame_closure(frame)->function);
+	switch_frame(at, at->r - call->b, call->d);
 	at->pc = call;
 	set_result(at, result);
 }
