@@ -28,6 +28,9 @@ oom_report && !/^kgc: / { next }
 # Loading any module of one's own
 /taints kernel|tainting kernel|Disabling lock debugging due to kernel taint/ { next }
 
+# Injected faults also strike kmemleak's own records. It then scans more, not less.
+/^kmemleak: Cannot allocate a scan area/ { next }
+
 # A slow or preempted virtual CPU
 /^(hrtimer: interrupt took|clocksource: |perf: interrupt took|sched: .*(throttling|lagged))/ { next }
 
