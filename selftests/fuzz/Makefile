@@ -1,0 +1,40 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Builds the fuzzers in OUTPUT, over a native build that has clang's coverage hooks.
+
+MAKEFLAGS += --no-builtin-rules
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+OUTPUT ?= $(abspath ../../build/fuzz)
+archive := $(OUTPUT)/native/libkgc-native.a
+
+flags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
+	 -D_GNU_SOURCE -pthread -fsanitize=address,undefined -fno-sanitize-recover=all \
+	 -I../../uapi -iquote .. -iquote ../native -iquote ../../module
+# Tracing each comparison would take most of the time of a cycle.
+hooks := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
+script := $(patsubst ../%.c,$(OUTPUT)/%.o,../lib/access.c $(wildcard ../lib/script*.c))
+device := $(OUTPUT)/fuzz/device.o $(OUTPUT)/fuzz/views.o $(archive)
+
+.PHONY: all force
+all: $(OUTPUT)/heap $(OUTPUT)/types $(OUTPUT)/options
+
+$(OUTPUT)/heap: $(script) $(device)
+$(OUTPUT)/types: $(device)
+
+$(OUTPUT)/heap $(OUTPUT)/types $(OUTPUT)/options: $(OUTPUT)/%: $(OUTPUT)/fuzz/%.o
+	clang $(flags) -fsanitize=fuzzer $^ -o $@
+
+# Progress counts only in the code under test, and the parser is inline.
+$(OUTPUT)/fuzz/options.o: flags += -fsanitize=fuzzer-no-link
+
+$(OUTPUT)/%.o: ../%.c Makefile
+	mkdir -p $(@D)
+	clang $(flags) -MMD -MP -c $< -o $@
+
+$(archive): force
+	$(MAKE) -C ../native CC="clang -Wno-unknown-warning-option" SANITIZE=address \
+		CORE_CFLAGS="$(hooks)" OUTPUT=$(@D) $@
+
+-include $(wildcard $(OUTPUT)/*/*.d)

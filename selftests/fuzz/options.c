@@ -1,0 +1,23 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * KGC_OPTIONS. Whatever the parser accepts must be within the kernel's limits.
+ */
+#include <kgc/options.h>
+
+#include "fuzz.h"
+
+int fuzz_one(const uint8_t *bytes, size_t size)
+{
+	char *text = strndup((const char *)bytes, size);
+	struct kgc_ioc_init init = {};
+	int err = kgc__parse_options(text, &init);
+
+	free(text);
+	REQUIRE(!err || err == -EINVAL);
+	if (err)
+		return 0;
+	REQUIRE(!init.max_bytes || init.max_bytes >= KGC_MIN_HEAP_BYTES);
+	REQUIRE(init.max_bytes <= KGC_MAX_HEAP_BYTES && init.soft_limit <= KGC_MAX_HEAP_BYTES);
+	REQUIRE(init.workers <= KGC_MAX_WORKERS && !(init.flags & ~KGC_INIT_VERIFY));
+	return 0;
+}
