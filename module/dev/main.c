@@ -114,9 +114,12 @@ static int __init kgc_module_init(void)
 
 	if (err)
 		return err;
-	err = kgc_instances_init();
+	err = kgc_pressure_init();
 	if (err)
 		goto exit_inodes;
+	err = kgc_instances_init();
+	if (err)
+		goto exit_pressure;
 	err = misc_register(&kgc_device);
 	if (err)
 		goto exit_instances;
@@ -124,6 +127,8 @@ static int __init kgc_module_init(void)
 
 exit_instances:
 	kgc_instances_exit();
+exit_pressure:
+	kgc_pressure_exit();
 exit_inodes:
 	kgc_inodes_exit();
 	return err;
@@ -133,6 +138,7 @@ static void __exit kgc_module_exit(void)
 {
 	misc_deregister(&kgc_device);
 	kgc_instances_exit();
+	kgc_pressure_exit();
 	kgc_inodes_exit();
 }
 

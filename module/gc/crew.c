@@ -21,7 +21,7 @@ void kgc_crew_init(struct kgc_crew *crew)
 
 static struct kgc_worker *new_worker(struct kgc_heap *heap, unsigned int index)
 {
-	struct kgc_worker *worker = kvzalloc(sizeof(*worker), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	struct kgc_worker *worker = kvzalloc(sizeof(*worker), KGC_GFP_QUIET);
 
 	if (worker) {
 		worker->heap = heap;

@@ -128,7 +128,7 @@ static bool pool_is_below(struct kgc_heap *heap, size_t bytes)
 
 	return kgc_space_pooled(&heap->space) < bytes && committed >= pool_bytes(heap) &&
 	       committed + heap->space.layout.region_bytes <= READ_ONCE(heap->policy.goal) &&
-	       !heap->stress;
+	       !heap->stress && !kgc_pressure_is_pending(heap->owner);
 }
 
 void kgc_director_check_pool(struct kgc_heap *heap)
@@ -152,6 +152,11 @@ void kgc_director_breathe(struct kgc_heap *heap)
 		for (i = 0; i < POOL_REGIONS && pool_is_below(heap, pool_bytes(heap)); i++)
 			if (!kgc_space_grow(&heap->space, heap->policy.safe))
 				break;
+	/* Reclaim need not wait for the end of a cycle. */
+	while (kgc_pressure_is_pending(heap->owner) &&
+	       kgc_space_pooled(&heap->space) > pool_bytes(heap) / 4 &&
+	       kgc_space_shrink(&heap->space, 0))
+		cond_resched();
 	cond_resched();
 }
 
@@ -255,6 +260,38 @@ static void run_request(struct kgc_heap *heap, enum kgc_request request)
 	kgc_chunks_shrink(&heap->chunks);
 }
 
+/* Returns whether the program has written since the last call. */
+static bool watch_for_writes(struct kgc_heap *heap)
+{
+	struct kgc_phase phase = heap->phase;
+
+	if (!take_nudge(heap, KGC_NUDGE_WROTE) && (phase.flags & KGC_THREAD_REPORT_WRITE))
+		return false;
+	phase.flags |= KGC_THREAD_REPORT_WRITE;
+	kgc_handshake(heap, &phase, 0);
+	return true;
+}
+
+static void tidy(struct kgc_heap *heap, enum kgc_cause cause)
+{
+	size_t before = heap->policy.base;
+	u64 start = ktime_get_ns();
+
+	heap->journal.cause = cause;
+	run_request(heap, KGC_REQUEST_TRIM);
+	kgc_idle_note_tidy(&heap->director.idle, before, heap->policy.base, ktime_get_ns() - start);
+}
+
+static void relieve(struct kgc_heap *heap)
+{
+	size_t before = heap->director.pressed_at;
+
+	watch_for_writes(heap);
+	tidy(heap, KGC_CAUSE_PRESSURE);
+	kgc_pressure_answer(heap->owner,
+			    kgc_idle_rest_ns(&heap->director.idle, before, heap->policy.base));
+}
+
 static void serve(struct kgc_heap *heap)
 {
 	struct kgc_director *director = &heap->director;
@@ -267,7 +304,10 @@ static void serve(struct kgc_heap *heap)
 	WRITE_ONCE(director->taken, director->taken + 1);
 	spin_unlock(&director->lock);
 
-	run_request(heap, request);
+	if (request == KGC_REQUEST_RELIEVE)
+		relieve(heap);
+	else
+		run_request(heap, request);
 	/* Pairs with the acquire in kgc_director_has_served(). Litmus: request_served. */
 	smp_store_release(&director->served, director->taken);
 	wake_up_all(&director->served_wait);
@@ -295,34 +335,13 @@ static void collect(struct kgc_heap *heap)
 		run_due_cycle(heap);
 }
 
-static void watch_for_writes(struct kgc_heap *heap)
-{
-	struct kgc_phase phase = heap->phase;
-
-	phase.flags |= KGC_THREAD_REPORT_WRITE;
-	kgc_handshake(heap, &phase, 0);
-}
-
-static void tidy(struct kgc_heap *heap)
-{
-	size_t before = heap->policy.base;
-	u64 start = ktime_get_ns();
-
-	heap->journal.cause = KGC_CAUSE_IDLE;
-	run_request(heap, KGC_REQUEST_TRIM);
-	kgc_idle_note_tidy(&heap->director.idle, before, heap->policy.base, ktime_get_ns() - start);
-}
-
 static void tick(struct kgc_heap *heap)
 {
-	bool wrote = take_nudge(heap, KGC_NUDGE_WROTE) ||
-		     !(heap->phase.flags & KGC_THREAD_REPORT_WRITE);
+	bool wrote = watch_for_writes(heap);
 
-	if (wrote)
-		watch_for_writes(heap);
 	plan(heap);
 	if (kgc_idle_tick(&heap->director.idle, wrote))
-		tidy(heap);
+		tidy(heap, KGC_CAUSE_IDLE);
 	else
 		shrink_pool(heap, heap->policy.keep, true);
 }
@@ -392,10 +411,24 @@ static void direct(void *arg)
 	kgc_threads_arm_all(heap);
 }
 
+static bool ask_for_relief(void *arg)
+{
+	struct kgc_heap *heap = arg;
+	size_t committed = kgc_space_committed(&heap->space);
+
+	if (!committed)
+		return false;
+	heap->director.pressed_at = committed;
+	kgc_director_request(heap, KGC_REQUEST_RELIEVE, KGC_CAUSE_PRESSURE);
+	return true;
+}
+
 int kgc_director_start(struct kgc_heap *heap)
 {
 	struct kgc_runner *runner;
 
+	if (kgc_pressure_watch(heap->owner, ask_for_relief, heap))
+		return -ENOMEM;
 	kgc_policy_init(&heap->policy);
 	plan(heap);
 	heap->director.cycle_end_ns = ktime_get_ns();

@@ -26,6 +26,7 @@ enum kgc_request {
 	KGC_REQUEST_FULL,
 	KGC_REQUEST_SQUEEZE,	/* compact tightly */
 	KGC_REQUEST_TRIM,	/* and give back all that can be */
+	KGC_REQUEST_RELIEVE,	/* and answer reclaim, which has asked */
 };
 
 /* Bit numbers of things to see to, which nobody waits for. */
@@ -53,6 +54,7 @@ enum kgc_nudge {
  * @quiescence: Held while it works. Whoever else holds it can walk the heap.
  * @cycle_end_ns: When the last cycle ended.
  * @old_turn_ns: Until when old marking goes on even if a cycle is due.
+ * @pressed_at: The memory that was committed when reclaim last asked for some.
  * @idle: See idle.h.
  */
 struct kgc_director {
@@ -70,6 +72,7 @@ struct kgc_director {
 	struct mutex quiescence;	/* see above */
 	u64 cycle_end_ns;
 	u64 old_turn_ns;
+	size_t pressed_at;
 	struct kgc_idle idle;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/ktime.h>
 #include <linux/minmax.h>
+#include <linux/sizes.h>
 
 #include "gc/idle.h"
 
@@ -11,6 +12,9 @@
 /* Tidying takes at most this share of a CPU when the program has paused, and when it has not. */
 #define QUIET_SHARE	4
 #define TRICKLE_SHARE	50
+
+/* And this share when reclaim keeps asking a heap that has nothing to give. */
+#define FRUITLESS_SHARE	8
 
 void kgc_idle_init(struct kgc_idle *idle)
 {
@@ -40,4 +44,12 @@ void kgc_idle_note_tidy(struct kgc_idle *idle, size_t before, size_t after, u64 
 	idle->untidy = false;
 	idle->rested = 0;
 	idle->cost_ns = ns;
+}
+
+/* Reclaim asks as its last resort, so it may ask again at once for as long as that pays. */
+u64 kgc_idle_rest_ns(const struct kgc_idle *idle, size_t before, size_t after)
+{
+	if (before > after + after / 32 + SZ_256K)
+		return 0;
+	return max_t(u64, KGC_TICK_SECONDS * NSEC_PER_SEC, idle->cost_ns * FRUITLESS_SHARE);
 }

@@ -37,6 +37,9 @@ bool kgc_idle_tick(struct kgc_idle *idle, bool wrote);
 /* It took the memory that cycles left in use from @before to @after. */
 void kgc_idle_note_tidy(struct kgc_idle *idle, size_t before, size_t after, u64 ns);
 
+/* How long reclaim should leave alone a heap that it has had tidied from @before to @after. */
+u64 kgc_idle_rest_ns(const struct kgc_idle *idle, size_t before, size_t after);
+
 static inline void kgc_idle_note_cycle(struct kgc_idle *idle)
 {
 	idle->calm = 0;

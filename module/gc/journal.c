@@ -13,6 +13,7 @@ static const char *const cause_names[] = {
 	[KGC_CAUSE_STALL] = "stall",
 	[KGC_CAUSE_SOFT_LIMIT] = "soft-limit",
 	[KGC_CAUSE_IDLE] = "idle",
+	[KGC_CAUSE_PRESSURE] = "pressure",
 	[KGC_CAUSE_CENSUS] = "census",
 };
 

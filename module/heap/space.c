@@ -129,7 +129,7 @@ static bool add_bitmaps(struct kgc_space *space, struct kgc_region *region)
 		region->valid = &region->large_bitmaps[1];
 		return true;
 	}
-	region->bitmaps = kvzalloc(2 * bitmap_bytes(space), GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	region->bitmaps = kvzalloc(2 * bitmap_bytes(space), KGC_GFP_QUIET);
 	if (!region->bitmaps)
 		return false;
 	atomic_long_add(2 * bitmap_bytes(space), &space->metadata);

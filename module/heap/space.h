@@ -16,9 +16,10 @@
 
 #include "heap/layout.h"
 #include "heap/region.h"
+#include "os/pressure.h"
 
 /* For the collector's own memory, where it has a way on without. */
-#define KGC_GFP_OPTIONAL	(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
+#define KGC_GFP_OPTIONAL	kgc_pressure_gfp(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 
 struct kgc_memory;
 struct kgc_owner;

@@ -5,9 +5,11 @@
 #ifndef KGC_OS_COMPAT_H
 #define KGC_OS_COMPAT_H
 
+#include <linux/list_lru.h>
 #include <linux/mm.h>
 #include <linux/sched/coredump.h>
 #include <linux/sched/mm.h>
+#include <linux/slab.h>
 #include <linux/version.h>
 
 static inline void kgc_vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
@@ -51,6 +53,63 @@ static inline unsigned long kgc_get_unmapped_area(unsigned long length)
 	return current->mm->get_unmapped_area(NULL, 0, length, 0, 0);
 #endif
 }
+
+/* Registers a shrinker that knows about cgroups and nodes, or returns NULL. */
+static inline struct shrinker *
+kgc_shrinker_create(unsigned long (*count)(struct shrinker *, struct shrink_control *),
+		    unsigned long (*scan)(struct shrinker *, struct shrink_control *), long batch)
+{
+	unsigned int flags = SHRINKER_MEMCG_AWARE | SHRINKER_NUMA_AWARE;
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+	struct shrinker *shrinker = shrinker_alloc(flags, KBUILD_MODNAME);
+#else
+	struct shrinker *shrinker = kzalloc(sizeof(*shrinker), GFP_KERNEL);
+#endif
+
+	if (!shrinker)
+		return NULL;
+	shrinker->count_objects = count;
+	shrinker->scan_objects = scan;
+	shrinker->batch = batch;
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+	shrinker_register(shrinker);
+#else
+	shrinker->flags = flags;
+	shrinker->seeks = DEFAULT_SEEKS;
+	if (register_shrinker(shrinker, KBUILD_MODNAME)) {
+		kfree(shrinker);
+		return NULL;
+	}
+#endif
+	return shrinker;
+}
+
+static inline void kgc_shrinker_destroy(struct shrinker *shrinker)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+	shrinker_free(shrinker);
+#else
+	unregister_shrinker(shrinker);
+	kfree(shrinker);
+#endif
+}
+
+/* For an item in a slab object, whose cgroup and node choose the list. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 8, 0)
+#define kgc_list_lru_add	list_lru_add_obj
+#define kgc_list_lru_del	list_lru_del_obj
+#else
+#define kgc_list_lru_add	list_lru_add
+#define kgc_list_lru_del	list_lru_del
+#endif
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+#define KGC_LRU_WALK_PARAMETERS(item, arg) \
+	struct list_head *(item), struct list_lru_one *list, void *(arg)
+#else
+#define KGC_LRU_WALK_PARAMETERS(item, arg) \
+	struct list_head *(item), struct list_lru_one *list, spinlock_t *lock, void *(arg)
+#endif
 
 #ifdef CONFIG_X86_64
 static inline struct fpu *kgc_task_fpu(struct task_struct *task)

@@ -13,10 +13,9 @@
 #include <linux/vmalloc.h>
 #include <linux/xarray.h>
 
+#include "os/pressure.h"
 #include "os/process.h"
 #include "os/quota.h"
-
-#define GFP_QUIET		(GFP_KERNEL_ACCOUNT | __GFP_NOWARN | __GFP_RETRY_MAYFAIL)
 
 /* Contiguous pages need no vmap(), but are not worth any reclaim. */
 #define GFP_CONTIGUOUS		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN | __GFP_ZERO)
@@ -123,10 +122,13 @@ static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 	unsigned long address = READ_ONCE(memory->address);
 	struct mm_struct *mm = memory->owner->mm;
 	struct vm_area_struct *vma;
+	unsigned int flags;
 	bool more = true;
 
 	if (!address || !mmget_not_zero(mm))
 		return;
+	/* A page table must not be what wakes the OOM killer. Its pages are paid for already. */
+	flags = memalloc_noreclaim_save();
 	for (; more && index < end && mmap_read_trylock(mm); index += ENTER_PAGES) {
 		vma = vma_lookup(mm, address + index * PAGE_SIZE);
 		down_read(&memory->lock);
@@ -138,6 +140,7 @@ static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 		mmap_read_unlock(mm);
 		cond_resched();
 	}
+	memalloc_noreclaim_restore(flags);
 	mmput(mm);
 }
 
@@ -180,8 +183,7 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 static void *map_view(struct kgc_memory *memory, pgoff_t first, unsigned long count,
 		      const unsigned long *keep)
 {
-	struct page **pages = kvmalloc_array(count, sizeof(*pages),
-					     GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	struct page **pages = kvmalloc_array(count, sizeof(*pages), KGC_GFP_QUIET);
 	unsigned long i;
 	void *view;
 
@@ -211,11 +213,11 @@ static unsigned long fill_pages(struct kgc_memory *memory, pgoff_t first, unsign
 
 	for (done = 0; done < count && !fatal_signal_pending(current); done++) {
 		struct page *page = block ? virt_to_page(block + done * PAGE_SIZE) :
-					    alloc_page(GFP_QUIET | __GFP_ZERO);
+					    alloc_page(KGC_GFP_QUIET | __GFP_ZERO);
 
 		if (!page)
 			break;
-		if (xa_err(xa_store(&memory->pages, first + done, page, GFP_QUIET))) {
+		if (xa_err(xa_store(&memory->pages, first + done, page, KGC_GFP_QUIET))) {
 			if (!block)
 				put_page(page);
 			break;
@@ -238,7 +240,7 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	if (!kgc_quota_charge(quota, KGC_RESOURCE_BYTES, size))
 		return NULL;
 	if (size <= MAX_CONTIGUOUS_BYTES)
-		view = alloc_pages_exact(size, GFP_CONTIGUOUS);
+		view = alloc_pages_exact(size, kgc_pressure_gfp(GFP_CONTIGUOUS));
 	done = fill_pages(memory, first, count, view);
 	if (done == count && !view)
 		view = count == 1 ? page_address(xa_load(&memory->pages, first)) :

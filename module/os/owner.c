@@ -6,6 +6,7 @@
 #include <linux/poll.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "os/log.h"
@@ -14,6 +15,10 @@
 
 /* The affinities of this many threads stand for all. */
 #define SAMPLED_THREADS		256
+
+/* Enough for the forwarding tables of a heap that fills its cgroup, and regions to copy to. */
+#define OVERDRAFT_SHARE		8
+#define MIN_OVERDRAFT_PAGES	(SZ_2M / PAGE_SIZE)
 
 struct kgc_owner *kgc_owner_create(void)
 {
@@ -66,6 +71,7 @@ void kgc_owner_put(struct kgc_owner *owner)
 
 void kgc_owner_destroy(struct kgc_owner *owner)
 {
+	kgc_pressure_unwatch(owner);
 	kgc_quota_put(owner->quota);
 	kgc_owner_put(owner);
 }
@@ -102,6 +108,18 @@ unsigned int kgc_owner_cpus(struct kgc_owner *owner)
 	return count ?: 1;
 }
 
+/**
+ * struct allowance - what the owner's memory cgroup and those above it allow
+ * @limit: The tightest limit, in pages.
+ * @room: The least room below any, in pages.
+ * @excess: The most that any holds beyond its hard limit, in pages.
+ */
+struct allowance {
+	unsigned long limit;
+	unsigned long room;
+	unsigned long excess;
+};
+
 #ifdef CONFIG_MEMCG
 /* Page cache that the cgroup itself would give up before it ran out. */
 static unsigned long reclaimable_pages(struct mem_cgroup *memcg)
@@ -119,8 +137,7 @@ static unsigned long reclaimable_pages(struct mem_cgroup *memcg)
 	return pages;
 }
 
-/* The tightest limit above the owner, and the least room below any; in pages. */
-static void read_cgroup(struct kgc_owner *owner, unsigned long *limit, unsigned long *room)
+static void read_cgroups(struct kgc_owner *owner, struct allowance *allowance)
 {
 	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(owner->mm);
 	struct page_counter *counter;
@@ -130,34 +147,53 @@ static void read_cgroup(struct kgc_owner *owner, unsigned long *limit, unsigned 
 		return;
 	cache = reclaimable_pages(memcg);
 	for (counter = &memcg->memory; counter; counter = counter->parent) {
-		unsigned long most = min(READ_ONCE(counter->max), READ_ONCE(counter->high));
+		unsigned long hard = READ_ONCE(counter->max);
+		unsigned long most = min(hard, READ_ONCE(counter->high));
 		unsigned long used = page_counter_read(counter);
 
-		*limit = min(*limit, most);
-		*room = min(*room, most - min(most, used - min(used, cache)));
+		allowance->limit = min(allowance->limit, most);
+		allowance->room = min(allowance->room, most - min(most, used - min(used, cache)));
+		allowance->excess = max(allowance->excess, used - min(used, hard));
 	}
 	mem_cgroup_put(memcg);
 }
 #else
-static void read_cgroup(struct kgc_owner *owner, unsigned long *limit, unsigned long *room)
+static void read_cgroups(struct kgc_owner *owner, struct allowance *allowance)
 {
 }
 #endif
 
+static struct allowance allowance_of(struct kgc_owner *owner)
+{
+	struct allowance allowance = { .limit = ULONG_MAX, .room = ULONG_MAX };
+
+	read_cgroups(owner, &allowance);
+	return allowance;
+}
+
 size_t kgc_owner_default_bytes(struct kgc_owner *owner)
 {
-	unsigned long limit = ULONG_MAX, room = 0;
-
-	read_cgroup(owner, &limit, &room);
-	return min(limit / 4 * 3, totalram_pages() / 2) * PAGE_SIZE;
+	return min(allowance_of(owner).limit / 4 * 3, totalram_pages() / 2) * PAGE_SIZE;
 }
 
 size_t kgc_owner_headroom(struct kgc_owner *owner)
 {
-	unsigned long limit = 0, room = max(si_mem_available(), 0L);
+	unsigned long room = min_t(unsigned long, allowance_of(owner).room, si_mem_available());
 
-	read_cgroup(owner, &limit, &room);
 	return min(room * PAGE_SIZE, kgc_quota_left(owner->quota, KGC_RESOURCE_BYTES));
+}
+
+unsigned long kgc_owner_excess(struct kgc_owner *owner)
+{
+	return allowance_of(owner).excess;
+}
+
+bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven)
+{
+	struct allowance allowance = allowance_of(owner);
+
+	return allowance.excess <= forgiven + forgiven / OVERDRAFT_SHARE +
+				   allowance.limit / OVERDRAFT_SHARE + MIN_OVERDRAFT_PAGES;
 }
 
 void kgc_owner_set_readable(struct kgc_owner *owner, bool readable)

@@ -21,6 +21,7 @@
  * @tgid: The process.
  * @inode: Gives the heap's mappings an address space of their own.
  * @quota: Its user's, until the heap is destroyed.
+ * @watch: Its entry with the shrinker, likewise, or NULL.
  * @readable: What poll() reports.
  * @poll_wait: For changes of that.
  * @cpus_expire: When to look at its threads' affinities again.
@@ -32,6 +33,7 @@ struct kgc_owner {
 	struct pid *tgid;
 	struct inode *inode;
 	struct kgc_quota *quota;
+	struct kgc_watch *watch;
 	bool readable;
 	wait_queue_head_t poll_wait;
 	unsigned long cpus_expire;
@@ -48,6 +50,17 @@ void kgc_owner_put(struct kgc_owner *owner);
 
 /* Whether the caller has all of the process's user and group IDs, or CAP_SYS_PTRACE over it. */
 bool kgc_may_observe(struct pid *process);
+
+/* By how many pages the owner's cgroups exceed their limits, and whether by few past @forgiven. */
+unsigned long kgc_owner_excess(struct kgc_owner *owner);
+bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven);
+
+/* Whom the calling thread works for, or NULL if it is not a runner. */
+struct kgc_owner *kgc_runner_current_owner(void);
+
+int kgc_pressure_init(void);
+void kgc_pressure_exit(void);
+void kgc_pressure_unwatch(struct kgc_owner *owner);
 
 /* Offset 0 has been mapped at @address. Later commits are entered there at once. */
 void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address);

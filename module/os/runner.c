@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 #include <uapi/linux/sched/types.h>
 
+#include "os/pressure.h"
 #include "os/process.h"
 #include "os/quota.h"
 #include "os/runner.h"
@@ -38,6 +39,13 @@ static int run(void *arg)
 	return 0;
 }
 
+struct kgc_owner *kgc_runner_current_owner(void)
+{
+	if (!(current->flags & PF_KTHREAD) || kthread_func(current) != run)
+		return NULL;
+	return ((struct kgc_runner *)kthread_data(current))->owner;
+}
+
 static int join_callers_cgroups(struct task_struct *task)
 {
 #ifdef CONFIG_CGROUPS
@@ -55,7 +63,7 @@ struct kgc_runner *kgc_runner_start(struct kgc_owner *owner, unsigned int index,
 
 	if (!kgc_quota_charge(owner->quota, KGC_RESOURCE_WORKERS, 1))
 		return ERR_PTR(-EDQUOT);
-	runner = kzalloc(sizeof(*runner), GFP_KERNEL_ACCOUNT);
+	runner = kzalloc(sizeof(*runner), KGC_GFP_QUIET);
 	if (!runner)
 		goto uncharge;
 	runner->owner = owner;
