@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <dirent.h>
+#include <limits.h>
+#include <sys/stat.h>
+
+#include "cgroup.h"
+
+/* Returns false if there is no such file. */
+static bool read_text(const char *path, char *text, size_t size)
+{
+	int fd = open(path, O_RDONLY);
+	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+
+	if (fd >= 0)
+		close(fd);
+	text[length < 0 ? 0 : length] = '\0';
+	return length >= 0;
+}
+
+uint64_t read_number(const char *path, const char *label)
+{
+	char text[8192];
+	const char *line = text;
+
+	CHECK(read_text(path, text, sizeof(text)));
+	while (strncmp(line, label, strlen(label))) {
+		line = strchr(line, '\n');
+		CHECK(line++);
+	}
+	return strtoull(line + strlen(label), NULL, 10);
+}
+
+void write_number(const char *path, uint64_t number)
+{
+	int fd = open(path, O_WRONLY);
+
+	/* memory.reclaim gives EAGAIN when it finds less than it was asked for. */
+	CHECK(fd >= 0 && (dprintf(fd, "%llu", (unsigned long long)number) > 0 || errno == EAGAIN));
+	close(fd);
+}
+
+uint64_t read_workers(const char *file, const char *label)
+{
+	char prefix[32], path[PATH_MAX], name[32];
+	DIR *proc = opendir("/proc");
+	struct dirent *entry;
+	uint64_t sum = 0;
+	int found = 0;
+
+	CHECK(proc);
+	snprintf(prefix, sizeof(prefix), "kgc/%d:", getpid());
+	while ((entry = readdir(proc))) {
+		snprintf(path, sizeof(path), "/proc/%s/comm", entry->d_name);
+		if (!read_text(path, name, sizeof(name)) || strncmp(name, prefix, strlen(prefix)))
+			continue;
+		snprintf(path, sizeof(path), "/proc/%s/%s", entry->d_name, file);
+		sum += read_number(path, label);
+		found++;
+	}
+	closedir(proc);
+	CHECK(found);
+	return sum;
+}
+
+bool is_guest(void)
+{
+	return !is_native() && getenv("KGC_MODULE");
+}
+
+static const char *path_of(const char *name, const char *file)
+{
+	static __thread char path[256];
+
+	snprintf(path, sizeof(path), "/sys/fs/cgroup/%s/%s", name, file);
+	return path;
+}
+
+void cgroup_create(const char *name)
+{
+	CHECK(is_guest() && !mkdir(path_of(name, ""), 0755));
+}
+
+void cgroup_enter(const char *name)
+{
+	cgroup_write(name, "cgroup.procs", 0);
+}
+
+uint64_t cgroup_read(const char *name, const char *file, const char *label)
+{
+	return read_number(path_of(name, file), label);
+}
+
+void cgroup_write(const char *name, const char *file, uint64_t number)
+{
+	write_number(path_of(name, file), number);
+}
+
+void cgroup_remove(const char *name)
+{
+	cgroup_write(name, "cgroup.kill", 1);
+	while (rmdir(path_of(name, ""))) {
+		CHECK(errno == EBUSY);
+		usleep(1000);
+	}
+}
+
+void *occupy(size_t bytes)
+{
+	char *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	for (size_t at = 0; at < bytes; at += 4 * KIB)
+		memory[at] = 1;
+	return memory;
+}
