@@ -115,7 +115,8 @@ KGC__FAST void kgc__store_value(struct kgc__cell *slot, uint64_t word)
 	}
 	if (kgc__has_ref_tags(self, word) && (word & KGC_REF_BITS))
 		kgc__commit(self, slot, offset, word | self->good_colours);
-	else	/* It publishes as kgc__commit() does. Litmus: store_load. */
+	else
+		/* It publishes as kgc__commit() does. Litmus: store_load. */
 		__atomic_store_n(&slot->word, word, __ATOMIC_RELEASE);
 	kgc__end(self);
 }
