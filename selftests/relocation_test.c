@@ -119,35 +119,52 @@ TEST(threads_that_race_to_heal_agree_on_one_copy)
 	EXPECT_GT(heap_stats().objects_copied, 0);
 }
 
-TEST(copied_objects_heal_once_and_without_a_system_call)
+/* The table is large and stays, so only loads can heal its slots. */
+static struct nodes *new_stale_table(void)
 {
-	struct kgc_stats before, after;
-	struct node *list;
+	struct nodes *table;
 
 	make_heap(32 * MIB);
-	list = new_list(LENGTH, 3);
+	table = new_nodes(2 * LENGTH);
+	for (size_t i = 0; i < table->length; i++) {
+		kgc_store(&table->at[i], new_node(i));
+		make_garbage(1);
+	}
 	collect_full(1);
-	before = heap_stats();
-	EXPECT_GT(list_moved(list), LENGTH * 9 / 10);
-	after = heap_stats();
-	EXPECT_EQ(LENGTH - 1, after.heals_inline - before.heals_inline);
-	EXPECT_EQ(before.heals_ioctl, after.heals_ioctl);
-	EXPECT_TRUE(list_intact(list, LENGTH));
-	EXPECT_EQ(after.heals_inline, heap_stats().heals_inline);
+	return table;
+}
+
+static size_t table_moved(struct nodes *table)
+{
+	size_t moved = 0;
+
+	for (size_t i = 0; i < table->length; i++) {
+		struct node *node = kgc_load(&table->at[i]);
+
+		CHECK(node_intact(node, i));
+		moved += node_moved(node);
+	}
+	return moved;
+}
+
+TEST(copied_objects_heal_once_and_without_a_system_call)
+{
+	struct nodes *table = new_stale_table();
+	struct kgc_stats before = heap_stats();
+
+	EXPECT_GT(table_moved(table), table->length * 9 / 10);
+	EXPECT_EQ(0, table_moved(table));
+	EXPECT_EQ(table->length, heap_stats().heals_inline - before.heals_inline);
+	EXPECT_EQ(before.heals_ioctl, heap_stats().heals_ioctl);
 }
 
 TEST(header_that_does_not_know_the_tables_heals_by_ioctl)
 {
-	struct node *list;
+	struct nodes *table = new_stale_table();
 
-	make_heap(32 * MIB);
-	list = new_list(LENGTH, 3);
-	collect_full(1);
-	kgc_poll();
 	own_block()->table_format = KGC_TABLE_FORMAT + 1;
-	EXPECT_GT(list_moved(list), LENGTH * 9 / 10);
-	EXPECT_TRUE(list_intact(list, LENGTH));
-	EXPECT_GE(heap_stats().heals_ioctl, LENGTH - 1);
+	EXPECT_GT(table_moved(table), table->length * 9 / 10);
+	EXPECT_GE(heap_stats().heals_ioctl, table->length);
 }
 
 #define PIN_PERIOD	100
