@@ -148,7 +148,7 @@ static size_t count_mappings(void)
 TEST(largest_heap_has_a_fixed_few_mappings)
 {
 	struct kgc_ioc_segments segments = { .size = sizeof(segments) };
-	int fd = open_heap(KGC_MAX_HEAP_BYTES);
+	int fd = open_heap(scaled(KGC_MAX_HEAP_BYTES, 1024 * MIB));
 	struct kgc_ioc_init init = describe_heap(fd);
 
 	SKIP_IF_NATIVE("rules for mmap");
