@@ -121,6 +121,7 @@ static void contend(void *unused)
 		mutex_unlock(&shared.mutex);
 
 		down_write(&shared.sem);
+		CHECK(!down_read_trylock(&shared.sem));
 		shared.pair[0]++;
 		if (round % 512 == 0)
 			usleep_range(20, 20);
@@ -128,7 +129,7 @@ static void contend(void *unused)
 		up_write(&shared.sem);
 
 		down_read(&shared.sem);
-		CHECK(shared.pair[0] == shared.pair[1]);
+		CHECK(shared.pair[0] == shared.pair[1] && !down_write_trylock(&shared.sem));
 		up_read(&shared.sem);
 	}
 }
