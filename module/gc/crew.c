@@ -178,7 +178,10 @@ static void call_runners(struct kgc_heap *heap)
 
 	while (crew->nr_runners < crew->wanted && add_runner(heap))
 		;
+	/* A new runner acts on this, and then takes the lock before it reads worker->runner. */
+	spin_lock(&crew->lock);
 	WRITE_ONCE(crew->helping, crew->wanted);
+	spin_unlock(&crew->lock);
 	if (crew->wanted > 1)
 		kgc_crew_wake(heap);
 }
