@@ -115,7 +115,12 @@ proctype thread(byte me)
 #endif
 		:: d_step { pointer != ON_STACK -> is_used = false }
 		:: d_step { armed[me] -> sync() }
-		:: atomic { me == 1 && pointer != me -> gone[me] = true; user = NOBODY; goto exited }
+		:: atomic {
+			me == 1 && pointer != me ->
+			gone[me] = true;
+			user = NOBODY;
+			goto exited
+		}
 		:: break
 		od;
 		skip;
