@@ -4,6 +4,7 @@
  */
 #include <ucontext.h>
 
+#include "lib/raw.h"
 #include "lib/soak.h"
 #include "lib/test.h"
 #include "lib/watch.h"
@@ -185,9 +186,10 @@ struct coroutine {
 static struct coroutine coroutines[POOL];
 
 /* It may be in another thread after each of these. */
-static void yield(struct coroutine *self)
+static __always_inline void yield(struct coroutine *self)
 {
 	CHECK(!swapcontext(&self->scanned.context, self->caller));
+	CHECK(kgc__self == own_block());
 }
 
 /* The helpers are inlined here, where a compiler is tempted to keep a thread's address. */

@@ -43,10 +43,29 @@ KGC__PER_OBJECT struct kgc__device kgc__dev;
 
 /* Armed for good, so that a thread's first helper attaches it. */
 KGC__PER_OBJECT struct kgc_thread_block kgc__unattached;
+__attribute__((used))
 KGC__PER_OBJECT KGC__PER_THREAD struct kgc_thread_block *kgc__self = &kgc__unattached;
 
 #ifdef __cplusplus
 }
+#endif
+
+#ifdef __aarch64__
+/*
+ * Compilers keep the thread pointer in a register across calls, but a coroutine
+ * may come back from one in another thread. x86-64 goes through %fs each time.
+ */
+KGC__FAST struct kgc_thread_block **kgc__find_self(void)
+{
+	uint64_t thread, offset;
+
+	__asm__("adrp %0, :gottprel:kgc__self\n\tldr %0, [%0, #:gottprel_lo12:kgc__self]"
+		: "=r"(offset));
+	__asm__ __volatile__("mrs %0, tpidr_el0" : "=r"(thread));
+	return (struct kgc_thread_block **)(uintptr_t)(thread + offset);
+}
+
+#define kgc__self	(*kgc__find_self())
 #endif
 
 KGC__FAST int kgc__fd(void)
