@@ -98,7 +98,8 @@ TEST_F(value, tags_survive_moves_in_and_between_generations)
 
 	/* The array is old now. Nothing loads these, so the collector heals them. */
 	fill(slots);
-	recycle_heap();
+	collect_minor(2);
+	collect_full(1);
 	count_moved(slots);
 }
 

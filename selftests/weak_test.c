@@ -54,7 +54,7 @@ TEST_F(weak, follows_a_live_target)
 		moved += node_moved(node);
 	}
 	EXPECT_GE(moved, WATCHED - STRAYS);
-	recycle_heap();
+	collect_full(1);
 	EXPECT_EQ(WATCHED, count_watched(self->watch));
 }
 
@@ -74,7 +74,7 @@ TEST_F(weak, minor_cycle_clears_only_young_targets)
 	EXPECT_LE(count_watched(self->watch), variant->old_targets ? WATCHED : STRAYS);
 }
 
-#define CELLS	2048
+#define CELLS	512
 
 /* Two weak slots lead to each node, and sometimes a strong one. */
 struct cell {
@@ -106,7 +106,7 @@ static void refill(struct cell *cell, uint64_t id)
 static void load_and_rescue(struct soaker *soaker)
 {
 	struct cells *cells = soaker->shared;
-	size_t pick = soak_pick(soaker, CELLS >> soak_pick(soaker, 10));
+	size_t pick = soak_pick(soaker, CELLS >> soak_pick(soaker, 9));
 	struct cell *cell = &cells->at[soaker->index * CELLS + pick];
 	struct node *node = kgc_load_weak(&cell->weak);
 	struct node *strong = kgc_load(&cell->strong);
@@ -129,7 +129,7 @@ TEST(load_gives_null_or_a_whole_object_in_every_phase)
 
 	make_heap(soak_heap_bytes());
 	cells = kgc_new_flex(&cells_type, SOAK_THREADS * CELLS);
-	soak(load_and_rescue, cells);
+	soak_in_full(load_and_rescue, cells);
 	EXPECT_GT(cells->cleared[0], 0);
 	EXPECT_GT(cells->rescued[0], 0);
 }

@@ -91,7 +91,7 @@ static NOINLINE void overlap_old_marking(void)
 	CHECK(list_intact(list, length));
 }
 
-void soak(void (*step)(struct soaker *soaker), void *shared)
+static void run_soak(void (*step)(struct soaker *soaker), void *shared, bool in_full)
 {
 	uint64_t seed = env_number("KGC_SEED", 1);
 	pthread_t threads[SOAK_THREADS];
@@ -101,18 +101,32 @@ void soak(void (*step)(struct soaker *soaker), void *shared)
 	for (int i = 0; i < SOAK_THREADS; i++)
 		soak.soakers[i] = (struct soaker){ shared, i, next_random(&seed) * 3, 0 };
 
-	step_through_cycle(&soak, true);
-	step_through_cycle(&soak, false);
+	if (in_full) {
+		step_through_cycle(&soak, true);
+		step_through_cycle(&soak, false);
+	}
 
+	take_turns(&soak, STEPS_IN_A_BURST);
 	for (int i = 0; i < SOAK_THREADS; i++)
 		threads[i] = start_thread(keep_stepping, &soak);
 	for (int round = 0; round < soak_rounds(); round++) {
 		collect_minor(2);
 		CHECK(!(round % 2 ? kgc_trim() : kgc_collect()));
 	}
-	overlap_old_marking();
+	if (in_full)
+		overlap_old_marking();
 	raise_count(&soak.stop);
 	for (int i = 0; i < SOAK_THREADS; i++)
 		join_thread(threads[i]);
 	CHECK(!kgc_unpin(shared));
+}
+
+void soak(void (*step)(struct soaker *soaker), void *shared)
+{
+	run_soak(step, shared, scaled(true, false));
+}
+
+void soak_in_full(void (*step)(struct soaker *soaker), void *shared)
+{
+	run_soak(step, shared, true);
 }

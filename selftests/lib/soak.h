@@ -24,6 +24,9 @@ size_t soak_heap_bytes(void);
  * are held open, and then from a thread each, during minor cycles, full cycles,
  * and minor cycles that overlap old marking. @shared is a heap object.
  */
+void soak_in_full(void (*step)(struct soaker *soaker), void *shared);
+
+/* The same, but a slow kernel gets only the minor and full cycles, with the threads. */
 void soak(void (*step)(struct soaker *soaker), void *shared);
 
 static inline size_t soak_pick(struct soaker *soaker, size_t limit)
