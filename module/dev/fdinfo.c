@@ -95,14 +95,14 @@ static enum kind classify(const struct kgc_space *space, unsigned long offset, s
 	return state == KGC_OLD ? OLD : YOUNG;
 }
 
-/* The commonest kind among the regions that have memory, and how full those are. */
+/* The commonest kind among the regions that have memory, and how full the whole cell is. */
 static void show_cell(struct seq_file *out, const struct kgc_space *space, unsigned long first,
 		      unsigned long count)
 {
 	const struct kgc_layout *layout = &space->layout;
 	unsigned long votes[KINDS] = {}, index;
 	enum kind kind, winner = ABSENT;
-	size_t live, total = 0, room = 0;
+	size_t live, total = 0;
 
 	for (index = first; index < first + count; index++) {
 		kind = classify(space, index << layout->region_shift, &live);
@@ -111,10 +111,9 @@ static void show_cell(struct seq_file *out, const struct kgc_space *space, unsig
 		if (++votes[kind] > votes[winner])
 			winner = kind;
 		total += live;
-		room += layout->region_bytes;
 	}
 	seq_putc(out, kind_letters[winner]);
-	seq_putc(out, '0' + (room ? min_t(size_t, total * 10 / room, 9) : 0));
+	seq_putc(out, '0' + min_t(size_t, total * 10 / (count << layout->region_shift), 9));
 }
 
 static void show_map(struct seq_file *out, const struct kgc_space *space)
