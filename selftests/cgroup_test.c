@@ -14,6 +14,9 @@
 #define PARAMETER(name)	"/sys/module/kgc/parameters/max_user_" name
 #define USER		4001
 
+/* A case that timed out would leave its limit in force for the programs that follow. */
+#define QUOTA_TIMEOUT_S	300
+
 static size_t charged(void)
 {
 	return cgroup_read(GROUP, "memory.current", "");
@@ -313,12 +316,12 @@ static void check_limit_of_one(const char *parameter)
 	CHECK(child_succeeded(&child));
 }
 
-TEST_F(quota, heaps_are_limited_for_each_user)
+TEST_F_TIMEOUT(quota, heaps_are_limited_for_each_user, QUOTA_TIMEOUT_S)
 {
 	check_limit_of_one(PARAMETER("heaps"));
 }
 
-TEST_F(quota, workers_are_limited_for_each_user)
+TEST_F_TIMEOUT(quota, workers_are_limited_for_each_user, QUOTA_TIMEOUT_S)
 {
 	check_limit_of_one(PARAMETER("workers"));
 }
@@ -332,7 +335,7 @@ static int allocate_as(void *uid)
 	return kgc_new_bytes(4 * MIB) ? 0 : errno;
 }
 
-TEST_F(quota, bytes_are_limited_for_each_user)
+TEST_F_TIMEOUT(quota, bytes_are_limited_for_each_user, QUOTA_TIMEOUT_S)
 {
 	struct child holder, child;
 

@@ -77,7 +77,11 @@ static const char *path_of(const char *name, const char *file)
 
 void cgroup_create(const char *name)
 {
-	CHECK(is_guest() && !mkdir(path_of(name, ""), 0755));
+	CHECK(is_guest());
+	/* A case that timed out has left its own behind. */
+	if (!access(path_of(name, ""), F_OK))
+		cgroup_remove(name);
+	CHECK(!mkdir(path_of(name, ""), 0755));
 }
 
 void cgroup_enter(const char *name)
