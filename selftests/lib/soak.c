@@ -73,6 +73,30 @@ static NOINLINE void make_old_garbage(size_t bytes)
 	kgc_keep_alive(object);
 }
 
+/*
+ * Stays in mid-barrier, and is late for the handshakes that begin old marking.
+ * The others meanwhile fill the nursery, however the threads are scheduled.
+ */
+static void *delay_old_marking(void *stop)
+{
+	bool was_marking = false;
+
+	while (!read_count(stop)) {
+		struct kgc_thread_block *block = kgc__begin_synced();
+		bool marking = block->log_mask & block->colours[KGC_OLD];
+		bool beginning = block->flags & KGC_THREAD_LOG_STORED;
+
+		while (!kgc__armed(block) && !read_count(stop))
+			usleep(100);
+		if (!beginning)
+			was_marking = marking;
+		else if (marking && !was_marking)
+			usleep(is_native() ? 20000 : 100000);
+		kgc__end(block);
+	}
+	return NULL;
+}
+
 /* Old marking takes long on the list, and meanwhile the nursery runs short. */
 static NOINLINE void overlap_old_marking(void)
 {
@@ -80,12 +104,16 @@ static NOINLINE void overlap_old_marking(void)
 	struct node *list = new_list(length, 0);
 	struct kgc_stats stats = heap_stats();
 	uint64_t wanted = stats.overlapped_cycles + soak_rounds();
+	int stop = 0;
+	pthread_t delayer = start_thread(delay_old_marking, &stop);
 
 	for (int tries = 0; stats.overlapped_cycles < wanted; stats = heap_stats()) {
 		CHECK(tries++ < MOST_TRIES * soak_rounds());
 		make_old_garbage(soak_heap_bytes() / 8);
 		make_garbage(soak_heap_bytes() / 2);
 	}
+	raise_count(&stop);
+	join_thread(delayer);
 	/* The cycle that ends that marking comes first. */
 	collect_full(1);
 	CHECK(list_intact(list, length));
