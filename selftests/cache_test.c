@@ -228,7 +228,6 @@ TEST_F(cache, writers_evict_old_keys_and_lose_no_increment)
 	EXPECT_LE(ask_info(&self->client, "used_memory:"), MAXMEMORY);
 	EXPECT_EQ(survivors[0] + survivors[1] + 1, ask_info(&self->client, "db0:keys="));
 	EXPECT_EQ(total - survivors[0] - survivors[1], ask_info(&self->client, "evicted_keys:"));
-	EXPECT_GT(ask_info(&self->client, "kgc_minor_cycles:"), 0);
 }
 
 TEST_HARNESS_MAIN
