@@ -59,7 +59,7 @@ static int do_sync(struct kgc_call *call)
 {
 	struct kgc_heap *heap = call->heap;
 	u32 flags = call->arg.plain.flags;
-	int err = flags & KGC_SYNC_LOG ? kgc_pacer_wait_for_logs(heap) : 0;
+	int err = flags & KGC_SYNC_LOG ? kgc_pacer_wait_for_logs(heap, call->thread) : 0;
 
 	err = err ?: kgc_thread_enter(heap, call->thread);
 	if (err)

@@ -63,11 +63,14 @@ size_t kgc_pacer_pace(struct kgc_heap *heap, struct kgc_demand *demand, size_t b
 	return min(bytes, allowance);
 }
 
-int kgc_pacer_wait_for_logs(struct kgc_heap *heap)
+int kgc_pacer_wait_for_logs(struct kgc_heap *heap, struct kgc_thread *thread)
 {
 	while (kgc_marking_log_is_long(heap) && !kgc_heap_error(heap)) {
 		if (signal_pending(current))
 			return -ERESTARTNOINTR;
+		/* It wakes too often for the director to take its roots, so it must answer. */
+		if (READ_ONCE(thread->armed) && !kgc_thread_enter(heap, thread))
+			kgc_thread_leave(thread);
 		take_step(heap);
 		cond_resched();
 	}

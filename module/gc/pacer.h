@@ -64,7 +64,7 @@ size_t kgc_pacer_limit(const struct kgc_heap *heap);
 size_t kgc_pacer_pace(struct kgc_heap *heap, struct kgc_demand *demand, size_t bytes);
 
 /* Helps or waits until the collector has caught up with the logs. */
-int kgc_pacer_wait_for_logs(struct kgc_heap *heap);
+int kgc_pacer_wait_for_logs(struct kgc_heap *heap, struct kgc_thread *thread);
 
 /*
  * Returns a region for the caller to publish, or an error. Unless the demand is

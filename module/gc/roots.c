@@ -69,7 +69,7 @@ static int scan_stacks(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
 	int err;
 
 	note_words(heap, &thread->block->handed, 1);
-	err = kgc_stacks_scan_entered(heap, thread, sp, &on_registered);
+	err = kgc_stacks_scan_entered(heap, thread, sp, signal_stack_end, &on_registered);
 	if (err)
 		return err;
 
@@ -99,8 +99,12 @@ int kgc_roots_scan_current(struct kgc_heap *heap, struct kgc_thread *thread)
 int kgc_roots_scan_snapshot(struct kgc_heap *heap, struct kgc_thread *thread,
 			    const struct kgc_snapshot *snapshot)
 {
+	int i, err = 0;
+
 	note_words(heap, snapshot->words, snapshot->nr_words);
-	return scan_stacks(heap, thread, snapshot->sp, snapshot->signal_stack_end);
+	for (i = 0; i < ARRAY_SIZE(snapshot->frames) && !err; i++)
+		err = scan(heap, snapshot->frames[i].start, snapshot->frames[i].end, false);
+	return err ?: scan_stacks(heap, thread, snapshot->sp, snapshot->signal_stack_end);
 }
 
 void kgc_roots_visit(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,

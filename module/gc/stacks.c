@@ -130,7 +130,7 @@ int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id)
 }
 
 int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
-			    bool *holds_sp)
+			    bool on_signal_stack, bool *holds_sp)
 {
 	int i, err = 0;
 
@@ -144,7 +144,10 @@ int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u6
 		if (mutex_lock_killable(&heap->stacks.lock))
 			return -EINTR;
 		range = xa_load(&heap->stacks.by_id, id);
-		if (range && sp >= range->start && sp < range->end) {
+		if (range && on_signal_stack) {
+			/* The handler may have interrupted it, at any depth. */
+			err = kgc_roots_scan_range(heap, range->start, range->end);
+		} else if (range && sp >= range->start && sp < range->end) {
 			/* A running stack is in use from its pointer, whatever it has said. */
 			*holds_sp = true;
 			err = kgc_roots_scan_range(heap, sp, range->end);

@@ -37,7 +37,7 @@ int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id);
 
 /* Part of the thread's answer. Also tells whether @sp is in one of those ranges. */
 int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
-			    bool *holds_sp);
+			    bool on_signal_stack, bool *holds_sp);
 
 /* Only once the scan has been accepted: after one that is refused, the thread may exit. */
 void kgc_stacks_stamp_entered(struct kgc_heap *heap, struct kgc_thread *thread);

@@ -7,13 +7,18 @@
 #include <linux/ptrace.h>
 #include <linux/sched/signal.h>
 #include <linux/sched/task_stack.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/smp.h>
 #include <linux/uaccess.h>
+#include <linux/unistd.h>
 
 #include "os/compat.h"
 #include "os/process.h"
 #include "os/task.h"
+
+/* Covers every register file but that of arm64's SME. */
+#define SIGNAL_FRAME_BYTES	SZ_16K
 
 struct kgc_task {
 	struct task_struct *task;
@@ -43,6 +48,12 @@ static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_stru
 	add_words(snapshot, &state->regs, READ_ONCE(state->size));
 }
 
+/* The system call that has not returned yet, or -1. */
+static long syscall_in_progress(struct pt_regs *regs)
+{
+	return READ_ONCE_NOCHECK(regs->ax) == -ENOSYS ? READ_ONCE_NOCHECK(regs->orig_ax) : -1;
+}
+
 #elif defined(CONFIG_ARM64)
 
 #define RED_ZONE_BYTES		0
@@ -57,6 +68,15 @@ static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_stru
 		  sizeof(task->thread.uw.fpsimd_state.vregs));
 	if (sve)
 		add_words(snapshot, sve, SVE_NUM_ZREGS * task->thread.vl[ARM64_VEC_SVE]);
+}
+
+/* The system call that has not returned yet, or -1. Delivering a signal forgets it. */
+static long syscall_in_progress(struct pt_regs *regs)
+{
+	s32 number = NO_SYSCALL;
+
+	copy_from_kernel_nofault(&number, &regs->syscallno, sizeof(number));
+	return number;
 }
 
 #else
@@ -160,6 +180,21 @@ static unsigned long switches(struct task_struct *task)
 	return READ_ONCE(task->nvcsw) + READ_ONCE(task->nivcsw);
 }
 
+static void find_frames(struct task_struct *task, struct pt_regs *regs,
+			struct kgc_snapshot *snapshot)
+{
+	u64 start = READ_ONCE(task->sas_ss_sp), size = READ_ONCE(task->sas_ss_size);
+	long number = syscall_in_progress(regs);
+
+	memset(snapshot->frames, 0, sizeof(snapshot->frames));
+	if (number >= 0 && number != __NR_rt_sigreturn)
+		return;
+	snapshot->frames[0].start = snapshot->sp - SIGNAL_FRAME_BYTES;
+	snapshot->frames[0].end = snapshot->sp;
+	snapshot->frames[1].start = start + size - min_t(u64, size, SIGNAL_FRAME_BYTES);
+	snapshot->frames[1].end = start + size;
+}
+
 /*
  * Kernel stacks are freed through RCU, and put_task_stack() is not exported.
  * task_pt_regs() would read the pointer a second time.
@@ -179,6 +214,7 @@ static bool read_registers(struct task_struct *task, struct kgc_snapshot *snapsh
 		add_vector_registers(snapshot, task);
 		snapshot->signal_stack_end = signal_stack_end_at(task, sp);
 		snapshot->sp = sp - RED_ZONE_BYTES;
+		find_frames(task, regs, snapshot);
 	}
 	rcu_read_unlock();
 	return stack;

@@ -5,6 +5,7 @@
 #ifndef KGC_OS_TASK_H
 #define KGC_OS_TASK_H
 
+#include <linux/kgc.h>
 #include <linux/types.h>
 
 /* Room for the general registers and for 32 vector registers of 2048 bits. */
@@ -17,6 +18,8 @@ struct kgc_task;
  * struct kgc_snapshot - a thread's registers
  * @sp: The lowest stack address in use, red zone included.
  * @signal_stack_end: The end of the alternate signal stack if @sp is on it, or 0.
+ * @frames: Where a signal frame would lie if the kernel is in the middle of building
+ *	or restoring one, which then holds registers that @words lacks. May be empty.
  * @stamp: For kgc_task_snapshot_end().
  * @nr_words: How much of @words is filled.
  * @words: The registers, in no particular order.
@@ -24,6 +27,7 @@ struct kgc_task;
 struct kgc_snapshot {
 	u64 sp;
 	u64 signal_stack_end;
+	struct kgc_stack_used frames[2];
 	unsigned long stamp;
 	unsigned int nr_words;
 	u64 words[KGC_SNAPSHOT_WORDS];
