@@ -102,7 +102,9 @@ static void *count_up(void *arg)
 TEST(threads_that_race_to_heal_agree_on_one_copy)
 {
 	make_heap(32 * MIB);
-	for (size_t round = 0; round < scaled(3, 1); round++) {
+	/* Racers that answer early may forward the whole list to itself, which is no race. */
+	for (size_t round = 0;
+	     round < scaled(3, 1) || (!heap_stats().objects_copied && round < 100); round++) {
 		struct racer racer = { .list = new_list(LENGTH, 3) };
 		pthread_t threads[WRITERS];
 		uint64_t passes = 0;
