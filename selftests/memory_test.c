@@ -285,6 +285,8 @@ TEST(pages_show_once_in_rss_and_add_no_mappings)
 	mappings = count_mappings();
 	empty = resident();
 	values = fill_heap(FILL_BYTES);
+	/* This count, and not the page tables, is what the OOM killer goes by. */
+	EXPECT_GE(read_number("/proc/self/status", "VmRSS:") * KIB, FILL_BYTES);
 	ASSERT_EQ(0, kgc_trim());
 	held = committed();
 	EXPECT_GE(resident() - empty, held / 16 * 15);

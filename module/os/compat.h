@@ -54,6 +54,21 @@ static inline unsigned long kgc_get_unmapped_area(unsigned long length)
 #endif
 }
 
+/*
+ * Before 6.2 a thread kept the pages that it mapped in a count of its own until it had
+ * taken 64 faults, which a heap's pages do not cause. The OOM killer does not see that count.
+ */
+static inline void kgc_publish_rss(struct mm_struct *mm)
+{
+#ifdef SPLIT_RSS_COUNTING
+	if (current->mm == mm) {
+		atomic_long_add(current->rss_stat.count[MM_FILEPAGES],
+				&mm->rss_stat.count[MM_FILEPAGES]);
+		current->rss_stat.count[MM_FILEPAGES] = 0;
+	}
+#endif
+}
+
 /* Registers a shrinker that knows about cgroups and nodes, or returns NULL. */
 static inline struct shrinker *
 kgc_shrinker_create(unsigned long (*count)(struct shrinker *, struct shrink_control *),

@@ -13,6 +13,7 @@
 #include <linux/vmalloc.h>
 #include <linux/xarray.h>
 
+#include "os/compat.h"
 #include "os/pressure.h"
 #include "os/process.h"
 #include "os/quota.h"
@@ -96,6 +97,7 @@ static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pg
 		if (count)
 			err = vm_insert_pages(vma, vma->vm_start +
 					      (index - vma->vm_pgoff) * PAGE_SIZE, pages, &left);
+		kgc_publish_rss(vma->vm_mm);
 		if (err && err != -EBUSY)
 			return err;
 		/* What comes next is a hole, a page that is there already, or the end. */
