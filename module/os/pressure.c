@@ -36,6 +36,7 @@
  * @arg: For it.
  * @lock: Guards the rest. Taken under the list's lock, and before the director's.
  * @pending: See kgc_pressure_is_pending().
+ * @exit_until: Once the owner is seen to be exiting, when patience with that ends; else 0.
  * @in_debt: The last answer left the cgroup over its limit.
  * @forgiven: Pages over the limit that were not the collector's doing, as when the limit
  *	has been lowered. It cannot grow while in debt, so overdrafts do not add up.
@@ -48,6 +49,7 @@ struct kgc_watch {
 	void *arg;
 	spinlock_t lock;	/* see above */
 	bool pending;
+	u64 exit_until;
 	bool in_debt;
 	unsigned long forgiven;
 	u64 until;
@@ -60,17 +62,42 @@ static struct list_lru watches;
 /* The list needs the shrinker's number, which 6.1 gives only to one that is running. */
 static DECLARE_COMPLETION(list_made);
 
-/* Changes whenever a heap that was pending no longer is. */
+/* Changes whenever a heap has answered, or has been freed. */
 static atomic_t answers;
 static DECLARE_WAIT_QUEUE_HEAD(answer_wait);
 
 static bool may_wait(const struct kgc_watch *watch, gfp_t gfp)
 {
 	/* Runners must not wait for each other, and kswapd has other things to reclaim. */
-	if ((current->flags & PF_KTHREAD) || !(gfp & __GFP_FS) || (gfp & __GFP_NORETRY))
+	if ((current->flags & (PF_KTHREAD | PF_EXITING)) || !(gfp & __GFP_FS) ||
+	    (gfp & __GFP_NORETRY))
 		return false;
 	/* That is the heap growing, which has its own way to wait, with no lock held. */
 	return current->mm != watch->owner->mm || !(gfp & __GFP_RETRY_MAYFAIL);
+}
+
+static bool is_exiting(struct kgc_owner *owner)
+{
+	struct task_struct *leader;
+	bool exiting;
+
+	rcu_read_lock();
+	leader = pid_task(owner->tgid, PIDTYPE_TGID);
+	exiting = !leader || (READ_ONCE(leader->signal->flags) & SIGNAL_GROUP_EXIT);
+	rcu_read_unlock();
+	return exiting;
+}
+
+/*
+ * A heap is freed a little after its owner's address space, which is when the OOM killer
+ * takes a victim for spent and would choose another.
+ */
+static bool is_about_to_free(struct kgc_watch *watch, u64 now)
+{
+	if (!watch->exit_until && is_exiting(watch->owner))
+		watch->exit_until = now + PATIENCE_JIFFIES;
+	return time_before64(now, watch->exit_until) ||
+	       (watch->pending && time_before64(now, watch->until));
 }
 
 struct canvass {
@@ -91,7 +118,7 @@ static enum lru_status ask_heap(KGC_LRU_WALK_PARAMETERS(item, arg))
 		WRITE_ONCE(watch->pending, true);
 		watch->until = now + PATIENCE_JIFFIES;
 	}
-	if (watch->pending && time_before64(now, watch->until) && may_wait(watch, canvass->gfp))
+	if (is_about_to_free(watch, now) && may_wait(watch, canvass->gfp))
 		canvass->worth_waiting = true;
 	spin_unlock(&watch->lock);
 	return LRU_SKIP;
@@ -148,8 +175,7 @@ void kgc_pressure_unwatch(struct kgc_owner *owner)
 	if (!owner->watch)
 		return;
 	kgc_list_lru_del(&watches, &owner->watch->link);
-	if (owner->watch->pending)
-		wake_waiters();
+	wake_waiters();
 	kmem_cache_free(watch_cache, owner->watch);
 }
 
