@@ -12,6 +12,7 @@
 
 /* How far past the cursor to fetch, so that the next objects find their lines. */
 #define KGC__PREFETCH_BYTES	512
+#define KGC__LOOP_ZERO_BYTES	128
 
 KGC__DEFINE(kgc__bytes_type, "bytes", 0, 1, { 0, 0, 0 });
 KGC__DEFINE(kgc__refs_type, "refs", 0, 8, { 0, 1, KGC_SLOT_REF });
@@ -20,6 +21,22 @@ KGC__DEFINE(kgc__refs_type, "refs", 0, 8, { 0, 1, KGC_SLOT_REF });
 KGC__FAST uint64_t kgc__type_bits(struct kgc_thread_block *self, const struct kgc_type *type)
 {
 	return KGC__READ(*type->cache) ^ self->type_key;
+}
+
+/* A call costs more than a short loop, and memset()'s masked stores stall the next load. */
+KGC__FAST void kgc__zero(void *object, size_t padded)
+{
+	struct kgc__cell *cell = (struct kgc__cell *)object;
+
+	if (__builtin_constant_p(padded) || padded > KGC__LOOP_ZERO_BYTES) {
+		__builtin_memset(object, 0, padded);
+		return;
+	}
+	do {
+		padded -= sizeof(*cell);
+		/* Atomic only so that the compiler does not make a memset() of it. */
+		KGC__WRITE(cell++->word, 0);
+	} while (padded);
 }
 
 KGC__FAST bool kgc__bump(uint64_t type_bits, size_t bytes, void **object)
@@ -37,7 +54,7 @@ KGC__FAST bool kgc__bump(uint64_t type_bits, size_t bytes, void **object)
 	__builtin_prefetch(kgc__cell_at(end + KGC__PREFETCH_BYTES), 1);
 	kgc__cell_at(start)->word = type_bits | (uint64_t)bytes << KGC_HEADER_SIZE_SHIFT;
 	*object = kgc__pointer(start + KGC_HEADER_BYTES);
-	__builtin_memset(*object, 0, padded);
+	kgc__zero(*object, padded);
 	kgc__end(self);
 	return true;
 }
