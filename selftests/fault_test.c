@@ -26,7 +26,7 @@
 #define SLABS		"/sys/kernel/debug/failslab/"
 #define PAGES		"/sys/kernel/debug/fail_page_alloc/"
 #define CPU_ONLINE	"/sys/devices/system/cpu/cpu1/online"
-#define LONG_TIMEOUT	(env_number("KGC_FAULT_EVERY", 0) ? 3600 : 120)
+#define LONG_TIMEOUT	(env_number("KGC_FAULT_EVERY", 0) ? 3600 : 300)
 
 /* Looks at the start of a file, which may be gone. */
 static bool file_says(const char *path, const char *text)

@@ -9,6 +9,10 @@
 
 #include "support.h"
 
+/* The limit is there to end a hang, and emulated guests share their CPUs. */
+#undef TEST_TIMEOUT_DEFAULT
+#define TEST_TIMEOUT_DEFAULT	150
+
 /* Leaves a case that only the real module can pass. @why says what it needs. */
 #define SKIP_IF_NATIVE(why) \
 	do { \
