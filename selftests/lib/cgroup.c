@@ -78,6 +78,11 @@ static const char *path_of(const char *name, const char *file)
 void cgroup_create(const char *name)
 {
 	CHECK(is_guest());
+	/*
+	 * The first cgroup and the last make the kernel patch its own code, which now and
+	 * then crashes an emulated guest. So one stays.
+	 */
+	mkdir(path_of("kgc_lasting", ""), 0755);
 	/* A case that timed out has left its own behind. */
 	if (!access(path_of(name, ""), F_OK))
 		cgroup_remove(name);
