@@ -130,7 +130,8 @@ static inline void kgc_shrinker_destroy(struct shrinker *shrinker)
 static inline struct fpu *kgc_task_fpu(struct task_struct *task)
 {
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 16, 0)
-	return x86_task_fpu(task);
+	/* What x86_task_fpu() computes; with CONFIG_X86_DEBUG_FPU that is not exported. */
+	return (void *)task + sizeof(*task);
 #else
 	return &task->thread.fpu;
 #endif
