@@ -132,7 +132,9 @@ struct value_pairs {
 
 TEST(tagged_values)
 {
-	struct kgc_config config = { .max_bytes = 16 * MIB, .tagging = KGC_LOW_TAGS(0x55) };
+	struct kgc_config config = {
+		.max_bytes = 16 * MIB, .tagging = KGC_LOW_TAGS(0x55), .no_idle_trim = true
+	};
 	struct value_pairs *pairs;
 	struct nodes *keys;
 	size_t cleared = 0;

@@ -248,7 +248,9 @@ static void shuffle_chains(struct nodes *table, uint64_t *random)
 TEST(minor_cycles_run_during_old_marking_and_lose_nothing)
 {
 	const size_t max_bytes = scaled(16, 8) * MIB;
-	const struct kgc_config config = { .max_bytes = max_bytes, .workers = 1 };
+	const struct kgc_config config = {
+		.max_bytes = max_bytes, .workers = 1, .no_idle_trim = true
+	};
 	uint64_t random = 1, fulls_then = 0;
 	struct kgc_stats stats;
 	struct nodes *table;

@@ -163,7 +163,7 @@ static int run_idle_case(void *arg)
 	struct idle_case *idle_case = arg;
 
 	alarm(GIVE_UP_S);
-	make_heap(HEAP_BYTES);
+	make_idling_heap(HEAP_BYTES);
 	idle_case->run();
 	return 0;
 }
@@ -192,7 +192,7 @@ TEST(trim_compacts_and_returns)
 	struct values *values;
 	size_t full;
 
-	make_heap(HEAP_BYTES);
+	make_idling_heap(HEAP_BYTES);
 	values = fill_heap(FILL_BYTES);
 	full = resident();
 	thin_values(values, 10);
@@ -232,7 +232,7 @@ TEST(lowering_the_soft_limit_shrinks_the_heap)
 {
 	struct values *values;
 
-	make_heap(HEAP_BYTES);
+	make_idling_heap(HEAP_BYTES);
 	values = fill_heap(FILL_BYTES);
 	collect_full(1);
 	thin_values(values, 10);
@@ -250,7 +250,7 @@ TEST(soft_limit_refuses_nothing_and_changes_in_any_phase)
 	struct values *values;
 	uint64_t state = 1;
 
-	make_heap(HEAP_BYTES);
+	make_idling_heap(HEAP_BYTES);
 	ASSERT_EQ(0, kgc_set_soft_limit(1));
 	values = fill_heap(2 * MIB);
 	collector_start(&collector, 1);
@@ -281,7 +281,7 @@ TEST(pages_show_once_in_rss_and_add_no_mappings)
 	int mappings;
 
 	SKIP_IF_NATIVE("memory of its own");
-	make_heap(HEAP_BYTES);
+	make_idling_heap(HEAP_BYTES);
 	mappings = count_mappings();
 	empty = resident();
 	values = fill_heap(FILL_BYTES);

@@ -318,7 +318,9 @@ static NOINLINE void fill_shuffled(struct nodes *table)
 /* Marking hops between regions at every object, on several workers. */
 TEST(live_bytes_are_counted_exactly)
 {
-	const struct kgc_config config = { .max_bytes = 64 * MIB, .workers = 4 };
+	const struct kgc_config config = {
+		.max_bytes = 64 * MIB, .workers = 4, .no_idle_trim = true
+	};
 	struct nodes *table;
 	size_t expected;
 

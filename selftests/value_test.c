@@ -40,7 +40,9 @@ static FIXTURE_VARIANT(value) style;
 
 FIXTURE_SETUP(value)
 {
-	struct kgc_config config = { .max_bytes = soak_heap_bytes(), .tagging = variant->tagging };
+	struct kgc_config config = {
+		.max_bytes = soak_heap_bytes(), .tagging = variant->tagging, .no_idle_trim = true
+	};
 
 	style = *variant;
 	ASSERT_EQ(0, kgc_init(&config));

@@ -288,7 +288,8 @@ static int do_stats(struct kgc_call *call)
 	[_IOC_NR(KGC_IOC_##name)] = { fn, sizeof(struct type), known, how }
 
 static const struct kgc_op ops[] = {
-	OP(INIT, NULL, kgc_ioc_init, KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG, OP_OUT),
+	OP(INIT, NULL, kgc_ioc_init,
+	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
 	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG, OP_THREAD),
 	OP(REFILL, do_refill, kgc_ioc_alloc, 0, OP_THREAD),

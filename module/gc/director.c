@@ -278,7 +278,8 @@ static void tidy(struct kgc_heap *heap, enum kgc_cause cause)
 	u64 start = ktime_get_ns();
 
 	heap->journal.cause = cause;
-	run_request(heap, KGC_REQUEST_TRIM);
+	if (cause != KGC_CAUSE_IDLE || heap->director.trims_idle)
+		run_request(heap, KGC_REQUEST_TRIM);
 	kgc_idle_note_tidy(&heap->director.idle, before, heap->policy.base, ktime_get_ns() - start);
 }
 

@@ -43,6 +43,7 @@ enum kgc_nudge {
  * @wait: For it.
  * @nudges: &enum kgc_nudge
  * @working: It is in a cycle or in old marking.
+ * @trims_idle: Whether a heap that has gone quiet is tidied.
  * @soft_limit: The owner's, or 0.
  * @lock: Guards @request, @cause and @taken.
  * @request: The strongest that is waiting.
@@ -62,6 +63,7 @@ struct kgc_director {
 	wait_queue_head_t wait;
 	unsigned long nudges;
 	bool working;
+	bool trims_idle;
 	size_t soft_limit;
 	spinlock_t lock;		/* see above */
 	enum kgc_request request;

@@ -62,6 +62,7 @@ static int start(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 	heap->journal.logs = init->flags & KGC_INIT_LOG;
 	heap->type_key = (u64)(get_random_u32() | 1) << 32;
 	heap->director.soft_limit = init->soft_limit;
+	heap->director.trims_idle = !(init->flags & KGC_INIT_NO_IDLE_TRIM);
 
 	err = kgc_space_init(&heap->space, heap->owner, max_bytes, init->stress);
 	if (err)

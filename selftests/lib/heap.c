@@ -9,6 +9,13 @@
 
 void make_heap(size_t max_bytes)
 {
+	struct kgc_config config = { .max_bytes = max_bytes, .no_idle_trim = true };
+
+	CHECK(!kgc_init(&config));
+}
+
+void make_idling_heap(size_t max_bytes)
+{
 	struct kgc_config config = { .max_bytes = max_bytes };
 
 	CHECK(!kgc_init(&config));

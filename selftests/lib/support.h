@@ -42,6 +42,9 @@ void wait_for_count(const int *count, int at_least);
 
 /* These abort where the function of <kgc.h> would return an error. */
 void make_heap(size_t max_bytes);
+
+/* Only this one trims itself when idle, which on a slow guest can be in mid-test. */
+void make_idling_heap(size_t max_bytes);
 struct kgc_stats heap_stats(void);
 void collect_full(int times);
 void collect_minor(int times);

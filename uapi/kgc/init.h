@@ -19,12 +19,15 @@
  * @workers: The most collector threads. By default, one for each usable CPU.
  * @tagging: Which words in a %KGC_VALUE are references; see KGC_LOW_TAGS() and
  *	KGC_HIGH_TAGS().
+ * @no_idle_trim: Do not collect and return memory merely because the program has
+ *	gone quiet. For one that would rather stay ready, or calls kgc_trim() itself.
  */
 struct kgc_config {
 	size_t max_bytes;
 	size_t soft_limit;
 	unsigned int workers;
 	struct kgc_tagging tagging;
+	bool no_idle_trim;
 };
 
 #ifdef __cplusplus
@@ -115,6 +118,7 @@ KGC__COLD int kgc_init(const struct kgc_config *config)
 		init.max_bytes = config->max_bytes;
 		init.soft_limit = config->soft_limit;
 		init.workers = config->workers;
+		init.flags |= config->no_idle_trim ? KGC_INIT_NO_IDLE_TRIM : 0;
 		init.tagging = config->tagging;
 	}
 	if (options && kgc__parse_options(options, &init))

@@ -87,11 +87,13 @@
  * @KGC_INIT_JOIN: Fail with ENOENT instead of creating a heap.
  * @KGC_INIT_VERIFY: Check every live object at each cycle.
  * @KGC_INIT_LOG: Keep a line about each cycle for %KGC_IOC_NEXT_LOG.
+ * @KGC_INIT_NO_IDLE_TRIM: Run no cycle merely because the program has gone quiet.
  */
 enum kgc_init_flags {
 	KGC_INIT_JOIN = 1 << 0,
 	KGC_INIT_VERIFY = 1 << 1,
 	KGC_INIT_LOG = 1 << 2,
+	KGC_INIT_NO_IDLE_TRIM = 1 << 3,
 };
 
 /**
