@@ -224,11 +224,11 @@ static __always_inline size_t open_object(struct kgc_marker *marker, struct kgc_
 }
 
 /* Returns the work that it took, in bytes. */
-static __always_inline size_t scan_task(struct kgc_marker *marker, int gen, u64 task)
+static noinline size_t scan_task(struct kgc_marker *marker, int gen, struct kgc_region *region,
+				 u64 task)
 {
 	struct kgc_heap *heap = marker->heap;
 	unsigned long object = task & KGC_TASK_OBJECT;
-	struct kgc_region *region = kgc_space_region(&heap->space, object);
 	size_t from = (task >> KGC_TASK_SLICE_SHIFT) * KGC_TASK_SLICE_BYTES;
 	size_t length, bytes, to;
 
@@ -261,27 +261,86 @@ static __always_inline size_t scan_task(struct kgc_marker *marker, int gen, u64 
 	return KGC_HEADER_BYTES + to - from;
 }
 
+/*
+ * The same for the common case, a first visit to a small object with a map of its
+ * slots. Returns 0, having done nothing, for any other.
+ *
+ * Most of those slots point into the object's own region and have the right colours.
+ * One subtraction shows that, and they need no lookup, heal or card.
+ */
+static __always_inline size_t scan_simple(struct kgc_marker *marker, int gen,
+					  struct kgc_region *region, u64 task, u64 origin)
+{
+	struct kgc_heap *heap = marker->heap;
+	unsigned long at = task - region->offset;
+	const struct kgc_shape *type;
+	size_t payload, bytes;
+	u64 *words, header, refs;
+
+	if (unlikely(task & ~KGC_TASK_OBJECT || region->large || READ_ONCE(region->awaited) ||
+		     !READ_ONCE(region->has_slots)))
+		return 0;
+	words = kgc_region_word(region, at);
+	header = READ_ONCE(*words++);
+	type = kgc_types_get(&heap->types, kgc_header_type(header));
+	payload = kgc_header_payload(header, false);
+	bytes = ALIGN(KGC_HEADER_BYTES + payload, KGC_WORD_BYTES);
+	if (unlikely(!type || !type->refs || payload < type->fixed_bytes ||
+		     bytes > region->bytes - at))
+		return 0;
+
+	kgc_liveness_add(&marker->liveness, &heap->space, task, bytes);
+	marker->scanned[gen]++;
+	origin += region->offset;
+	for (refs = type->refs; refs; refs &= refs - 1) {
+		u64 *slot = words + __ffs64(refs);
+		u64 word = READ_ONCE(*slot);
+
+		/* The rotation sends a misaligned one out of range. */
+		if (ror64(word - origin, ilog2(KGC_WORD_BYTES)) < region->nr_starts) {
+			kgc_mark(marker, region, region->offset + word - origin);
+		} else if (word) {
+			marker->type = type;
+			marker->payload = words;
+			marker->payload_offset = task + KGC_HEADER_BYTES;
+			visit_strong(marker, slot, false, false);
+		}
+	}
+	return min_t(size_t, bytes, 64 * KGC_WORD_BYTES);
+}
+
 void kgc_scan_tasks(struct kgc_marker *marker, int gen)
 {
 	struct kgc_mark_stack *stack = &marker->stacks[gen];
-	const struct kgc_space *space = &marker->heap->space;
+	const struct kgc_heap *heap = marker->heap;
+	const struct kgc_space *space = &heap->space;
+	/* What a healed slot would hold for an object of this generation at offset 0. */
+	u64 origin = kgc_ref_bits(kgc_ref_to(&space->layout, 0, kgc_good_colours(heap, gen)));
+	struct kgc_region *regions[PREFETCH_DEPTH];
 	unsigned int head = 0, tail = 0;
+	bool verify = heap->verify;
 	u64 queue[PREFETCH_DEPTH];
 	size_t work = 0;
 
 	marker->holder_is_old = gen == KGC_OLD;
 	for (;;) {
-		while (stack->count && tail - head < PREFETCH_DEPTH && work < BUDGET_BYTES) {
-			u64 task = stack->tasks[--stack->count];
-			unsigned long object = task & KGC_TASK_OBJECT;
-			struct kgc_region *region = kgc_space_region(space, object);
+		struct kgc_region *region;
+		size_t done;
+		u64 task;
 
-			prefetch(kgc_region_word(region, object - region->offset));
+		while (stack->count && tail - head < PREFETCH_DEPTH && work < BUDGET_BYTES) {
+			task = stack->tasks[--stack->count];
+			region = kgc_space_region(space, task & KGC_TASK_OBJECT);
+			prefetch(kgc_region_word(region, (task & KGC_TASK_OBJECT) - region->offset));
+			regions[tail % PREFETCH_DEPTH] = region;
 			queue[tail++ % PREFETCH_DEPTH] = task;
 		}
 		if (head == tail)
 			return;
-		work += scan_task(marker, gen, queue[head++ % PREFETCH_DEPTH]);
+		region = regions[head % PREFETCH_DEPTH];
+		task = queue[head++ % PREFETCH_DEPTH];
+		done = verify ? 0 : scan_simple(marker, gen, region, task, origin);
+		work += done ?: scan_task(marker, gen, region, task);
 	}
 }
 

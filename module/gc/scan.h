@@ -42,12 +42,17 @@ static __always_inline struct kgc_region *kgc_resolve(const struct kgc_heap *hea
 	return region;
 }
 
-/* The colours that the collector leaves on a reference into @region. */
-static inline u64 kgc_colours_for(const struct kgc_heap *heap, const struct kgc_region *region)
+/* The colours that the collector leaves on a reference into generation @gen. */
+static inline u64 kgc_good_colours(const struct kgc_heap *heap, int gen)
 {
-	if (READ_ONCE(region->state) == KGC_OLD)
+	if (gen == KGC_OLD)
 		return heap->phase.colours & kgc_colours(&heap->space.layout, KGC_OLD);
 	return heap->phase.colours;
+}
+
+static inline u64 kgc_colours_for(const struct kgc_heap *heap, const struct kgc_region *region)
+{
+	return kgc_good_colours(heap, READ_ONCE(region->state));
 }
 
 /* Scans grey objects of generation @gen from the marker's own stack, for a short while. */

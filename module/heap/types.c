@@ -70,6 +70,20 @@ static bool append_run(struct kgc_shape *type, const struct kgc_slot_run *run)
 	return true;
 }
 
+static u64 map_refs(const struct kgc_shape *type)
+{
+	const struct kgc_slot_run *run;
+	u64 refs = 0;
+
+	for (run = type->runs; run < type->runs + type->nr_runs; run++) {
+		if (run->kind != KGC_SLOT_REF || run_end(run) > type->fixed_bytes ||
+		    run_end(run) > 64 * KGC_WORD_BYTES)
+			return 0;
+		refs |= GENMASK_ULL(run->count - 1, 0) << run->offset / KGC_WORD_BYTES;
+	}
+	return refs;
+}
+
 static bool fill_type(struct kgc_shape *type, const struct kgc_ioc_type *arg,
 		      struct kgc_slot_run *runs)
 {
@@ -86,6 +100,7 @@ static bool fill_type(struct kgc_shape *type, const struct kgc_ioc_type *arg,
 	for (i = 0; i < arg->nr_runs; i++)
 		if (runs[i].count && !append_run(type, &runs[i]))
 			return false;
+	type->refs = map_refs(type);
 	return true;
 }
 

@@ -16,6 +16,8 @@
 
 /**
  * struct kgc_shape - one layout
+ * @refs: A bit for each word that is a slot, if all are strong, untagged and among
+ *	the first 64 words of the fixed part. Otherwise 0.
  * @fixed_bytes: The size of the part before the tail.
  * @element_bytes: The size of an element of the tail, or 0.
  * @nr_runs: The length of @runs.
@@ -26,6 +28,7 @@
  * @runs: Sorted, disjoint, and each within the fixed part or the first element.
  */
 struct kgc_shape {
+	u64 refs;
 	u32 fixed_bytes;
 	u32 element_bytes;
 	u32 nr_runs;

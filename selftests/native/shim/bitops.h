@@ -34,6 +34,11 @@
 #define hweight32(word)	hweight64((u32)(word))
 #define hweight_long	hweight64
 
+static inline u64 ror64(u64 word, unsigned int shift)
+{
+	return word >> (shift & 63) | word << (-shift & 63);
+}
+
 static inline int fls64(u64 word)
 {
 	return word ? __fls(word) + 1 : 0;
