@@ -160,6 +160,37 @@ TEST(copied_objects_heal_once_and_without_a_system_call)
 	EXPECT_EQ(before.heals_ioctl, heap_stats().heals_ioctl);
 }
 
+static NOINLINE struct node *new_sparse_list(bool prepend)
+{
+	struct node *head = new_node(0), *tail = head;
+
+	for (size_t i = 1; i < LENGTH; i++) {
+		struct node *node = new_node(i);
+
+		kgc_store(prepend ? &node->next : &tail->next, prepend ? head : node);
+		*(prepend ? &head : &tail) = node;
+		make_garbage(1);
+	}
+	return head;
+}
+
+TEST(copied_lists_run_upwards_and_need_no_heals_whichever_way_they_grew)
+{
+	make_heap(32 * MIB);
+	for (int prepend = 0; prepend < 2; prepend++) {
+		struct node *node = new_sparse_list(prepend), *next;
+		size_t neighbours = 0;
+		uint64_t heals;
+
+		collect_minor(1);
+		heals = heap_stats().heals_inline;
+		for (; (next = kgc_load(&node->next)); node = next)
+			neighbours += (char *)next == (char *)node + NODE_BYTES;
+		EXPECT_GT(neighbours, LENGTH * 9 / 10);
+		EXPECT_LT(heap_stats().heals_inline - heals, LENGTH / 10);
+	}
+}
+
 TEST(header_that_does_not_know_the_tables_heals_by_ioctl)
 {
 	struct nodes *table = new_stale_table();

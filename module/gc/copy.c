@@ -13,6 +13,10 @@
 /* How far ahead of the object being copied to fetch the source. */
 #define PREFETCH_WORDS		8
 
+/* What decides the direction in which a range is copied. */
+#define SAMPLE_OBJECTS		8
+#define SAMPLE_BYTES		64
+
 struct tally {
 	u64 objects;
 	u64 bytes;
@@ -28,7 +32,7 @@ void kgc_copy_number_target(struct kgc_heap *heap, struct kgc_region *region)
 			kgc_tables_add_destination(&heap->tables[gen], &heap->space.layout, region);
 }
 
-/* Called with the target lock held. What was not used goes back if it is at the top. */
+/* Called with the target lock held. What was not used goes back if it borders on the room. */
 static void retire(struct kgc_heap *heap, struct kgc_copy_buffer *buffer, int gen)
 {
 	struct kgc_target *target = &heap->relocation.targets[gen];
@@ -36,11 +40,11 @@ static void retire(struct kgc_heap *heap, struct kgc_copy_buffer *buffer, int ge
 
 	if (!region)
 		return;
-	atomic_long_add(buffer->at - buffer->start, &region->live_bytes);
+	atomic_long_add(buffer->end - buffer->at, &region->live_bytes);
 	if (gen == KGC_OLD && heap->marking.active[KGC_OLD])
-		atomic_long_add(buffer->at - buffer->start, &region->marked_bytes);
-	if (target->region == region && target->top == buffer->end)
-		target->top = buffer->at;
+		atomic_long_add(buffer->end - buffer->at, &region->marked_bytes);
+	if (target->region == region && target->room == buffer->start)
+		target->room = buffer->at;
 	*buffer = (struct kgc_copy_buffer){};
 }
 
@@ -65,7 +69,7 @@ static bool open_target(struct kgc_copier *copier, int gen)
 	region->age = 1;
 	kgc_copy_number_target(heap, region);
 	kgc_region_publish(region, gen);
-	heap->relocation.targets[gen] = (struct kgc_target){ .region = region };
+	heap->relocation.targets[gen] = (struct kgc_target){ region, region->bytes };
 	kgc_director_check_pool(heap);
 	return true;
 }
@@ -75,17 +79,16 @@ static noinline bool refill(struct kgc_copier *copier, int gen, size_t bytes)
 	struct kgc_copy_buffer *buffer = &copier->buffers[gen];
 	struct kgc_heap *heap = copier->heap;
 	struct kgc_target *target = &heap->relocation.targets[gen];
-	size_t region_bytes = heap->space.layout.region_bytes;
 	size_t wanted = max_t(size_t, BUFFER_BYTES, OBJECTS_PER_BUFFER * bytes);
 
 	mutex_lock(&heap->relocation.target_lock);
 	retire(heap, buffer, gen);
-	if ((target->region && bytes <= region_bytes - target->top) || open_target(copier, gen)) {
+	if ((target->region && bytes <= target->room) || open_target(copier, gen)) {
 		buffer->region = target->region;
-		buffer->start = target->top;
-		buffer->at = target->top;
-		buffer->end = min(ALIGN(target->top + wanted, BITMAP_WORD_BYTES), region_bytes);
-		target->top = buffer->end;
+		buffer->end = target->room;
+		buffer->at = target->room;
+		buffer->start = ALIGN_DOWN(buffer->end - min(wanted, buffer->end), BITMAP_WORD_BYTES);
+		target->room = buffer->start;
 	}
 	mutex_unlock(&heap->relocation.target_lock);
 	return buffer->region;
@@ -187,7 +190,7 @@ static __always_inline void heal_run(void *arg, size_t start, size_t end, u32 ki
 }
 
 /*
- * Objects mostly point at older neighbours, which have just been copied. Healing
+ * Objects mostly point at neighbours that have just been copied. Healing
  * their slots now takes no atomic operation, and saves the owner a slow load and the
  * next cycle a card. Returns whether a slot keeps a young colour.
  */
@@ -230,24 +233,24 @@ static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_re
 			      kgc_object_address(&copier->heap->space.layout, region->offset + at));
 		return false;
 	}
-	if (unlikely(bytes > buffer->end - buffer->at) && !refill(copier, gen, bytes))
+	if (unlikely(bytes > buffer->at - buffer->start) && !refill(copier, gen, bytes))
 		return false;
 	number = buffer->region->number[region->state];
 	if (unlikely(!number))
 		return false;
 
-	to = kgc_region_word(buffer->region, buffer->at);
+	to = kgc_region_word(buffer->region, buffer->at - bytes);
 	points_young = (copy_words(to, from, header, bytes) &
 			kgc_all_colours(&copier->heap->space.layout)) &&
 		       heal_copy(copier->heap, to, header);
 	kgc_delay_point(KGC_PER_OBJECT);
-	if (!kgc_forwarding_install(entry, kgc_entry_make(number, buffer->at)))
+	if (!kgc_forwarding_install(entry, kgc_entry_make(number, buffer->at - bytes)))
 		return true;
 
+	buffer->at -= bytes;
 	__set_bit(buffer->at / KGC_WORD_BYTES, buffer->region->valid);
 	if (gen == KGC_OLD)
 		arrive_old(copier->heap, buffer, bytes, points_young);
-	buffer->at += bytes;
 	tally->objects++;
 	tally->bytes += bytes;
 	return true;
@@ -262,28 +265,56 @@ static void prefetch_word(const struct kgc_region *region, unsigned long word)
 						 __ffs(bits) * KGC_WORD_BYTES));
 }
 
+/* Whether a sample from [@from, @to) mostly points at lower neighbours. Data may mislead it. */
+static bool points_down(const struct kgc_layout *layout, const struct kgc_region *region,
+			unsigned long from, unsigned long to)
+{
+	unsigned long bit = from / KGC_WORD_BYTES;
+	int sampled = 0, lean = 0;
+
+	for_each_set_bit_from(bit, region->valid, to / KGC_WORD_BYTES) {
+		unsigned long at = bit * KGC_WORD_BYTES;
+		size_t i, bytes = min_t(size_t, kgc_region_object_bytes(region, at), SAMPLE_BYTES);
+
+		for (i = KGC_HEADER_BYTES; i < bytes; i += KGC_WORD_BYTES) {
+			kgc_ref_t ref = kgc_ref_in(READ_ONCE(*kgc_region_word(region, at + i)));
+			unsigned long target = kgc_ref_object(layout, ref) - region->offset;
+
+			if (target < region->bytes)
+				lean += target < at ? 1 : -1;
+		}
+		if (++sampled == SAMPLE_OBJECTS)
+			break;
+	}
+	return lean > 0;
+}
+
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
 		    unsigned long to)
 {
 	struct kgc_heap *heap = copier->heap;
 	int gen = kgc_relocation_promotes(&heap->relocation, region) ? KGC_OLD : KGC_YOUNG;
+	int step = points_down(&heap->space.layout, region, from, to) ? 1 : -1;
+	unsigned long word = (step > 0 ? from : to - 1) / BITMAP_WORD_BYTES;
+	unsigned long words = (to - from) / BITMAP_WORD_BYTES;
 	struct tally tally = {};
 	bool can_copy = true;
 	struct kgc_table table;
-	unsigned long word;
 	u32 *entry = NULL;
 
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
 		return;
-	for (word = from / BITMAP_WORD_BYTES; word < to / BITMAP_WORD_BYTES; word++) {
+	for (; words--; word += step) {
 		unsigned long bits = region->valid[word];
 
-		prefetch_word(region, word + PREFETCH_WORDS);
-		for (; bits; bits &= bits - 1) {
-			unsigned long at = word * BITMAP_WORD_BYTES + __ffs(bits) * KGC_WORD_BYTES;
+		prefetch_word(region, word + step * PREFETCH_WORDS);
+		while (bits) {
+			unsigned long bit = step > 0 ? __ffs(bits) : __fls(bits);
+			unsigned long at = word * BITMAP_WORD_BYTES + bit * KGC_WORD_BYTES;
 
-			entry = entry ? entry + 1 : kgc_table_entry(&table, at);
+			bits ^= BIT(bit);
+			entry = entry ? entry + step : kgc_table_entry(&table, at);
 			if (READ_ONCE(*entry))
 				continue;
 			/* One failure stands for the range, since finding that out can be slow. */

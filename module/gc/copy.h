@@ -3,6 +3,10 @@
  * Settling single objects of a chosen region: by a copy, or by forwarding the
  * object to itself. The table entry decides between all who try. Callers hold one
  * of the region's copiers.
+ *
+ * A range is copied in the direction that takes targets before the objects that point
+ * at them, and buffers are filled from the top. So a copy's slots can be healed at
+ * once, and following them leads upwards, which is the way that CPUs prefetch best.
  */
 #ifndef KGC_GC_COPY_H
 #define KGC_GC_COPY_H
@@ -14,9 +18,9 @@ struct kgc_heap;
 /**
  * struct kgc_copy_buffer - a piece of a destination region
  * @region: The region, or NULL.
- * @start: Where the piece begins.
- * @at: Its next free byte.
- * @end: Where it ends, which no word of the region's bitmaps straddles.
+ * @start: Where the piece begins, which no word of the region's bitmaps straddles.
+ * @at: Where its lowest object starts.
+ * @end: Where it ends.
  */
 struct kgc_copy_buffer {
 	struct kgc_region *region;

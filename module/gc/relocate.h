@@ -20,10 +20,10 @@
 
 struct kgc_thread;
 
-/* The region that copies go to, and how much of it has been handed out. */
+/* The region that copies go to, and how much at its start has not been handed out. */
 struct kgc_target {
 	struct kgc_region *region;
-	unsigned long top;
+	unsigned long room;
 };
 
 /**
