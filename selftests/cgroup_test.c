@@ -71,6 +71,19 @@ TEST_F(cgroup, pages_and_metadata_are_charged)
 	EXPECT_GE(charged(), pinned + FILL_BYTES / 16);
 }
 
+TEST_F(cgroup, min_bytes_is_charged_or_else_refused)
+{
+	struct kgc_config config = { .min_bytes = 32 * MIB };
+	size_t before = charged();
+
+	cgroup_write(GROUP, "memory.max", 24 * MIB);
+	ASSERT_EQ(-ENOMEM, kgc_init(&config));
+	EXPECT_LE(charged(), before + 4 * MIB);
+	config.min_bytes = 8 * MIB;
+	ASSERT_EQ(0, kgc_init(&config));
+	EXPECT_GE(charged(), config.min_bytes);
+}
+
 TEST_F(cgroup, collector_time_is_charged)
 {
 	struct values *values;
@@ -324,6 +337,28 @@ TEST_F_TIMEOUT(quota, heaps_are_limited_for_each_user, QUOTA_TIMEOUT_S)
 TEST_F_TIMEOUT(quota, workers_are_limited_for_each_user, QUOTA_TIMEOUT_S)
 {
 	check_limit_of_one(PARAMETER("workers"));
+}
+
+static int init_with_minimum(void *options)
+{
+	CHECK(!setenv("KGC_OPTIONS", options, 1));
+	return init_as(&(int){ USER });
+}
+
+/* The holder keeps the user's account open, so round two shows that round one has paid back. */
+TEST_F_TIMEOUT(quota, huge_pages_count_as_bytes, QUOTA_TIMEOUT_S)
+{
+	struct child holder, child;
+
+	write_number(PARAMETER("bytes"), 9 * MIB);
+	start_holder(&holder, hold_heap_as_user, MIB);
+	for (int round = 0; round < 2; round++) {
+		run_child(&child, init_with_minimum, "min=8M");
+		EXPECT_EQ(ENOMEM, child.exit_code);
+		run_child(&child, init_with_minimum, "min=6M");
+		EXPECT_TRUE(child_succeeded(&child));
+	}
+	end_holder(&holder);
 }
 
 /* Returns the errno of asking for 4 MiB at once, after twice that in garbage. */

@@ -138,7 +138,9 @@ static bool next_fault(struct attempt *attempt)
 
 TEST_F_TIMEOUT(failing, creating_a_heap, LONG_TIMEOUT)
 {
-	struct kgc_ioc_init init = { .size = sizeof(init), .max_bytes = 64 * MIB };
+	struct kgc_ioc_init init = {
+		.size = sizeof(init), .max_bytes = 256 * MIB, .min_bytes = 2 * MIB,
+	};
 	struct attempt attempt = { .request = KGC_IOC_INIT, .arg = &init };
 
 	while (next_fault(&attempt)) {

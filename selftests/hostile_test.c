@@ -31,10 +31,19 @@ FIXTURE(bystander) {
 	struct node *list;
 };
 
+/* A heap that has huge pages maps all of its pages in another way. */
+FIXTURE_VARIANT(bystander) {
+	const char *options;
+};
+
+FIXTURE_VARIANT_ADD(bystander, small_pages) { "" };
+FIXTURE_VARIANT_ADD(bystander, huge_pages) { "min=2M" };
+
 FIXTURE_SETUP(bystander)
 {
 	if (is_native())
 		SKIP(return, "the native build has no kernel to protect");
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", variant->options, 1));
 	catch_access_faults();
 	make_heap(4 * MIB);
 	self->list = new_list(LENGTH, 1);
@@ -129,14 +138,15 @@ static int attack_own_heap(void *arg)
 
 static unsigned long hostile_heaps(void)
 {
-	return env_number("KGC_HOSTILE_HEAPS", scaled(12, 4));
+	return env_number("KGC_HOSTILE_HEAPS", scaled(6, 2));
 }
 
 TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 30 + 10 * hostile_heaps())
 {
 	struct attack *attack = mmap(NULL, sizeof(*attack), PROT_READ | PROT_WRITE,
 				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	uint64_t seed = env_number("KGC_SEED", 1), cycles = 0, failed = 0;
+	uint64_t seed = env_number("KGC_SEED", 1 + (*variant->options ? hostile_heaps() : 0));
+	uint64_t cycles = 0, failed = 0;
 	struct child child;
 
 	for (unsigned long i = 0; i < hostile_heaps(); i++) {
@@ -505,7 +515,8 @@ static int fork_with_mapping(void *unused)
 	heap = describe_heap(kgc__fd());
 	object = reveal(new_own_bytes());
 	CHECK(!pipe(ends));
-	CHECK(!madvise((void *)heap.out_heap_address, heap.out_heap_length, MADV_DOFORK));
+	if (madvise((void *)heap.out_heap_address, heap.out_heap_length, MADV_DOFORK))
+		return errno == EINVAL ? KSFT_SKIP : KSFT_FAIL;
 	pid = fork();
 	if (!pid)
 		_exit(read(ends[0], &status, 1) != 1 || poke((uintptr_t)object, 1));
@@ -523,6 +534,8 @@ TEST_F(bystander, forked_copy_of_the_mapping_loses_its_pages_with_the_heap)
 	struct child child;
 
 	run_child(&child, fork_with_mapping, NULL);
+	if (child.exit_code == KSFT_SKIP)
+		SKIP(return, "this kernel lets no child inherit such a mapping");
 	EXPECT_TRUE(child_succeeded(&child));
 }
 

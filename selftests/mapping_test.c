@@ -152,6 +152,7 @@ TEST(child_cannot_reach_the_heap)
 	struct kgc_ioc_init init = describe_heap(fd);
 	struct node *node = new_node(1);
 	struct child child;
+	bool inherits;
 
 	SKIP_IF_NATIVE("rules for mmap");
 	run_child(&child, read_word, &node->seal);
@@ -159,11 +160,11 @@ TEST(child_cannot_reach_the_heap)
 	run_child(&child, map_inherited, &fd);
 	EXPECT_TRUE(child_succeeded(&child));
 
-	/* A parent can insist on passing the mapping on, but the child cannot fill it. */
-	madvise((void *)init.out_heap_address, init.out_heap_length, MADV_DOFORK);
+	/* Older kernels let a parent insist on passing the mapping on. The child cannot fill it. */
+	inherits = !madvise((void *)init.out_heap_address, init.out_heap_length, MADV_DOFORK);
 	madvise((void *)init.out_heap_address, init.out_heap_length, MADV_DONTNEED);
 	run_child(&child, read_word, &node->seal);
-	EXPECT_EQ(SIGBUS, child.signal);
+	EXPECT_EQ(inherits ? SIGBUS : SIGSEGV, child.signal);
 	EXPECT_EQ(0, kgc_collect());
 	EXPECT_TRUE(node_intact(node, 1));
 }

@@ -33,6 +33,7 @@ static const struct {
 	{ "\"max=1G verify\"", { .max_bytes = GIB, .flags = KGC_INIT_VERIFY } },
 	{ "max='1G'", { .max_bytes = GIB } },
 	{ "max=1G soft=64M", { .max_bytes = GIB, .soft_limit = 64 * MIB } },
+	{ "min=1G no_idle_trim", { .min_bytes = GIB, .flags = KGC_INIT_NO_IDLE_TRIM } },
 	{ "stress", { .stress = 100 } },
 	{ "stress=1", { .stress = 1 } },
 	{ "stress,STRESS=off", {} },

@@ -138,6 +138,7 @@ static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct v
 	enum kgc_mapping mapping = which(vma->vm_pgoff);
 	/* The kernel trusts the tables, so not even mprotect() or ptrace may write to them. */
 	vm_flags_t forbidden = mapping == KGC_MAPPING_TABLES ? VM_MAYWRITE | VM_MAYEXEC : 0;
+	bool huge = mapping == KGC_MAPPING_HEAP && kgc_memory_has_huge_pages(heap->space.memory);
 	int err = check_range(heap, vma->vm_pgoff, vma->vm_end - vma->vm_start);
 
 	if (err)
@@ -150,8 +151,8 @@ static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct v
 	if (err)
 		return err;
 
-	kgc_vm_flags_mod(vma, VM_MIXEDMAP | VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP |
-			      VM_NOHUGEPAGE, forbidden);
+	kgc_vm_flags_mod(vma, VM_DONTCOPY | VM_DONTEXPAND | VM_DONTDUMP |
+			      (huge ? 0 : VM_MIXEDMAP | VM_NOHUGEPAGE), forbidden);
 	vma->vm_ops = &vm_ops;
 	vma->vm_private_data = instance;
 	instance->origins[mapping] = origin(vma);

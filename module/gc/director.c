@@ -170,6 +170,7 @@ static void plan(struct kgc_heap *heap)
 		.hard = kgc_pacer_limit(heap),
 		.soft = READ_ONCE(heap->director.soft_limit) ?: SIZE_MAX,
 		.safe = total - min(total, headroom / 16 + total / 16 + SZ_2M),
+		.floor = heap->space.floor_bytes,
 	};
 
 	kgc_policy_plan(&heap->policy, &limits);

@@ -16,6 +16,8 @@ int kgc_heap_check_init(const struct kgc_heap *heap, const struct kgc_ioc_init *
 	if (init->max_bytes &&
 	    (init->max_bytes < KGC_MIN_HEAP_BYTES || init->max_bytes > KGC_MAX_HEAP_BYTES))
 		return -EINVAL;
+	if (init->min_bytes > (init->max_bytes ?: KGC_MAX_HEAP_BYTES))
+		return -EINVAL;
 	if (init->workers > KGC_MAX_WORKERS || (tagging->high_bits & ~tagging->high_mask) ||
 	    (tagging->high_mask && !tagging->low_tags))
 		return -EINVAL;
@@ -55,7 +57,7 @@ static int start(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 
 	if (!max_bytes)
 		max_bytes = clamp_t(size_t, kgc_owner_default_bytes(heap->owner),
-				    KGC_MIN_HEAP_BYTES, KGC_MAX_HEAP_BYTES);
+				    max(init->min_bytes, KGC_MIN_HEAP_BYTES), KGC_MAX_HEAP_BYTES);
 	heap->tagging = init->tagging;
 	heap->stress = init->stress;
 	heap->verify = init->flags & KGC_INIT_VERIFY;
@@ -65,6 +67,8 @@ static int start(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 	heap->director.trims_idle = !(init->flags & KGC_INIT_NO_IDLE_TRIM);
 
 	err = kgc_space_init(&heap->space, heap->owner, max_bytes, init->stress);
+	if (!err && !init->stress)
+		err = kgc_space_lay_floor(&heap->space, heap->owner, init->min_bytes);
 	if (err)
 		return err;
 	heap->phase.colours = kgc_first_colours(&heap->space.layout);

@@ -76,12 +76,14 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	size_t base = policy->base, settled = policy->settled;
 	size_t room = above(ceiling_for(limits, base), base);
 	size_t old_room = above(ceiling_for(limits, settled), settled);
+	size_t old_growth = max(settled + SZ_8M, above(limits->floor, settled) / 2);
 	size_t trigger = clamp(above(room, policy->runway), room / 4, room / 5 * 3);
+	size_t spare = above(limits->floor, base);
 	size_t span;
 
-	trigger = max_t(size_t, min(trigger, policy->nursery), MIN_TRIGGER);
+	trigger = max_t(size_t, min(trigger, max(policy->nursery, spare / 2)), MIN_TRIGGER);
 	/* Room for a full cycle to see the nursery fill again, and then to free it. */
-	span = min(room, 3 * trigger + SZ_16M);
+	span = min(room, max(3 * trigger + SZ_16M, spare));
 
 	WRITE_ONCE(policy->trigger, trigger);
 	WRITE_ONCE(policy->goal, base + span);
@@ -89,7 +91,7 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	WRITE_ONCE(policy->safe, max(limits->safe, settled + settled / 32 + SZ_2M));
 	policy->keep = min3(base + span, base + trigger + max(trigger, policy->runway),
 			    min(limits->soft, limits->safe));
-	policy->wants_full = policy->old >= settled + min(settled + SZ_8M, old_room / 2);
+	policy->wants_full = policy->old >= settled + min(old_growth, old_room / 2);
 	policy->pressed = base > min(limits->soft, limits->safe) / 8 * 7;
 }
 

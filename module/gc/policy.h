@@ -13,11 +13,13 @@
  * @hard: The owner's threads cannot bring more into use.
  * @soft: The owner would like it to use no more; SIZE_MAX if it has not said.
  * @safe: With more, its cgroup or the machine would be short.
+ * @floor: It holds this much in any case, and so may as well use it.
  */
 struct kgc_limits {
 	size_t hard;
 	size_t soft;
 	size_t safe;
+	size_t floor;
 };
 
 /**

@@ -6,6 +6,7 @@
 #include "heap/cards.h"
 #include "heap/space.h"
 #include "os/memory.h"
+#include "os/owner.h"
 
 #define MAX_REGION_PAGES	((1UL << KGC_MAX_REGION_SHIFT) / PAGE_SIZE)
 
@@ -24,6 +25,11 @@ static size_t bitmap_bytes(const struct kgc_space *space)
 	return space->layout.region_bytes / KGC_WORD_BYTES / BITS_PER_BYTE;
 }
 
+static bool is_in_floor(const struct kgc_space *space, const struct kgc_region *region)
+{
+	return region->offset < space->floor_bytes;
+}
+
 int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
 		   bool no_reuse)
 {
@@ -35,6 +41,7 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 	spin_lock_init(&space->lock);
 	mutex_init(&space->span_lock);
 	INIT_LIST_HEAD(&space->pool);
+	INIT_LIST_HEAD(&space->floor_pool);
 
 	space->regions = kvcalloc(span_regions(space), sizeof(*space->regions), GFP_KERNEL_ACCOUNT);
 	space->present = kvcalloc(BITS_TO_LONGS(span_regions(space)), sizeof(*space->present),
@@ -151,7 +158,10 @@ static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool lar
 	WRITE_ONCE(region->bytes, bytes);
 	region->committed = bytes;
 	region->large = large;
-	region->view = kgc_memory_commit(space->memory, region->offset, bytes);
+	if (is_in_floor(space, region))
+		region->view = kgc_memory_commit_for_good(space->memory, region->offset, bytes);
+	else
+		region->view = kgc_memory_commit(space->memory, region->offset, bytes);
 	if (!region->view || !add_bitmaps(space, region)) {
 		release(space, region);
 		return NULL;
@@ -211,7 +221,8 @@ struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 		spin_unlock(&space->lock);
 		return NULL;
 	}
-	region = list_first_entry_or_null(&space->pool, struct kgc_region, link);
+	region = list_first_entry_or_null(&space->floor_pool, struct kgc_region, link) ?:
+		 list_first_entry_or_null(&space->pool, struct kgc_region, link);
 	if (region) {
 		list_del(&region->link);
 		account(space, 0, -bytes);
@@ -256,7 +267,7 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	spin_lock(&space->lock);
-	list_add(&region->link, &space->pool);
+	list_add(&region->link, is_in_floor(space, region) ? &space->floor_pool : &space->pool);
 	account(space, -region->bytes, region->bytes);
 	spin_unlock(&space->lock);
 }
@@ -296,12 +307,27 @@ bool kgc_space_grow(struct kgc_space *space, size_t limit)
 	return region;
 }
 
+int kgc_space_lay_floor(struct kgc_space *space, struct kgc_owner *owner, size_t bytes)
+{
+	space->floor_bytes = ALIGN_DOWN(bytes, KGC_HUGE_BYTES);
+	while (space->pooled < space->floor_bytes) {
+		/* Nothing is mapped yet, so the OOM killer would not know whose pages these are. */
+		if (IS_ALIGNED(space->pooled, KGC_HUGE_BYTES) &&
+		    kgc_owner_headroom(owner) < space->floor_bytes - space->pooled)
+			return -ENOMEM;
+		if (!kgc_space_grow(space, space->floor_bytes))
+			return -ENOMEM;
+		cond_resched();
+	}
+	return 0;
+}
+
 bool kgc_space_shrink(struct kgc_space *space, size_t limit)
 {
 	struct kgc_region *region = NULL;
 
 	spin_lock(&space->lock);
-	if (space->pooled && space->used + space->pooled > limit) {
+	if (!list_empty(&space->pool) && space->used + space->pooled > limit) {
 		region = list_last_entry(&space->pool, struct kgc_region, link);
 		list_del(&region->link);
 		account(space, 0, -region->bytes);
@@ -320,6 +346,8 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 	unsigned long at;
 	void *view;
 
+	if (is_in_floor(space, region))
+		return;
 	kgc_for_each_object(region, at, bytes)
 		bitmap_set(keep, at / PAGE_SIZE, (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
 	committed = bitmap_weight(keep, MAX_REGION_PAGES) * PAGE_SIZE;

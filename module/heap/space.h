@@ -6,6 +6,9 @@
  * so a large object or a trimmed region costs what it holds. A struct kgc_region
  * lasts as long as the heap, so its state can be read at any time; the rest of it
  * only by those who know that it stays in use.
+ *
+ * The floor is the regions at the start of the span that are never absent and never
+ * trimmed. That is what lets them lie in huge pages, which cannot be split.
  */
 #ifndef KGC_HEAP_SPACE_H
 #define KGC_HEAP_SPACE_H
@@ -30,12 +33,15 @@ struct kgc_owner;
  * @regions: By number. NULL until first used.
  * @nr_regions: Every region from this number on has always been absent.
  * @memory: The pages.
- * @max_bytes: The most that @used and @pooled may add up to.
+ * @max_bytes: The most that @used and @pooled may add up to, unless large objects
+ *	need room that only the floor has.
+ * @floor_bytes: The length of the floor.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
- * @lock: Guards @pool, @used, @pooled and @returned.
+ * @lock: Guards the pools, @used, @pooled and @returned.
  * @pool: Free regions that are still committed, with clear bitmaps.
+ * @floor_pool: The same within the floor. These are used first.
  * @used: The memory of the regions in use.
- * @pooled: That of the regions in @pool.
+ * @pooled: That of the regions in both pools.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
  * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.
@@ -48,10 +54,12 @@ struct kgc_space {
 	unsigned long nr_regions;
 	struct kgc_memory *memory;
 	size_t max_bytes;
+	size_t floor_bytes;
 	bool no_reuse;
 
 	spinlock_t lock ____cacheline_aligned;	/* see above */
 	struct list_head pool;
+	struct list_head floor_pool;
 	size_t used;
 	size_t pooled;
 	u64 returned;
@@ -67,6 +75,9 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 		   bool no_reuse);
 void kgc_space_destroy(struct kgc_space *space);
 
+/* Commits a floor of up to @bytes in a space that has no regions yet. Fails with -ENOMEM. */
+int kgc_space_lay_floor(struct kgc_space *space, struct kgc_owner *owner, size_t bytes);
+
 /*
  * Take a region, or the regions for a large object of @bytes, unless that brings
  * the memory in use above @limit. It is still free, and the caller's to publish.
@@ -80,7 +91,7 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region);
 /* Commits one region for the pool, unless that brings the total above @limit. */
 bool kgc_space_grow(struct kgc_space *space, size_t limit);
 
-/* Gives one pooled region back, if the total is above @limit. */
+/* Gives one pooled region beyond the floor back, if the total is above @limit. */
 bool kgc_space_shrink(struct kgc_space *space, size_t limit);
 
 /* Gives back the pages that no valid object touches. Only the owner may be using it. */

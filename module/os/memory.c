@@ -3,9 +3,14 @@
  * The pages are the module's own, charged to the owner's cgroup, and entered in
  * its page tables with vm_insert_pages(). They are freed by put_page(), so I/O
  * that still holds one comes to no harm.
+ *
+ * A huge page can be entered only by a fault, and the kernel miscounts one in the
+ * kind of mapping that vm_insert_pages() needs. So a heap that has any gets all of
+ * its pages by faults.
  */
 #include <linux/fs.h>
 #include <linux/mm.h>
+#include <linux/pagemap.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
@@ -22,15 +27,21 @@
 #define GFP_CONTIGUOUS		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN | __GFP_ZERO)
 #define MAX_CONTIGUOUS_BYTES	SZ_1M
 
+/* Worth one attempt at compaction. */
+#define GFP_HUGE		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN | __GFP_ZERO)
+#define HUGE_PAGES		(KGC_HUGE_BYTES / PAGE_SIZE)
+
 #define ENTER_PAGES		64
 #define REMOVE_PAGES		512
 
 /**
  * struct kgc_memory - the sparse file
  * @owner: Who maps it and pays for it.
- * @pages: By offset.
+ * @pages: By offset. A huge page is there once for each part, with one reference.
  * @lock: Read from looking a page up until it is entered, and written to take one
- *	out, so that whatever was entered before that is unmapped after it.
+ *	out, so that whatever was entered before that is unmapped after it. The page's
+ *	own lock does the same where a fault returns it.
+ * @huge_end: The index past the last huge page, or 0.
  * @address: Where offset 0 is mapped, or 0.
  * @sink: Stands in for punched pages in kernel views.
  */
@@ -38,6 +49,7 @@ struct kgc_memory {
 	struct kgc_owner *owner;
 	struct xarray pages;
 	struct rw_semaphore lock;
+	pgoff_t huge_end;
 	unsigned long address;
 	struct page *sink;
 };
@@ -60,13 +72,6 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 	return memory;
 }
 
-void kgc_memory_destroy(struct kgc_memory *memory)
-{
-	WARN_ON_ONCE(!xa_empty(&memory->pages));
-	put_page(memory->sink);
-	kfree(memory);
-}
-
 void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address)
 {
 	WRITE_ONCE(memory->address, address);
@@ -75,6 +80,11 @@ void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address)
 bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
 {
 	return xa_find(&memory->pages, &first, end - 1, XA_PRESENT);
+}
+
+bool kgc_memory_has_huge_pages(struct kgc_memory *memory)
+{
+	return memory->huge_end;
 }
 
 /* Enters the pages that exist among up to ENTER_PAGES from @index. Holds the lock. */
@@ -106,16 +116,56 @@ static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pg
 	return 0;
 }
 
+static vm_fault_t return_page(struct kgc_memory *memory, struct vm_fault *vmf)
+{
+	struct page *page;
+
+	down_read(&memory->lock);
+	page = xa_load(&memory->pages, vmf->pgoff);
+	if (page)
+		get_page(page);
+	up_read(&memory->lock);
+	if (!page)
+		return VM_FAULT_SIGBUS;
+
+	lock_page(page);
+	if (xa_load(&memory->pages, vmf->pgoff) == page) {
+		vmf->page = page;
+		return VM_FAULT_LOCKED;
+	}
+	unlock_page(page);
+	put_page(page);
+	return VM_FAULT_NOPAGE;
+}
+
 vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf)
 {
 	pgoff_t first = max(round_down(vmf->pgoff, ENTER_PAGES), vmf->vma->vm_pgoff);
 	int err = -EFAULT;
 
+	if (!(vmf->vma->vm_flags & VM_MIXEDMAP))
+		return return_page(memory, vmf);
 	down_read(&memory->lock);
 	if (xa_load(&memory->pages, vmf->pgoff))
 		err = enter_pages(memory, vmf->vma, first, ULONG_MAX);
 	up_read(&memory->lock);
 	return err ? vmf_error(err) : VM_FAULT_NOPAGE;
+}
+
+/* Up to ENTER_PAGES from @index. Returns whether it went well. */
+static bool enter_batch(struct kgc_memory *memory, struct vm_area_struct *vma, pgoff_t index,
+			pgoff_t end)
+{
+	unsigned long address = vma->vm_start + (index - vma->vm_pgoff) * PAGE_SIZE;
+	unsigned long count = min3(end, index + ENTER_PAGES, vma->vm_pgoff + vma_pages(vma)) - index;
+	bool entered;
+
+	if (!(vma->vm_flags & VM_MIXEDMAP))
+		return kgc_get_user_pages_remote(vma->vm_mm, address, count, 0, NULL, NULL) > 0;
+	down_read(&memory->lock);
+	entered = !enter_pages(memory, vma, index, end);
+	up_read(&memory->lock);
+	return entered;
 }
 
 /* Spares the owner the faults, and shows the pages in its RSS. A fault makes up for a failure. */
@@ -133,12 +183,10 @@ static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 	flags = memalloc_noreclaim_save();
 	for (; more && index < end && mmap_read_trylock(mm); index += ENTER_PAGES) {
 		vma = vma_lookup(mm, address + index * PAGE_SIZE);
-		down_read(&memory->lock);
 		more = vma && vma->vm_file &&
 		       vma->vm_start - vma->vm_pgoff * PAGE_SIZE == address &&
 		       vma->vm_file->f_mapping == memory->owner->inode->i_mapping &&
-		       !enter_pages(memory, vma, index, end);
-		up_read(&memory->lock);
+		       enter_batch(memory, vma, index, end);
 		mmap_read_unlock(mm);
 		cond_resched();
 	}
@@ -146,7 +194,10 @@ static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 	mmput(mm);
 }
 
-/* Frees the pages in [@first, @end), except those with a bit in @keep, if that is given. */
+/*
+ * Frees the pages in [@first, @end), except those with a bit in @keep, if that is given.
+ * If there are huge ones, the range is made of whole blocks, and so then is each batch.
+ */
 static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 			 const unsigned long *keep)
 {
@@ -161,7 +212,7 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 		down_write(&memory->lock);
 		for (; index < stop && !(keep && test_bit(index - first, keep)); index++) {
 			page = xa_erase(&memory->pages, index);
-			if (page)
+			if (page && !PageTail(page))
 				list_add(&page->lru, &removed);
 		}
 		up_write(&memory->lock);
@@ -170,12 +221,17 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 			continue;
 		}
 
+		list_for_each_entry(page, &removed, lru) {
+			/* Waits for a fault that has found it in return_page(). */
+			lock_page(page);
+			unlock_page(page);
+		}
 		unmap_mapping_range(memory->owner->inode->i_mapping, (loff_t)start << PAGE_SHIFT,
 				    (loff_t)(index - start) << PAGE_SHIFT, 1);
 		list_for_each_entry_safe(page, next, &removed, lru) {
 			list_del(&page->lru);
+			count += compound_nr(page);
 			put_page(page);
-			count++;
 		}
 		kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, count * PAGE_SIZE);
 		cond_resched();
@@ -256,10 +312,64 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	return view;
 }
 
+static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
+{
+	struct folio *folio;
+	unsigned long i;
+
+	if (!IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) || PMD_SIZE != KGC_HUGE_BYTES ||
+	    !kgc_quota_charge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES))
+		return;
+	folio = folio_alloc(GFP_HUGE, ilog2(HUGE_PAGES));
+	if (!folio) {
+		kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
+		return;
+	}
+	for (i = 0; i < HUGE_PAGES; i++) {
+		if (xa_err(xa_store(&memory->pages, first + i, folio_page(folio, i),
+				    KGC_GFP_QUIET))) {
+			while (i--)
+				xa_erase(&memory->pages, first + i);
+			folio_put(folio);
+			kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
+			return;
+		}
+	}
+	memory->huge_end = first + HUGE_PAGES;
+}
+
+/* The view of what lies at @offset, if that is part of a huge page. */
+static void *huge_view(struct kgc_memory *memory, unsigned long offset)
+{
+	struct page *page = xa_load(&memory->pages, offset >> PAGE_SHIFT);
+
+	return page && PageCompound(page) ? page_address(page) : NULL;
+}
+
+void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
+	if (fatal_signal_pending(current))
+		return NULL;
+	if (IS_ALIGNED(offset, KGC_HUGE_BYTES))
+		try_huge_page(memory, offset >> PAGE_SHIFT);
+	return huge_view(memory, offset) ?: kgc_memory_commit(memory, offset, size);
+}
+
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
+	if (huge_view(memory, offset))
+		return;
 	unmap_view(view);
 	remove_pages(memory, offset >> PAGE_SHIFT, (offset + size) >> PAGE_SHIFT, NULL);
+}
+
+void kgc_memory_destroy(struct kgc_memory *memory)
+{
+	BUILD_BUG_ON(REMOVE_PAGES % HUGE_PAGES);
+	remove_pages(memory, 0, memory->huge_end, NULL);
+	WARN_ON_ONCE(!xa_empty(&memory->pages));
+	put_page(memory->sink);
+	kfree(memory);
 }
 
 void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,

@@ -10,7 +10,10 @@
 #ifndef KGC_OS_MEMORY_H
 #define KGC_OS_MEMORY_H
 
+#include <linux/sizes.h>
 #include <linux/types.h>
+
+#define KGC_HUGE_BYTES	SZ_2M
 
 struct kgc_memory;
 struct kgc_owner;
@@ -21,6 +24,13 @@ void kgc_memory_destroy(struct kgc_memory *memory);
 
 /* Returns the view of zeroed pages, or NULL. Never wakes the OOM killer. */
 void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t size);
+
+/*
+ * The same for a range that is never punched, and is released only on the way to
+ * kgc_memory_destroy(). Such ranges are committed before anything is mapped, in order
+ * from offset 0, and fill whole blocks of KGC_HUGE_BYTES, which may be huge pages.
+ */
+void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size);
 
 /* Undoes one whole commit. */
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view);

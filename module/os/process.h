@@ -68,7 +68,10 @@ void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address);
 /* Whether any page in [@first, @end) is committed. Does not sleep. */
 bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end);
 
-/* Enters the faulting page, and its neighbours. */
+/* Whether some pages are huge, which a mapping with VM_MIXEDMAP must not have. */
+bool kgc_memory_has_huge_pages(struct kgc_memory *memory);
+
+/* Enters the faulting page, or returns it locked if the mapping lacks VM_MIXEDMAP. */
 vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf);
 
 int kgc_inodes_init(void);

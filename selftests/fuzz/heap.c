@@ -34,6 +34,7 @@ static struct kgc_ioc_init settings(uint8_t bits)
 
 	return (struct kgc_ioc_init){
 		.max_bytes = megabytes[bits & 3] << 20,
+		.min_bytes = bits >> 4 >= 12 ? 2 << 20 : 0,
 		.flags = bits & 4 ? KGC_INIT_VERIFY : 0,
 		.workers = bits & 8 ? 1 : 0,
 		.stress = bits >> 4 == 15 ? 200 : 0,

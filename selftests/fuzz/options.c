@@ -18,6 +18,8 @@ int fuzz_one(const uint8_t *bytes, size_t size)
 		return 0;
 	REQUIRE(!init.max_bytes || init.max_bytes >= KGC_MIN_HEAP_BYTES);
 	REQUIRE(init.max_bytes <= KGC_MAX_HEAP_BYTES && init.soft_limit <= KGC_MAX_HEAP_BYTES);
-	REQUIRE(init.workers <= KGC_MAX_WORKERS && !(init.flags & ~KGC_INIT_VERIFY));
+	REQUIRE(init.min_bytes <= KGC_MAX_HEAP_BYTES);
+	REQUIRE(init.workers <= KGC_MAX_WORKERS);
+	REQUIRE(!(init.flags & ~(KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM)));
 	return 0;
 }

@@ -106,6 +106,11 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	return map_view(offset, size);
 }
 
+void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
+	return kgc_memory_commit(memory, offset, size);
+}
+
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
 	unmap_view(view, size);

@@ -25,6 +25,7 @@ extern "C" {
 /* The C library hides these behind feature macros. */
 #define KGC__O_CLOEXEC	02000000
 #define KGC__MADV_RANDOM	1
+#define KGC__MADV_POPULATE_READ	22
 int kgc__madvise(void *start, size_t length, int advice) __asm__("madvise");
 int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthread_getattr_np");
 int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
@@ -190,8 +191,12 @@ KGC__COLD int kgc__open_heap(int fd, struct kgc_ioc_init *init)
 	if (!err)
 		err = kgc__map(fd, init->out_tables_address, init->out_tables_offset,
 			       init->out_tables_length, PROT_READ);
-	if (!err && !init->out_tables_address)
+	if (!err && !init->out_tables_address) {
 		kgc__split_mappings(fd, init);
+		/* It was committed before there was a mapping. Faults make up for a failure. */
+		kgc__madvise((void *)(uintptr_t)init->out_heap_address, init->min_bytes,
+			     KGC__MADV_POPULATE_READ);
+	}
 	if (!err && !__atomic_exchange_n(&kgc__dev.watches_fork, 1, __ATOMIC_RELAXED))
 		err = -pthread_atfork(NULL, NULL, kgc__forget_heap);
 	return err;

@@ -16,6 +16,8 @@
  * @max_bytes: The most memory that objects may occupy, from 4 MiB to 256 GiB.
  *	By default it follows the cgroup's limit and the machine's memory.
  * @soft_limit: See kgc_set_soft_limit().
+ * @min_bytes: Memory to take at once and never give back, in huge pages where there
+ *	are some. The program then runs faster and never waits for that memory.
  * @workers: The most collector threads. By default, one for each usable CPU.
  * @tagging: Which words in a %KGC_VALUE are references; see KGC_LOW_TAGS() and
  *	KGC_HIGH_TAGS().
@@ -25,6 +27,7 @@
 struct kgc_config {
 	size_t max_bytes;
 	size_t soft_limit;
+	size_t min_bytes;
 	unsigned int workers;
 	struct kgc_tagging tagging;
 	bool no_idle_trim;
@@ -61,12 +64,17 @@ KGC__COLD int kgc__explain_init(int err, const struct kgc_ioc_init *init)
 	if (err == -EINVAL && init->max_bytes &&
 	    (init->max_bytes < KGC_MIN_HEAP_BYTES || init->max_bytes > KGC_MAX_HEAP_BYTES))
 		return kgc__refuse(err, "max_bytes must be from 4 MiB to 256 GiB");
+	if (err == -EINVAL &&
+	    init->min_bytes > (init->max_bytes ? init->max_bytes : KGC_MAX_HEAP_BYTES))
+		return kgc__refuse(err, "min_bytes must not be above max_bytes, or 256 GiB");
 	if (err == -EINVAL)
 		return kgc__refuse(err, "the config's workers or tagging is not valid");
 	if (err == -EEXIST)
 		return kgc__refuse(err, "the process already has a heap with another tagging");
 	if (err == -EDQUOT)
 		return kgc__refuse(err, "this user is at a limit in /sys/module/kgc/parameters");
+	if (err == -ENOMEM && init->min_bytes)
+		return kgc__refuse(err, "no memory for a heap; lower min_bytes or max_bytes");
 	if (err == -ENOMEM)
 		return kgc__refuse(err, "no memory or address space for a heap; lower max_bytes");
 	fprintf(stderr, "kgc: cannot create a heap: %s\n", strerror(-err));
@@ -117,6 +125,7 @@ KGC__COLD int kgc_init(const struct kgc_config *config)
 	if (config) {
 		init.max_bytes = config->max_bytes;
 		init.soft_limit = config->soft_limit;
+		init.min_bytes = config->min_bytes;
 		init.workers = config->workers;
 		init.flags |= config->no_idle_trim ? KGC_INIT_NO_IDLE_TRIM : 0;
 		init.tagging = config->tagging;
@@ -128,10 +137,13 @@ KGC__COLD int kgc_init(const struct kgc_config *config)
 	if (err < 0)
 		return kgc__explain_open(err);
 	err = kgc__connect(err, &init);
-	if (!err)
-		err = kgc_attach();
 	if (err)
 		return kgc__explain_init(err, &init);
+	err = kgc_attach();
+	if (err) {
+		fprintf(stderr, "kgc: cannot attach this thread: %s\n", strerror(-err));
+		return err;
+	}
 	if (init.stress)
 		kgc__catch_vacated_pages();
 	return 0;

@@ -157,10 +157,14 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 					    struct kgc_ioc_init *init)
 {
 	static const char *const max[] = { "max", "max_bytes", "max-bytes", NULL };
+	static const char *const min[] = { "min", "min_bytes", "min-bytes", NULL };
+	static const char *const no_trim[] = { "no_idle_trim", "no-idle-trim", NULL };
 	static const char *const soft[] = { "soft", "soft_limit", "soft-limit", NULL };
 
 	if (kgc__text_in(name, max))
 		return kgc__parse_max(value, &init->max_bytes);
+	if (kgc__text_in(name, min))
+		return kgc__parse_size(value, &init->min_bytes);
 	if (kgc__text_in(name, soft))
 		return kgc__parse_size(value, &init->soft_limit);
 	if (kgc__text_is(name, "workers"))
@@ -171,7 +175,9 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 		return kgc__parse_switch(value, KGC_INIT_VERIFY, &init->flags);
 	if (kgc__text_is(name, "log"))
 		return kgc__parse_switch(value, KGC_INIT_LOG, &init->flags);
-	return "is not one of max, soft, workers, stress, verify and log";
+	if (kgc__text_in(name, no_trim))
+		return kgc__parse_switch(value, KGC_INIT_NO_IDLE_TRIM, &init->flags);
+	return "is not one of max, min, soft, workers, stress, verify, log and no_idle_trim";
 }
 
 /*

@@ -103,6 +103,9 @@ enum kgc_init_flags {
  * @max_bytes: The most memory that objects may occupy. 0 means three quarters
  *	of the cgroup's limit, or half of the machine's memory if that is less.
  * @soft_limit: See &struct kgc_ioc_soft_limit.
+ * @min_bytes: Memory for small objects to commit now and keep for good, in huge
+ *	pages where there are some. It is rounded down to 2 MiB, raises a default
+ *	@max_bytes, and is ignored under @stress.
  * @workers: The most collector threads. 0 follows the caller's CPUs.
  * @stress: If not 0, run a cycle after this many allocations, move all that can
  *	move, and make vacated pages raise SIGBUS.
@@ -122,13 +125,15 @@ enum kgc_init_flags {
  * address. Unmapping either ends the heap.
  *
  * Errors: ENOENT, see %KGC_INIT_JOIN. EEXIST, the heap has another tagging.
- * EDQUOT, the user has too many heaps or collector threads.
+ * EDQUOT, the user has too many heaps or collector threads. EINVAL, also if
+ * @min_bytes is above @max_bytes. ENOMEM, also if @min_bytes is not available.
  */
 struct kgc_ioc_init {
 	__u32 size;
 	__u32 flags;
 	__aligned_u64 max_bytes;
 	__aligned_u64 soft_limit;
+	__aligned_u64 min_bytes;
 	__u32 workers;
 	__u32 stress;
 	struct kgc_tagging tagging;

@@ -127,6 +127,14 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	return NULL;
 }
 
+void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
+	if (IS_ALIGNED(offset, KGC_HUGE_BYTES) &&
+	    make_accessible(memory, memory->base + offset, KGC_HUGE_BYTES))
+		sys(SYS_madvise, memory->base + offset, KGC_HUGE_BYTES, MADV_HUGEPAGE);
+	return kgc_memory_commit(memory, offset, size);
+}
+
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
 	WARN_ON(view != memory->base + offset);
