@@ -45,7 +45,13 @@ $(BUILD)/bench/java/Harness.class: $(wildcard $(bench_dir)/java/*.java)
 	$(call msg,JAVAC)
 	$(Q)jdk=$$($(bench_dir)/find-jdk) && "$$jdk/bin/javac" -Xlint:all -Werror -d $(@D) $^
 
-.PHONY: bench bench-programs bench-packages
+# The collector without its liveness cache.
+uncached_library := build/native/uncached/libkgc-native.so
+$(uncached_library):
+	$(Q)$(MAKE) -C selftests/native OUTPUT=$(abspath $(@D)) $(abspath $@) \
+		CORE_CFLAGS='-include $(abspath $(bench_dir))/plain/liveness.h'
+
+.PHONY: bench bench-programs bench-packages $(uncached_library)
 
 bench: | bench-packages ## kgc beside its peers, natively and in a guest (BENCH=--help)
 	$(Q)set -f; python3 -B $(bench_dir)/driver/bench.py $(BENCH)

@@ -99,13 +99,12 @@ def plan(instrument: str, pairs: list[tuple[Case, str]], options: argparse.Names
 
 def run_natively(runs: list[Run]) -> Iterator[Run]:
     # The wrapper runs make, which must not be measured: ask it once for its library.
-    preload = []
-    if any(run.peer == "kgc" for run in runs):
+    wrapped = [run for run in runs if run.command[:len(NATIVE_WRAPPER)] == NATIVE_WRAPPER]
+    if wrapped:
         library = subprocess.check_output([*NATIVE_WRAPPER, "printenv", "LD_PRELOAD"], text=True)
-        preload = ["env", f"LD_PRELOAD={library.strip()}"]
+        for run in wrapped:
+            run.command[:len(NATIVE_WRAPPER)] = ["env", f"LD_PRELOAD={library.strip()}"]
     for run in runs:
-        if run.peer == "kgc":
-            run.command[:len(NATIVE_WRAPPER)] = preload
         measure_natively(run)
         yield run
 
@@ -128,7 +127,8 @@ def run_in_guest(runs: list[Run], options: argparse.Namespace) -> Iterator[Run]:
 def outcome(run: Run) -> str:
     if run.error:
         return f"FAILED, {run.error}"
-    shown = ("wall_s", "cpu_s", "peak_mib", "p99.99_ms", "worst_ms", "cycle_ms", "walk_ratio")
+    shown = ("wall_s", "cpu_s", "peak_mib", "p99.99_ms", "worst_ms", "cycle_ms", "walk_ratio",
+             "swap_us", "copy_us")
     return "  ".join(f"{name} {number(run.figures[name])}" for name in shown if name in run.figures)
 
 
@@ -158,7 +158,8 @@ def measure(options: argparse.Namespace, results: Results) -> None:
         say("no case has runs with these options")
         return
 
-    make(*{executable(case, peer) for case, peer in pairs})
+    make(*{executable(case, peer) for case, peer in pairs},
+         *{case.library for case, _ in pairs if case.library and native})
     results.machine |= machine.describe(jdk)
     if guest:
         results.machine["guest kernel"] = options.kernel

@@ -6,8 +6,11 @@ from pathlib import Path
 
 NATIVE, GUEST = "native", "guest"
 NATIVE_WRAPPER = ["tools/kgc-native", "--"]
+UNCACHED_LIBRARY = "build/native/uncached/libkgc-native.so"
 
-C_PEERS = ("kgc", "bdwgc", "bdwgc-inline", "malloc", "mimalloc")
+# With its defaults, and with min_bytes at the limit, which is how the peers get their heaps.
+KGC = ("kgc", "kgc-fixed")
+C_PEERS = (*KGC, "bdwgc", "bdwgc-inline", "malloc", "mimalloc")
 JVM_OPTIONS = {
     "zgc": ["-XX:+UseZGC"],
     "shenandoah": ["-XX:+UseShenandoahGC", "-XX:ShenandoahGCMode=generational"],
@@ -42,6 +45,8 @@ class Case:
     peers: tuple[str, ...] = PEERS
     # The peers that a latency target compares, which get more runs.
     tail_peers: tuple[str, ...] = ()
+    # Another native build to run on.
+    library: str = ""
 
     def arguments(self, small: bool) -> Sizes:
         if small and self.small:
@@ -49,11 +54,11 @@ class Case:
         return dict(self.sizes)
 
 
-def probe(name: str, program: str, **sizes: int) -> Case:
-    return Case(name, program, sizes, peers=("kgc",))
+def probe(name: str, program: str, library: str = "", **sizes: int) -> Case:
+    return Case(name, program, sizes, peers=("kgc",), library=library)
 
 
-TAIL = ("kgc", "bdwgc", "malloc", "zgc")
+TAIL = (*KGC, "bdwgc", "malloc", "zgc")
 LOX = "lox"
 
 CASES = [
@@ -67,12 +72,12 @@ CASES = [
     Case("splay", "splay", dict(nodes=100_000, steps=300_000, heap=240),
          dict(nodes=25_000, steps=50_000, heap=60)),
     Case("churn-rate", "churn", dict(chains=500_000, batches=80_000, rate=20_000, heap=400),
-         peers=("kgc", "bdwgc", "malloc", *JVM_OPTIONS)),
+         peers=(*KGC, "bdwgc", "malloc", *JVM_OPTIONS)),
     Case("churn-tenth", "churn", dict(chains=50_000, batches=500_000, heap=40),
-         peers=("kgc",), tail_peers=TAIL),
+         peers=KGC, tail_peers=TAIL),
     Case("churn-crowd", "churn",
          dict(chains=500_000, batches=200_000, threads=8, sleepers=200, heap=400),
-         peers=("kgc", "malloc", "zgc"), tail_peers=("kgc", "zgc")),
+         peers=(*KGC, "malloc", "zgc"), tail_peers=(*KGC, "zgc")),
     probe("walk-cached", "walk", nodes=1000, laps=20_000),
     probe("walk-ordered", "walk", nodes=4_000_000),
     probe("walk-shuffled", "walk", nodes=2_000_000, shuffle=1),
@@ -82,6 +87,10 @@ CASES = [
     probe("full-10x", "full", live=160),
     probe("workers-1", "full", live=48, sparse=4, workers=1),
     probe("workers-2", "full", live=48, sparse=4, workers=2),
+    probe("uncached-1", "full", UNCACHED_LIBRARY, live=48, sparse=4, workers=1),
+    probe("uncached-2", "full", UNCACHED_LIBRARY, live=48, sparse=4, workers=2),
+    probe("cards-1x", "cards", old=100),
+    probe("cards-10x", "cards", old=1000),
     *(Case(f"lox-{script.stem}", LOX, {}, peers=("kgc", "bdwgc"))
       for script in sorted(Path(__file__).parent.parent.glob("lox/*.lox"))),
 ]
@@ -90,7 +99,7 @@ CASES = [
 def default_runs(case: Case, peer: str, instrument: str) -> int:
     if instrument == NATIVE:
         return 5 if peer in case.tail_peers else 3
-    if peer in ("kgc", "bdwgc", "bdwgc-inline"):
+    if peer in (*KGC, "bdwgc", "bdwgc-inline"):
         return 5 if case.name in ("trees", "churn") else 3
     return 1
 
@@ -101,7 +110,7 @@ def executable(case: Case, peer: str) -> str:
         return "build/bench/java/Harness.class"
     if case.program == LOX and peer == "kgc":
         return "build/samples/lox"
-    return f"build/bench/{case.program}-{peer}"
+    return f"build/bench/{case.program}-{'kgc' if peer in KGC else peer}"
 
 
 def command(case: Case, peer: str, sizes: Sizes, instrument: str, jdk: str) -> list[str]:
@@ -119,8 +128,13 @@ def command(case: Case, peer: str, sizes: Sizes, instrument: str, jdk: str) -> l
     else:
         words += [f"{name}={value}" for name, value in sizes.items()]
 
-    if peer == "kgc" and workers:
-        words = ["env", f"KGC_OPTIONS=workers={workers}", *words]
-    if peer == "kgc" and instrument == NATIVE:
+    options = [f"workers={workers}"] if peer in KGC and workers else []
+    if peer == "kgc-fixed":
+        options.append(f"min={sizes['heap']}M")
+    if options:
+        words = ["env", f"KGC_OPTIONS={','.join(options)}", *words]
+    if case.library:
+        words = ["env", f"LD_PRELOAD={case.library}", *words]
+    elif peer in KGC and instrument == NATIVE:
         words = [*NATIVE_WRAPPER, *words]
     return ["env", *ENVIRONMENT[peer], *words] if peer in ENVIRONMENT else words

@@ -5,13 +5,13 @@ import math
 from html import escape
 from pathlib import Path
 
-from cases import PEERS
+from cases import KGC, PEERS
 from results import Results, number
 from tables import is_probe
 
-# The Okabe-Ito palette, which colour-blind readers can tell apart.
-COLOURS = dict(zip(PEERS, ("#d55e00", "#0072b2", "#56b4e9", "#777777", "#000000", "#009e73",
-                           "#cc79a7", "#e69f00")))
+# Mostly the Okabe-Ito palette, which colour-blind readers can tell apart.
+COLOURS = dict(zip(PEERS, ("#d55e00", "#8c2d04", "#0072b2", "#56b4e9", "#777777", "#000000",
+                           "#009e73", "#cc79a7", "#e69f00")))
 GRID = "#dddddd"
 PANEL_WIDTH, HEADER_HEIGHT, COLUMNS = 460, 64, 2
 PERCENTILES = (50, 70, 90, 97, 99, 99.7, 99.9, 99.97, 99.99, 99.997, 99.999)
@@ -76,13 +76,13 @@ def latency_panel(results: Results, instrument: str, case: str) -> list[str]:
         shapes += [line([place(x, low), place(x, high)], GRID),
                    text(place(x, low)[0], bottom + 16, label, "middle")]
     return shapes + [line([place(*point) for point in points], COLOURS[peer],
-                          3 if peer == "kgc" else 1.5) for peer, points in reversed(curves.items())]
+                          3 if peer in KGC else 1.5) for peer, points in reversed(curves.items())]
 
 
 def legend(peers: list[str]) -> list[str]:
     return [shape for index, peer in enumerate(peers) for shape in (
-        line([(12 + 120 * index, 42), (34 + 120 * index, 42)], COLOURS[peer], 3),
-        text(40 + 120 * index, 46, peer))]
+        line([(12 + 100 * index, 42), (34 + 100 * index, 42)], COLOURS[peer], 3),
+        text(40 + 100 * index, 46, peer))]
 
 
 def write(path: Path, header: list[str], panels: list[list[str]], panel_height: int) -> None:

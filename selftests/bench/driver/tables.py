@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from cases import KGC
 from results import Results, Summary, number
-from targets import targets
+from targets import Target, targets
 
 # Each table has the rows of the cases that report its first figure.
 COST = {"wall_s": "wall, s", "cpu_s": "CPU, s", "peak_mib": "peak, MiB"}
@@ -16,7 +17,8 @@ DELAYS = {f"{kind}_max_ms": kind for kind in ("answer", "heal", "refill", "pacin
 CYCLES = {"cycle_ms": "cycle, ms", "mark_ms": "marking, ms", "relocate_ms": "relocation, ms",
           "copied_mib": "copied, MiB"}
 WALKS = {"slots_ns": "slots, ns", "plain_ns": "plain pointers, ns"}
-WITH_RANGE = {*COST, "p99.99_ms", "worst_ms", "cycle_ms", *WALKS}
+CARDS = {"swap_us": "a handshake, µs", "copy_us": "a copy, µs"}
+WITH_RANGE = {*COST, "p99.99_ms", "worst_ms", "cycle_ms", "mark_ms", *WALKS, *CARDS}
 
 
 @dataclass
@@ -45,7 +47,8 @@ def cell(summary: Summary | None, with_range: bool) -> str:
 
 
 def is_probe(results: Results, instrument: str, case: str) -> bool:
-    return any(results.summary(instrument, case, "kgc", figure) for figure in (*CYCLES, *WALKS))
+    return any(results.summary(instrument, case, "kgc", figure)
+               for figure in (*CYCLES, *WALKS, *CARDS))
 
 
 def figures_table(results: Results, instrument: str, title: str, columns: dict[str, str],
@@ -61,17 +64,19 @@ def figures_table(results: Results, instrument: str, title: str, columns: dict[s
                  ["case", "peer", "runs", *columns.values()], rows)
 
 
+def verdict(target: Target) -> str:
+    if math.isnan(target.measured):
+        return ""
+    return f"{number(target.measured)} {'met' if target.met() else 'MISSED'}"
+
+
 def targets_table(results: Results) -> Table:
-    every = targets(results)
-    measured = [target for target in every if not math.isnan(target.measured)]
-    met = sum(target.met() for target in measured)
-    return Table(
-        f"Targets: {met} met, {len(measured) - met} missed, "
-        f"{len(every) - len(measured)} not measured",
-        ["target", "instrument", "measured", "bound", "verdict"],
-        [[target.what, results.label(target.instrument), number(target.measured),
-          f"{'>=' if target.at_least else '<='} {target.bound:.3g}",
-          "met" if target.met() else "missed"] for target in measured])
+    rows = [[each[0].what, results.label(each[0].instrument),
+             f"{'>=' if each[0].at_least else '<='} {each[0].bound:.3g}", *map(verdict, each)]
+            for each in zip(*(targets(results, kgc) for kgc in KGC))]
+    measured = [row for row in rows if any(row[-len(KGC):])]
+    return Table(f"Targets: {len(measured)} of {len(rows)} measured",
+                 ["target", "instrument", "bound", *KGC], measured)
 
 
 def tables(results: Results) -> Iterator[Table]:
@@ -86,6 +91,8 @@ def tables(results: Results) -> Iterator[Table]:
                             workloads)
         yield figures_table(results, instrument, "One cycle while the program waits", CYCLES, cases)
         yield figures_table(results, instrument, "One step along a list", WALKS, cases)
+        yield figures_table(results, instrument, "What changing card tables costs a thread", CARDS,
+                            cases)
     yield targets_table(results)
     yield Table("Failed runs", ["case", "peer", "instrument", "error"],
                 [[run.case, run.peer, results.label(run.instrument), run.error]

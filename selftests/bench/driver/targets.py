@@ -31,9 +31,10 @@ class Target:
 class Medians:
     results: Results
     instrument: str
+    kgc: str
 
-    def of(self, case: str, figure: str, peer: str = "kgc") -> float:
-        summary = self.results.summary(self.instrument, case, peer, figure)
+    def of(self, case: str, figure: str, peer: str = "") -> float:
+        summary = self.results.summary(self.instrument, case, peer or self.kgc, figure)
         return summary.median if summary else math.nan
 
     def ratio(self, case: str, figure: str, peer: str, other_peer: str) -> float:
@@ -41,7 +42,7 @@ class Medians:
 
     def against_peer(self, case: str, figure: str, peer: str, bound: float) -> Target:
         return Target(self.instrument, f"{case}: {WORDS[figure]}, kgc / {peer}",
-                      self.ratio(case, figure, "kgc", peer), bound)
+                      self.ratio(case, figure, self.kgc, peer), bound)
 
     def between_cases(self, what: str, figure: str, case: str, base: str, bound: float,
                       at_least: bool = False) -> Target:
@@ -101,6 +102,6 @@ def module(guest: Medians) -> Iterator[Target]:
     yield guest.against_peer("churn", WORST, "bdwgc", 0.1)
 
 
-def targets(results: Results) -> list[Target]:
-    native = Medians(results, NATIVE)
-    return [*throughput(native), *latency(native), *costs(native), *module(Medians(results, GUEST))]
+def targets(results: Results, kgc: str) -> list[Target]:
+    native, guest = Medians(results, NATIVE, kgc), Medians(results, GUEST, kgc)
+    return [*throughput(native), *latency(native), *costs(native), *module(guest)]
