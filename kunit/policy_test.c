@@ -116,6 +116,49 @@ static void soft_limits_bind_but_give_way_to_live_data(struct kunit *test)
 	}
 }
 
+/* Runs due cycles that all young objects survive. Returns how many were full ones. */
+static int run_lasting(struct kgc_policy *policy, const struct kgc_limits *limits, bool old_dies,
+		       int count)
+{
+	int fulls = 0;
+
+	while (count--) {
+		struct kgc_survey survey = {
+			.full = policy->wants_full, .was_due = true, .allocated = MIB(60),
+			.young = MIB(60), .survived = MIB(60),
+		};
+
+		survey.base = survey.full && old_dies ? MIB(200) : policy->base + survey.young;
+		survey.old = survey.base;
+		fulls += survey.full;
+		kgc_policy_learn(policy, &survey);
+		kgc_policy_plan(policy, limits);
+	}
+	return fulls;
+}
+
+static void objects_that_die_old_in_a_tight_heap_get_only_full_cycles(struct kunit *test)
+{
+	struct kgc_limits limits = { MIB(500), SIZE_MAX, SIZE_MAX };
+	struct kgc_policy policy = settled_at(MIB(200), &limits);
+
+	run_lasting(&policy, &limits, true, 10);
+	KUNIT_EXPECT_EQ(test, run_lasting(&policy, &limits, true, 10), 10);
+	KUNIT_EXPECT_FALSE(test, kgc_policy_nursery_is_short(&policy, MIB(490), MIB(200)));
+
+	policy = settled_at(MIB(200), &roomy);
+	KUNIT_EXPECT_LE(test, run_lasting(&policy, &roomy, true, 20), 5);
+}
+
+static void a_heap_that_is_only_filling_keeps_its_minor_cycles(struct kunit *test)
+{
+	struct kgc_limits limits = { MIB(600), SIZE_MAX, SIZE_MAX };
+	struct kgc_policy policy = settled_at(MIB(200), &limits);
+
+	KUNIT_ASSERT_GT(test, run_lasting(&policy, &limits, false, 5), 0);
+	KUNIT_EXPECT_TRUE(test, kgc_policy_nursery_is_short(&policy, MIB(590), MIB(90)));
+}
+
 static void old_growth_asks_for_a_full_cycle_in_time(struct kunit *test)
 {
 	for (size_t hard = MIB(128); hard <= roomy.hard; hard *= 8) {
@@ -191,6 +234,8 @@ static struct kunit_case policy_cases[] = {
 	KUNIT_CASE(the_nursery_follows_the_cost_of_cycles),
 	KUNIT_CASE(a_faster_program_starts_its_cycles_sooner),
 	KUNIT_CASE(soft_limits_bind_but_give_way_to_live_data),
+	KUNIT_CASE(objects_that_die_old_in_a_tight_heap_get_only_full_cycles),
+	KUNIT_CASE(a_heap_that_is_only_filling_keeps_its_minor_cycles),
 	KUNIT_CASE(old_growth_asks_for_a_full_cycle_in_time),
 	KUNIT_CASE(survivors_stay_young_only_while_that_pays),
 	KUNIT_CASE(pacing_tightens_towards_the_goal),

@@ -301,10 +301,13 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 	bool can_copy = true;
 	struct kgc_table table;
 	u32 *entry = NULL;
+	int i;
 
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
 		return;
+	for (i = 0; i < PREFETCH_WORDS; i++)
+		prefetch_word(region, word + step * i);
 	for (; words--; word += step) {
 		unsigned long bits = region->valid[word];
 

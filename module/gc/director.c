@@ -199,6 +199,8 @@ static void run_cycle(struct kgc_heap *heap, struct kgc_cycle *cycle)
 	cycle->survey.period_ns = now - director->cycle_end_ns;
 	director->cycle_end_ns = now;
 	director->old_turn_ns = now + cycle->survey.busy_ns / 2;
+	if (!cycle->survey.full)
+		director->minor_ns = cycle->survey.busy_ns;
 	kgc_idle_note_cycle(&director->idle);
 	kgc_policy_learn(&heap->policy, &cycle->survey);
 	plan(heap);
@@ -222,6 +224,8 @@ static void run_policy_cycle(struct kgc_heap *heap, bool full, bool was_due)
 		.survey.was_due = was_due,
 	};
 
+	/* The young part has to be marked in any case, so it is no reason to give up the old. */
+	heap->director.old_turn_ns = ktime_get_ns() + 2 * heap->director.minor_ns;
 	run_cycle(heap, &cycle);
 }
 

@@ -55,6 +55,7 @@ enum kgc_nudge {
  * @quiescence: Held while it works. Whoever else holds it can walk the heap.
  * @cycle_end_ns: When the last cycle ended.
  * @old_turn_ns: Until when old marking goes on even if a cycle is due.
+ * @minor_ns: How long the last minor cycle took.
  * @pressed_at: The memory that was committed when reclaim last asked for some.
  * @idle: See idle.h.
  */
@@ -74,6 +75,7 @@ struct kgc_director {
 	struct mutex quiescence;	/* see above */
 	u64 cycle_end_ns;
 	u64 old_turn_ns;
+	u64 minor_ns;
 	size_t pressed_at;
 	struct kgc_idle idle;
 };

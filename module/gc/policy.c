@@ -15,6 +15,9 @@
 /* After survivors have proved long-lived, how many cycles pass until that is tested again. */
 #define PROMOTING_CYCLES	15
 
+/* After this many, the next minor cycle is expected to free nothing either. */
+#define FAILED_MINORS		3
+
 #define MIN_ALLOWANCE		SZ_4K
 #define MAX_ALLOWANCE		SZ_256K
 
@@ -52,15 +55,28 @@ static void choose_tenure(struct kgc_policy *policy, const struct kgc_survey *su
 	policy->tenure = !policy->promoting;
 }
 
+static void count_failures(struct kgc_policy *policy, const struct kgc_survey *survey)
+{
+	if (!survey->was_due)
+		return;
+	if (survey->survived <= survey->young / 4 * 3)
+		policy->failed_minors = 0;
+	else if (policy->failed_minors < FAILED_MINORS)
+		policy->failed_minors++;
+}
+
 void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_survey *survey)
 {
+	if (survey->full) {
+		policy->full_paid = survey->base < policy->base + survey->young / 2;
+		policy->settled = survey->base;
+	}
 	policy->base = survey->base;
 	policy->old = survey->old;
-	if (survey->full)
-		policy->settled = survey->base;
-	else
+	if (!survey->full || policy->cornered)
 		policy->runway = max(policy->runway - policy->runway / 4,
 				     2 * survey->allocated + survey->survived);
+	count_failures(policy, survey);
 	size_nursery(policy, survey);
 	choose_tenure(policy, survey);
 }
@@ -91,7 +107,11 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	WRITE_ONCE(policy->safe, max(limits->safe, settled + settled / 32 + SZ_2M));
 	policy->keep = min3(base + span, base + trigger + max(trigger, policy->runway),
 			    min(limits->soft, limits->safe));
-	policy->wants_full = policy->old >= settled + min(old_growth, old_room / 2);
+	/* A minor cycle that frees nothing would use up the room that a full one needs. */
+	policy->cornered = policy->failed_minors == FAILED_MINORS && policy->full_paid &&
+			   room < trigger + 2 * policy->runway;
+	policy->wants_full = policy->cornered ||
+			     policy->old >= settled + min(old_growth, old_room / 2);
 	policy->pressed = base > min(limits->soft, limits->safe) / 8 * 7;
 }
 
@@ -107,7 +127,8 @@ size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used)
 
 bool kgc_policy_nursery_is_short(const struct kgc_policy *policy, size_t used, size_t allocated)
 {
-	return allocated >= policy->trigger || used + policy->brake >= policy->goal;
+	return !policy->cornered &&
+	       (allocated >= policy->trigger || used + policy->brake >= policy->goal);
 }
 
 bool kgc_policy_is_sparse(size_t live, size_t bytes, bool tight)

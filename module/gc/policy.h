@@ -29,7 +29,8 @@ struct kgc_limits {
  * @base: The memory in use after it, without what was allocated meanwhile.
  * @old: The part of that in the old generation.
  * @allocated: What was allocated meanwhile.
- * @survived: The live bytes that it found in the young generation.
+ * @young: The part of the young generation that it judged.
+ * @survived: The live bytes that it found there.
  * @aged: The live bytes that the cycle before had left there.
  * @aged_survived: How many of those were still live.
  * @busy_ns: How long it took.
@@ -41,6 +42,7 @@ struct kgc_survey {
 	size_t base;
 	size_t old;
 	size_t allocated;
+	size_t young;
 	size_t survived;
 	size_t aged;
 	size_t aged_survived;
@@ -55,6 +57,8 @@ struct kgc_survey {
  * @settled: @base after the last full cycle.
  * @nursery: The allocation between cycles that keeps their cost in proportion.
  * @runway: What a cycle needs while it runs, for allocation and copies.
+ * @failed_minors: Due cycles in a row, up to a few, that most young objects survived.
+ * @full_paid: The last full cycle freed at least half as much as was young.
  * @promoting: For how many more cycles survivors are promoted at once.
  * @tenure: The age at which they are.
  * @trigger: Start a cycle after this much allocation. Read by any thread, as are
@@ -64,6 +68,7 @@ struct kgc_survey {
  * @safe: A thread stalls before it takes the heap past this.
  * @keep: Return free memory beyond this total.
  * @wants_full: The next cycle should be a full one.
+ * @cornered: It is the only way to make room, and so should not stop for the nursery.
  * @pressed: It should compact tightly.
  */
 struct kgc_policy {
@@ -72,6 +77,8 @@ struct kgc_policy {
 	size_t settled;
 	size_t nursery;
 	size_t runway;
+	unsigned int failed_minors;
+	bool full_paid;
 	unsigned int promoting;
 	u8 tenure;
 	size_t trigger;
@@ -80,6 +87,7 @@ struct kgc_policy {
 	size_t safe;
 	size_t keep;
 	bool wants_full;
+	bool cornered;
 	bool pressed;
 };
 

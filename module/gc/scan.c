@@ -6,7 +6,7 @@
 #include "heap/cards.h"
 
 /* Objects whose first line is on its way while earlier ones are scanned. */
-#define PREFETCH_DEPTH	8
+#define PREFETCH_DEPTH	16
 
 /* What one call scans, in bytes of objects: some tens of microseconds. */
 #define BUDGET_BYTES	SZ_32K

@@ -33,6 +33,7 @@ static void leave_in_place(struct kgc_heap *heap, struct kgc_region *region)
 
 static void survey_young(struct kgc_survey *survey, const struct kgc_region *region, size_t live)
 {
+	survey->young += region->committed;
 	survey->survived += live;
 	if (region->age) {
 		survey->aged += atomic_long_read(&region->live_bytes);
