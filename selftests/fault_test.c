@@ -25,6 +25,7 @@
 #define OWN_NTH		"/proc/thread-self/fail-nth"
 #define SLABS		"/sys/kernel/debug/failslab/"
 #define PAGES		"/sys/kernel/debug/fail_page_alloc/"
+#define JOIN_CGROUPS	"/sys/module/kgc/parameters/join_cgroups"
 #define CPU_ONLINE	"/sys/devices/system/cpu/cpu1/online"
 #define LONG_TIMEOUT	(env_number("KGC_FAULT_EVERY", 0) ? 3600 : 300)
 
@@ -334,6 +335,7 @@ FIXTURE_TEARDOWN_PARENT(cgroup)
 		return;
 	if (!access(CPU_ONLINE, W_OK))
 		write_number(CPU_ONLINE, 1);
+	write_number(JOIN_CGROUPS, 1);
 	cgroup_write(GROUP, "cgroup.kill", 1);
 	wait_for_module_unused();
 	while (cgroup_read(GROUP, "cgroup.events", "populated "))
@@ -453,6 +455,21 @@ TEST_F(cgroup, frozen_heap_thaws_and_can_be_killed)
 		wait_for_progress(self->cycles);
 		freeze_process(child.pid);
 	}
+	EXPECT_TRUE(was_alive(&child));
+}
+
+TEST_F(cgroup, freezing_completes_if_the_collector_stays_outside)
+{
+	struct child child;
+
+	write_number(JOIN_CGROUPS, 0);
+	child_start(&child, keep_compacting, self->cycles);
+	wait_for_progress(self->cycles);
+	cgroup_write(GROUP, "cgroup.freeze", 1);
+	while (!cgroup_read(GROUP, "cgroup.events", "frozen "))
+		usleep(1000);
+	cgroup_write(GROUP, "cgroup.freeze", 0);
+	wait_for_progress(self->cycles);
 	EXPECT_TRUE(was_alive(&child));
 }
 

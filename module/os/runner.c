@@ -2,6 +2,7 @@
 #include <linux/cgroup.h>
 #include <linux/kthread.h>
 #include <linux/memcontrol.h>
+#include <linux/moduleparam.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
@@ -11,6 +12,11 @@
 #include "os/process.h"
 #include "os/quota.h"
 #include "os/runner.h"
+
+/* Kernel threads do not freeze, so a cgroup that has one never reports itself frozen. */
+static bool join_cgroups = true;
+module_param(join_cgroups, bool, 0644);
+MODULE_PARM_DESC(join_cgroups, "Run collector threads in their owner's cgroups (default Y)");
 
 struct kgc_runner {
 	struct kgc_owner *owner;
@@ -75,7 +81,7 @@ struct kgc_runner *kgc_runner_start(struct kgc_owner *owner, unsigned int index,
 		goto free;
 
 	get_task_struct(runner->task);
-	if (join_callers_cgroups(runner->task)) {
+	if (READ_ONCE(join_cgroups) && join_callers_cgroups(runner->task)) {
 		kgc_runner_join(runner);
 		return ERR_PTR(-ENOMEM);
 	}
