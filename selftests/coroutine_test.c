@@ -281,4 +281,53 @@ TEST(a_thread_keeps_its_own_locals_while_it_runs_a_coroutine)
 	EXPECT_TRUE(list_intact(list, 100));
 }
 
+static int in_handler, recycled;
+
+static void wait_in_handler(int number)
+{
+	raise_count(&in_handler);
+	wait_for_count(&recycled, 1);
+}
+
+static void *recycle_during_handler(void *unused)
+{
+	wait_for_count(&in_handler, 1);
+	recycle_heap();
+	raise_count(&recycled);
+	return NULL;
+}
+
+/* The used part is as a runtime leaves it at a switch, and says nothing of later frames. */
+static void take_signal_in_coroutine(int index)
+{
+	struct coroutine *self = &coroutines[index];
+	struct node *volatile nodes[WATCHED];
+
+	kgc_stack_set_used(&self->stack, self->scanned.frames, self->scanned.frames);
+	for (size_t i = 0; i < WATCHED; i++)
+		nodes[i] = new_node(i);
+	CHECK(!raise(SIGUSR1));
+	for (size_t i = 0; i < WATCHED; i++)
+		CHECK(node_intact(nodes[i], i));
+	yield(self);
+}
+
+TEST(a_coroutine_keeps_its_locals_under_a_handler_on_a_signal_stack)
+{
+	struct sigaction action = { .sa_handler = wait_in_handler, .sa_flags = SA_ONSTACK };
+	stack_t stack = { .ss_sp = malloc(256 * KIB), .ss_size = 256 * KIB };
+	struct soaker soaker = { 0 };
+	pthread_t thread;
+
+	make_heap(16 * MIB);
+	ASSERT_EQ(0, sigaltstack(&stack, NULL));
+	ASSERT_EQ(0, sigaction(SIGUSR1, &action, NULL));
+	for (int i = 0; i < POOL; i++)
+		make_coroutine(i, take_signal_in_coroutine);
+	thread = start_thread(recycle_during_handler, NULL);
+	resume_any(&soaker);
+	join_thread(thread);
+	EXPECT_GT(heap_stats().full_cycles, 0);
+}
+
 TEST_HARNESS_MAIN
