@@ -205,23 +205,47 @@ TEST_F(cgroup, heap_gives_way_to_a_lowered_limit_but_for_its_pinned_pages)
 	check_values(values);
 }
 
-TEST_F(cgroup, heap_with_nothing_to_give_is_asked_only_now_and_then)
+static bool is_asked_only_now_and_then(void)
 {
+	struct values *values = fill_heap(MIB);
 	uint64_t cycles, start, seconds;
-	struct values *values;
 
-	make_heap(64 * MIB);
-	values = fill_heap(MIB);
-	ASSERT_EQ(0, kgc_trim());
+	CHECK(!kgc_trim());
 	cycles = cycles_done();
 	start = nanoseconds(CLOCK_MONOTONIC);
 	for (int i = 0; i < 10; i++)
 		cgroup_write(GROUP, "memory.reclaim", 64 * MIB);
 	seconds = (nanoseconds(CLOCK_MONOTONIC) - start) / 1000000000;
-	EXPECT_GT(cycles_done(), cycles);
-	/* A trim is up to two cycles, and there may be one for each second and one for idleness. */
-	EXPECT_LE(cycles_done() - cycles, 2 * (seconds + 2));
 	check_values(values);
+	/* A trim is up to two cycles, and there may be one for each second and one for idleness. */
+	return cycles_done() > cycles && cycles_done() - cycles <= 2 * (seconds + 2);
+}
+
+TEST_F(cgroup, heap_with_nothing_to_give_is_asked_only_now_and_then)
+{
+	make_heap(64 * MIB);
+	EXPECT_TRUE(is_asked_only_now_and_then());
+}
+
+TEST_F(cgroup, min_bytes_is_nothing_to_give)
+{
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "min=8M", 1));
+	make_heap(64 * MIB);
+	/* A heap with nothing beyond its minimum is not asked at all. */
+	cgroup_write(GROUP, "memory.reclaim", 64 * MIB);
+	EXPECT_EQ(0, cycles_done());
+	ASSERT_EQ(0, kgc_pin(kgc_new_bytes(MIB)));
+	EXPECT_TRUE(is_asked_only_now_and_then());
+}
+
+TEST_F(cgroup, large_garbage_beside_min_bytes_does_not_reach_the_limit)
+{
+	cgroup_write(GROUP, "memory.max", 48 * MIB);
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "min=32M", 1));
+	make_heap(64 * MIB);
+	for (int i = 0; i < 24; i++)
+		ASSERT_NE(NULL, kgc_new_bytes(MIB));
+	EXPECT_EQ(0, cgroup_read(GROUP, "memory.events", "max "));
 }
 
 /* Says on standard error that it has a heap of *@bytes, and waits to be killed. */

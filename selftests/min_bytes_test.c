@@ -33,11 +33,20 @@ TEST(is_committed_and_mapped_at_once)
 	EXPECT_GE(mapped("Rss:"), before + MIN_BYTES);
 }
 
+static int use_anonymous_memory(void *unused)
+{
+	return !occupy(4 * MIN_BYTES);
+}
+
 TEST(lies_in_huge_pages)
 {
+	struct child child;
+
 	SKIP_IF_NATIVE("say in whether the host gives huge pages");
 	if (!is_guest())
 		SKIP(return, "only a fresh guest is sure to have free huge pages");
+	/* What such pages held last must not matter. */
+	run_child(&child, use_anonymous_memory, NULL);
 	ASSERT_EQ(0, init_sized(MIN_BYTES, 64 * MIB));
 	EXPECT_EQ(MIN_BYTES, mapped("FilePmdMapped:"));
 }

@@ -269,37 +269,44 @@ TEST(storm_of_signals_whose_handlers_sleep_loses_nothing)
 	EXPECT_GT(heap_stats().objects_copied, 0);
 }
 
-/* Its stack takes far longer to scan than it ever sleeps. */
-static void *overwrite_from_deep_stack(void *anchor)
+static struct kgc_thread_block *overwriter_block;
+
+static void *overwrite_until_told(void *anchor)
 {
 	struct node *node = anchor;
-	char ballast[4 * MIB];
 
-	kgc_keep_alive(memset(ballast, 0, sizeof(ballast)));
+	CHECK(!kgc_attach());
+	__atomic_store_n(&overwriter_block, kgc__self, __ATOMIC_RELAXED);
 	while (!__atomic_load_n(&node->count, __ATOMIC_RELAXED))
 		kgc_store(&node->other, node);
-	kgc_keep_alive(ballast);
 	return NULL;
 }
 
-TEST(thread_that_waits_for_the_logs_to_be_read_still_gives_its_roots)
+/* It wakes so often that the kernel might never manage to answer for it. */
+TEST(thread_that_waits_for_the_logs_to_be_read_gives_its_own_roots)
 {
+	struct kgc_thread_block *block;
 	struct stepper stepper;
 	struct node *anchor;
 	pthread_t thread;
+	uint64_t sequence;
 
 	make_heap(16 * MIB);
 	anchor = new_anchor();
-	/* From the second handshake, nothing reads the logs until the roots are in. */
+	/* From the second handshake, nothing reads the logs until the third has ended. */
 	stepper_start(&stepper, true);
 	ASSERT_TRUE(stepper_next(&stepper));
-	thread = start_thread(overwrite_from_deep_stack, anchor);
+	thread = start_thread(overwrite_until_told, anchor);
 	while (!heap_stats().pacing_delays.count)
+		usleep(1000);
+	block = __atomic_load_n(&overwriter_block, __ATOMIC_RELAXED);
+	sequence = __atomic_load_n(&block->sequence, __ATOMIC_RELAXED);
+	ASSERT_TRUE(stepper_next(&stepper));
+	while (__atomic_load_n(&block->sequence, __ATOMIC_RELAXED) == sequence)
 		usleep(1000);
 	stepper_finish(&stepper);
 	__atomic_store_n(&anchor->count, 1, __ATOMIC_RELAXED);
 	join_thread(thread);
-	EXPECT_EQ(1, heap_stats().minor_cycles);
 	EXPECT_EQ(anchor, kgc_load(&anchor->other));
 }
 

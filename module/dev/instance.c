@@ -120,8 +120,9 @@ static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
 		return ERR_PTR(-ENOENT);
 
 	fresh = create(init);
+	/* Another thread's heap may be what took the memory. */
 	if (IS_ERR(fresh))
-		return fresh;
+		return find_or_add(NULL) ?: fresh;
 	instance = find_or_add(fresh);
 	if (instance != fresh) {
 		stop(fresh);

@@ -93,12 +93,21 @@ static int refuse_move(struct vm_area_struct *vma)
 	return -EINVAL;
 }
 
+/* Keeps NUMA balancing from taking faults on pages that it can never move. */
+static __maybe_unused struct mempolicy *no_policy(KGC_GET_POLICY_PARAMETERS)
+{
+	return NULL;
+}
+
 static const struct vm_operations_struct vm_ops = {
 	.fault = fault,
 	.close = close,
 	.may_split = split_between_segments,
 	.name = name_for_dump,
 	.mremap = refuse_move,
+#ifdef CONFIG_NUMA
+	.get_policy = no_policy,
+#endif
 };
 
 static int check_range(const struct kgc_heap *heap, unsigned long pgoff, unsigned long length)

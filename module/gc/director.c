@@ -290,12 +290,12 @@ static void tidy(struct kgc_heap *heap, enum kgc_cause cause)
 
 static void relieve(struct kgc_heap *heap)
 {
-	size_t before = heap->director.pressed_at;
+	size_t before = heap->director.pressed_at, after;
 
 	watch_for_writes(heap);
 	tidy(heap, KGC_CAUSE_PRESSURE);
-	kgc_pressure_answer(heap->owner,
-			    kgc_idle_rest_ns(&heap->director.idle, before, heap->policy.base));
+	after = heap->policy.base + kgc_space_floor_pooled(&heap->space);
+	kgc_pressure_answer(heap->owner, kgc_idle_rest_ns(&heap->director.idle, before, after));
 }
 
 static void serve(struct kgc_heap *heap)
@@ -422,7 +422,8 @@ static bool ask_for_relief(void *arg)
 	struct kgc_heap *heap = arg;
 	size_t committed = kgc_space_committed(&heap->space);
 
-	if (!committed)
+	/* This also keeps the director asleep until a thread has attached. */
+	if (committed <= heap->space.floor_bytes)
 		return false;
 	heap->director.pressed_at = committed;
 	kgc_director_request(heap, KGC_REQUEST_RELIEVE, KGC_CAUSE_PRESSURE);

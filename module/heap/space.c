@@ -176,25 +176,32 @@ static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool lar
 	return region;
 }
 
-/* Called with the lock held. Readers of the two counters do not take it. */
-static void account(struct kgc_space *space, long used, long pooled)
+/* Called with the lock held. Readers of the counts do not take it. */
+static void account_used(struct kgc_space *space, long bytes)
 {
-	WRITE_ONCE(space->used, space->used + used);
-	WRITE_ONCE(space->pooled, space->pooled + pooled);
+	WRITE_ONCE(space->used, space->used + bytes);
+}
+
+/* Likewise, as @region enters or leaves its pool. */
+static void account_pool(struct kgc_space *space, const struct kgc_region *region, long bytes)
+{
+	WRITE_ONCE(space->pooled, space->pooled + bytes);
+	if (is_in_floor(space, region))
+		WRITE_ONCE(space->floor_pooled, space->floor_pooled + bytes);
 }
 
 static bool charge(struct kgc_space *space, size_t bytes, size_t limit)
 {
 	if (space->used + bytes > min(limit, space->max_bytes))
 		return false;
-	account(space, bytes, 0);
+	account_used(space, bytes);
 	return true;
 }
 
 static void uncharge(struct kgc_space *space, size_t bytes, bool returned)
 {
 	spin_lock(&space->lock);
-	account(space, -bytes, 0);
+	account_used(space, -bytes);
 	space->returned += returned ? bytes : 0;
 	spin_unlock(&space->lock);
 }
@@ -225,7 +232,7 @@ struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 		 list_first_entry_or_null(&space->pool, struct kgc_region, link);
 	if (region) {
 		list_del(&region->link);
-		account(space, 0, -bytes);
+		account_pool(space, region, -region->bytes);
 	}
 	spin_unlock(&space->lock);
 
@@ -252,7 +259,7 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 	while (kgc_space_shrink(space, space->max_bytes))
 		cond_resched();
 	region = commit(space, bytes, true);
-	if (!region && kgc_space_pooled(space)) {
+	if (!region && kgc_space_pooled(space) > kgc_space_floor_pooled(space)) {
 		/* The pool may be what fills the cgroup, or what splits the span. */
 		while (kgc_space_shrink(space, 0))
 			cond_resched();
@@ -268,7 +275,8 @@ static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	spin_lock(&space->lock);
 	list_add(&region->link, is_in_floor(space, region) ? &space->floor_pool : &space->pool);
-	account(space, -region->bytes, region->bytes);
+	account_used(space, -region->bytes);
+	account_pool(space, region, region->bytes);
 	spin_unlock(&space->lock);
 }
 
@@ -330,7 +338,7 @@ bool kgc_space_shrink(struct kgc_space *space, size_t limit)
 	if (!list_empty(&space->pool) && space->used + space->pooled > limit) {
 		region = list_last_entry(&space->pool, struct kgc_region, link);
 		list_del(&region->link);
-		account(space, 0, -region->bytes);
+		account_pool(space, region, -region->bytes);
 		space->returned += region->bytes;
 	}
 	spin_unlock(&space->lock);

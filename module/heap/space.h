@@ -37,11 +37,12 @@ struct kgc_owner;
  *	need room that only the floor has.
  * @floor_bytes: The length of the floor.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
- * @lock: Guards the pools, @used, @pooled and @returned.
+ * @lock: Guards the pools and the four counts that follow.
  * @pool: Free regions that are still committed, with clear bitmaps.
  * @floor_pool: The same within the floor. These are used first.
  * @used: The memory of the regions in use.
  * @pooled: That of the regions in both pools.
+ * @floor_pooled: The part of that in @floor_pool, which cannot be given back.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
  * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.
@@ -62,6 +63,7 @@ struct kgc_space {
 	struct list_head floor_pool;
 	size_t used;
 	size_t pooled;
+	size_t floor_pooled;
 	u64 returned;
 	atomic_long_t metadata;
 
@@ -105,6 +107,11 @@ static inline size_t kgc_space_used(const struct kgc_space *space)
 static inline size_t kgc_space_pooled(const struct kgc_space *space)
 {
 	return READ_ONCE(space->pooled);
+}
+
+static inline size_t kgc_space_floor_pooled(const struct kgc_space *space)
+{
+	return READ_ONCE(space->floor_pooled);
 }
 
 static inline size_t kgc_space_committed(const struct kgc_space *space)

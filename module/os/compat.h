@@ -126,6 +126,12 @@ static inline void kgc_shrinker_destroy(struct shrinker *shrinker)
 	struct list_head *(item), struct list_lru_one *list, spinlock_t *lock, void *(arg)
 #endif
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
+#define KGC_GET_POLICY_PARAMETERS	struct vm_area_struct *vma, unsigned long address, pgoff_t *ilx
+#else
+#define KGC_GET_POLICY_PARAMETERS	struct vm_area_struct *vma, unsigned long address
+#endif
+
 #ifdef CONFIG_X86_64
 static inline struct fpu *kgc_task_fpu(struct task_struct *task)
 {

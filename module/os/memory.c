@@ -119,6 +119,7 @@ static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pg
 static vm_fault_t return_page(struct kgc_memory *memory, struct vm_fault *vmf)
 {
 	struct page *page;
+	bool poisoned;
 
 	down_read(&memory->lock);
 	page = xa_load(&memory->pages, vmf->pgoff);
@@ -129,13 +130,15 @@ static vm_fault_t return_page(struct kgc_memory *memory, struct vm_fault *vmf)
 		return VM_FAULT_SIGBUS;
 
 	lock_page(page);
-	if (xa_load(&memory->pages, vmf->pgoff) == page) {
+	/* The kernel's own handling of that takes the page for one of the page cache. */
+	poisoned = PageHWPoison(page);
+	if (!poisoned && xa_load(&memory->pages, vmf->pgoff) == page) {
 		vmf->page = page;
 		return VM_FAULT_LOCKED;
 	}
 	unlock_page(page);
 	put_page(page);
-	return VM_FAULT_NOPAGE;
+	return poisoned ? VM_FAULT_HWPOISON : VM_FAULT_NOPAGE;
 }
 
 vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf)
@@ -325,6 +328,8 @@ static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
 		kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
 		return;
 	}
+	/* A fault maps it whole only if this says that it lies within the file. */
+	folio->index = first;
 	for (i = 0; i < HUGE_PAGES; i++) {
 		if (xa_err(xa_store(&memory->pages, first + i, folio_page(folio, i),
 				    KGC_GFP_QUIET))) {

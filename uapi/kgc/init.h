@@ -16,8 +16,8 @@
  * @max_bytes: The most memory that objects may occupy, from 4 MiB to 256 GiB.
  *	By default it follows the cgroup's limit and the machine's memory.
  * @soft_limit: See kgc_set_soft_limit().
- * @min_bytes: Memory to take at once and never give back, in huge pages where there
- *	are some. The program then runs faster and never waits for that memory.
+ * @min_bytes: Memory to take at once and to keep, in huge pages where there are
+ *	some. The program then runs faster and never waits for that memory.
  * @workers: The most collector threads. By default, one for each usable CPU.
  * @tagging: Which words in a %KGC_VALUE are references; see KGC_LOW_TAGS() and
  *	KGC_HIGH_TAGS().
