@@ -87,7 +87,8 @@ static noinline bool refill(struct kgc_copier *copier, int gen, size_t bytes)
 		buffer->region = target->region;
 		buffer->end = target->room;
 		buffer->at = target->room;
-		buffer->start = ALIGN_DOWN(buffer->end - min(wanted, buffer->end), BITMAP_WORD_BYTES);
+		wanted = min(wanted, buffer->end);
+		buffer->start = ALIGN_DOWN(buffer->end - wanted, BITMAP_WORD_BYTES);
 		target->room = buffer->start;
 	}
 	mutex_unlock(&heap->relocation.target_lock);

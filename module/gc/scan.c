@@ -329,9 +329,12 @@ void kgc_scan_tasks(struct kgc_marker *marker, int gen)
 		u64 task;
 
 		while (stack->count && tail - head < PREFETCH_DEPTH && work < BUDGET_BYTES) {
+			unsigned long object;
+
 			task = stack->tasks[--stack->count];
-			region = kgc_space_region(space, task & KGC_TASK_OBJECT);
-			prefetch(kgc_region_word(region, (task & KGC_TASK_OBJECT) - region->offset));
+			object = task & KGC_TASK_OBJECT;
+			region = kgc_space_region(space, object);
+			prefetch(kgc_region_word(region, object - region->offset));
 			regions[tail % PREFETCH_DEPTH] = region;
 			queue[tail++ % PREFETCH_DEPTH] = task;
 		}

@@ -127,9 +127,9 @@ static inline void kgc_shrinker_destroy(struct shrinker *shrinker)
 #endif
 
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 7, 0)
-#define KGC_GET_POLICY_PARAMETERS	struct vm_area_struct *vma, unsigned long address, pgoff_t *ilx
+#define KGC_GET_POLICY_PARAMETERS	struct vm_area_struct *vma, unsigned long addr, pgoff_t *ilx
 #else
-#define KGC_GET_POLICY_PARAMETERS	struct vm_area_struct *vma, unsigned long address
+#define KGC_GET_POLICY_PARAMETERS	struct vm_area_struct *vma, unsigned long addr
 #endif
 
 #ifdef CONFIG_X86_64

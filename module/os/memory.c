@@ -1,24 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The pages are the module's own, charged to the owner's cgroup, and entered in
- * its page tables with vm_insert_pages(). They are freed by put_page(), so I/O
- * that still holds one comes to no harm.
- *
- * A huge page can be entered only by a fault, and the kernel miscounts one in the
- * kind of mapping that vm_insert_pages() needs. So a heap that has any gets all of
- * its pages by faults.
+ * The pages are the module's own, and charged to the owner's cgroup. They are freed
+ * by put_page(), so I/O that still holds one comes to no harm.
  */
 #include <linux/fs.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
-#include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/sizes.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 #include <linux/xarray.h>
 
-#include "os/compat.h"
+#include "os/pages.h"
 #include "os/pressure.h"
 #include "os/process.h"
 #include "os/quota.h"
@@ -31,28 +25,7 @@
 #define GFP_HUGE		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN | __GFP_ZERO)
 #define HUGE_PAGES		(KGC_HUGE_BYTES / PAGE_SIZE)
 
-#define ENTER_PAGES		64
 #define REMOVE_PAGES		512
-
-/**
- * struct kgc_memory - the sparse file
- * @owner: Who maps it and pays for it.
- * @pages: By offset. A huge page is there once for each part, with one reference.
- * @lock: Read from looking a page up until it is entered, and written to take one
- *	out, so that whatever was entered before that is unmapped after it. The page's
- *	own lock does the same where a fault returns it.
- * @huge_end: The index past the last huge page, or 0.
- * @address: Where offset 0 is mapped, or 0.
- * @sink: Stands in for punched pages in kernel views.
- */
-struct kgc_memory {
-	struct kgc_owner *owner;
-	struct xarray pages;
-	struct rw_semaphore lock;
-	pgoff_t huge_end;
-	unsigned long address;
-	struct page *sink;
-};
 
 struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align)
 {
@@ -72,11 +45,6 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 	return memory;
 }
 
-void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address)
-{
-	WRITE_ONCE(memory->address, address);
-}
-
 bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
 {
 	return xa_find(&memory->pages, &first, end - 1, XA_PRESENT);
@@ -85,116 +53,6 @@ bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
 bool kgc_memory_has_huge_pages(struct kgc_memory *memory)
 {
 	return memory->huge_end;
-}
-
-/* Enters the pages that exist among up to ENTER_PAGES from @index. Holds the lock. */
-static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pgoff_t index,
-		       pgoff_t end)
-{
-	struct page *pages[ENTER_PAGES];
-
-	end = min3(end, index + ENTER_PAGES, vma->vm_pgoff + vma_pages(vma));
-	while (index < end) {
-		unsigned long count = 0, left;
-		int err = 0;
-
-		for (; index + count < end; count++) {
-			pages[count] = xa_load(&memory->pages, index + count);
-			if (!pages[count])
-				break;
-		}
-		left = count;
-		if (count)
-			err = vm_insert_pages(vma, vma->vm_start +
-					      (index - vma->vm_pgoff) * PAGE_SIZE, pages, &left);
-		kgc_publish_rss(vma->vm_mm);
-		if (err && err != -EBUSY)
-			return err;
-		/* What comes next is a hole, a page that is there already, or the end. */
-		index += count - left + 1;
-	}
-	return 0;
-}
-
-static vm_fault_t return_page(struct kgc_memory *memory, struct vm_fault *vmf)
-{
-	struct page *page;
-	bool poisoned;
-
-	down_read(&memory->lock);
-	page = xa_load(&memory->pages, vmf->pgoff);
-	if (page)
-		get_page(page);
-	up_read(&memory->lock);
-	if (!page)
-		return VM_FAULT_SIGBUS;
-
-	lock_page(page);
-	/* The kernel's own handling of that takes the page for one of the page cache. */
-	poisoned = PageHWPoison(page);
-	if (!poisoned && xa_load(&memory->pages, vmf->pgoff) == page) {
-		vmf->page = page;
-		return VM_FAULT_LOCKED;
-	}
-	unlock_page(page);
-	put_page(page);
-	return poisoned ? VM_FAULT_HWPOISON : VM_FAULT_NOPAGE;
-}
-
-vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf)
-{
-	pgoff_t first = max(round_down(vmf->pgoff, ENTER_PAGES), vmf->vma->vm_pgoff);
-	int err = -EFAULT;
-
-	if (!(vmf->vma->vm_flags & VM_MIXEDMAP))
-		return return_page(memory, vmf);
-	down_read(&memory->lock);
-	if (xa_load(&memory->pages, vmf->pgoff))
-		err = enter_pages(memory, vmf->vma, first, ULONG_MAX);
-	up_read(&memory->lock);
-	return err ? vmf_error(err) : VM_FAULT_NOPAGE;
-}
-
-/* Up to ENTER_PAGES from @index. Returns whether it went well. */
-static bool enter_batch(struct kgc_memory *memory, struct vm_area_struct *vma, pgoff_t index,
-			pgoff_t end)
-{
-	unsigned long address = vma->vm_start + (index - vma->vm_pgoff) * PAGE_SIZE;
-	unsigned long count = min3(end, index + ENTER_PAGES, vma->vm_pgoff + vma_pages(vma)) - index;
-	bool entered;
-
-	if (!(vma->vm_flags & VM_MIXEDMAP))
-		return kgc_get_user_pages_remote(vma->vm_mm, address, count, 0, NULL, NULL) > 0;
-	down_read(&memory->lock);
-	entered = !enter_pages(memory, vma, index, end);
-	up_read(&memory->lock);
-	return entered;
-}
-
-/* Spares the owner the faults, and shows the pages in its RSS. A fault makes up for a failure. */
-static void enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
-{
-	unsigned long address = READ_ONCE(memory->address);
-	struct mm_struct *mm = memory->owner->mm;
-	struct vm_area_struct *vma;
-	unsigned int flags;
-	bool more = true;
-
-	if (!address || !mmget_not_zero(mm))
-		return;
-	/* A page table must not be what wakes the OOM killer. Its pages are paid for already. */
-	flags = memalloc_noreclaim_save();
-	for (; more && index < end && mmap_read_trylock(mm); index += ENTER_PAGES) {
-		vma = vma_lookup(mm, address + index * PAGE_SIZE);
-		more = vma && vma->vm_file &&
-		       vma->vm_start - vma->vm_pgoff * PAGE_SIZE == address &&
-		       vma->vm_file->f_mapping == memory->owner->inode->i_mapping &&
-		       enter_batch(memory, vma, index, end);
-		mmap_read_unlock(mm);
-		cond_resched();
-	}
-	memalloc_noreclaim_restore(flags);
-	mmput(mm);
 }
 
 /*
@@ -225,7 +83,7 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 		}
 
 		list_for_each_entry(page, &removed, lru) {
-			/* Waits for a fault that has found it in return_page(). */
+			/* Waits for a fault that has found it and is about to enter it. */
 			lock_page(page);
 			unlock_page(page);
 		}
@@ -311,36 +169,37 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 		remove_pages(memory, first, first + done, NULL);
 		return NULL;
 	}
-	enter_early(memory, first, first + count);
+	kgc_memory_enter_early(memory, first, first + count);
 	return view;
 }
 
 static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
 {
+	struct kgc_quota *quota = memory->owner->quota;
 	struct folio *folio;
 	unsigned long i;
 
 	if (!IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) || PMD_SIZE != KGC_HUGE_BYTES ||
-	    !kgc_quota_charge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES))
+	    !kgc_quota_charge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES))
 		return;
 	folio = folio_alloc(GFP_HUGE, ilog2(HUGE_PAGES));
-	if (!folio) {
-		kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
-		return;
-	}
+	if (!folio)
+		goto uncharge;
 	/* A fault maps it whole only if this says that it lies within the file. */
 	folio->index = first;
-	for (i = 0; i < HUGE_PAGES; i++) {
+	for (i = 0; i < HUGE_PAGES; i++)
 		if (xa_err(xa_store(&memory->pages, first + i, folio_page(folio, i),
-				    KGC_GFP_QUIET))) {
-			while (i--)
-				xa_erase(&memory->pages, first + i);
-			folio_put(folio);
-			kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
-			return;
-		}
-	}
+				    KGC_GFP_QUIET)))
+			goto erase;
 	memory->huge_end = first + HUGE_PAGES;
+	return;
+
+erase:
+	while (i--)
+		xa_erase(&memory->pages, first + i);
+	folio_put(folio);
+uncharge:
+	kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
 }
 
 /* The view of what lies at @offset, if that is part of a huge page. */
