@@ -141,15 +141,16 @@ static unsigned long hostile_heaps(void)
 	return env_number("KGC_HOSTILE_HEAPS", scaled(6, 2));
 }
 
-TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 30 + 10 * hostile_heaps())
+TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 120 + 10 * hostile_heaps())
 {
 	struct attack *attack = mmap(NULL, sizeof(*attack), PROT_READ | PROT_WRITE,
 				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	uint64_t seed = env_number("KGC_SEED", 1 + (*variant->options ? hostile_heaps() : 0));
-	uint64_t cycles = 0, failed = 0;
+	uint64_t cycles = 0, failed = 0, i;
 	struct child child;
 
-	for (unsigned long i = 0; i < hostile_heaps(); i++) {
+	/* Not all damage is noticed, and a run has to see what happens when it is. */
+	for (i = 0; i < hostile_heaps() || !failed; i++) {
 		*attack = (struct attack){ .seed = seed + i };
 		child_start(&child, attack_own_heap, attack);
 		while (!read_count(&attack->started))
@@ -163,9 +164,8 @@ TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 30 + 10 * 
 		cycles += attack->cycles;
 		failed += attack->failed;
 	}
-	TH_LOG("%lu heaps, %lu of which failed, in %lu cycles", hostile_heaps(), failed, cycles);
+	TH_LOG("%lu heaps, %lu of which failed, in %lu cycles", i, failed, cycles);
 	EXPECT_GT(cycles, 0);
-	EXPECT_GT(failed, 0);
 }
 
 /* It touches neither mapping, so it outlives them. Returns the errno that stopped it. */

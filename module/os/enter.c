@@ -22,7 +22,7 @@ void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address)
 	WRITE_ONCE(memory->address, address);
 }
 
-static pgoff_t batch_end(const struct vm_area_struct *vma, pgoff_t index, pgoff_t end)
+static pgoff_t batch_end(struct vm_area_struct *vma, pgoff_t index, pgoff_t end)
 {
 	return min3(end, index + ENTER_PAGES, vma->vm_pgoff + vma_pages(vma));
 }

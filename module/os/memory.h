@@ -10,10 +10,9 @@
 #ifndef KGC_OS_MEMORY_H
 #define KGC_OS_MEMORY_H
 
-#include <linux/sizes.h>
 #include <linux/types.h>
 
-#define KGC_HUGE_BYTES	SZ_2M
+#define KGC_HUGE_BYTES	(2UL << 20)
 
 struct kgc_memory;
 struct kgc_owner;
