@@ -92,6 +92,29 @@ TEST(leaves_room_for_large_objects_within_the_maximum)
 	EXPECT_EQ(1, large[MIN_BYTES / 2 - 1]);
 }
 
+/* No region can be emptied, and old ones take no new objects. */
+TEST(does_not_let_pins_fill_the_heap)
+{
+	struct values *values;
+
+	ASSERT_EQ(0, init_sized(MIN_BYTES, MIN_BYTES));
+	values = fill_heap(MIN_BYTES / 4 * 3);
+	promote_all();
+	for (size_t i = 0; i < values->count; i++)
+		if (i % 128)
+			kgc_store(&values->at[i], NULL);
+		else
+			ASSERT_EQ(0, kgc_pin(kgc_load(&values->at[i])));
+	EXPECT_GT(check_values(fill_heap(MIN_BYTES / 4 * 3)), MIN_BYTES / 2);
+
+	for (size_t i = 0; i < values->count; i += 128)
+		ASSERT_EQ(0, kgc_unpin(kgc_load(&values->at[i])));
+	scrub_stack();
+	ASSERT_EQ(0, kgc_trim());
+	EXPECT_GT(check_values(values), 0);
+	EXPECT_GE(heap_stats().bytes_committed, MIN_BYTES);
+}
+
 TEST(gives_way_to_stress)
 {
 	ASSERT_EQ(0, setenv("KGC_OPTIONS", "stress", 1));

@@ -182,7 +182,7 @@ static void account_used(struct kgc_space *space, long bytes)
 	WRITE_ONCE(space->used, space->used + bytes);
 }
 
-/* Likewise, as @region enters or leaves its pool. */
+/* Likewise, as @bytes of @region enter or leave its pool. */
 static void account_pool(struct kgc_space *space, const struct kgc_region *region, long bytes)
 {
 	WRITE_ONCE(space->pooled, space->pooled + bytes);
@@ -275,8 +275,9 @@ static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	spin_lock(&space->lock);
 	list_add(&region->link, is_in_floor(space, region) ? &space->floor_pool : &space->pool);
-	account_used(space, -region->bytes);
-	account_pool(space, region, region->bytes);
+	account_used(space, -region->committed);
+	account_pool(space, region, region->committed);
+	region->committed = region->bytes;
 	spin_unlock(&space->lock);
 }
 
@@ -284,7 +285,8 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 {
 	size_t committed = region->committed;
 
-	if (region->large || committed < region->bytes || space->no_reuse) {
+	if (!is_in_floor(space, region) &&
+	    (region->large || committed < region->bytes || space->no_reuse)) {
 		release(space, region);
 		uncharge(space, committed, true);
 		return;
@@ -354,13 +356,20 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 	unsigned long at;
 	void *view;
 
-	if (is_in_floor(space, region))
-		return;
 	kgc_for_each_object(region, at, bytes)
 		bitmap_set(keep, at / PAGE_SIZE, (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
 	committed = bitmap_weight(keep, MAX_REGION_PAGES) * PAGE_SIZE;
 	if (committed >= region->committed)
 		return;
+
+	if (is_in_floor(space, region)) {
+		spin_lock(&space->lock);
+		account_used(space, committed - region->committed);
+		account_pool(space, region, region->committed - committed);
+		spin_unlock(&space->lock);
+		region->committed = committed;
+		return;
+	}
 
 	/* Forged headers may claim pages that are gone, which only overstates the cost. */
 	view = kgc_memory_punch(space->memory, region->offset, region->bytes, region->view, keep);

@@ -7,8 +7,9 @@
  * lasts as long as the heap, so its state can be read at any time; the rest of it
  * only by those who know that it stays in use.
  *
- * The floor is the regions at the start of the span that are never absent and never
- * trimmed. That is what lets them lie in huge pages, which cannot be split.
+ * The floor is the regions at the start of the span that never give a page back. That
+ * is what lets them lie in huge pages, which cannot be split. A trim still takes their
+ * empty pages out of the budget, or a heap with no free region could never compact.
  */
 #ifndef KGC_HEAP_SPACE_H
 #define KGC_HEAP_SPACE_H
@@ -33,16 +34,16 @@ struct kgc_owner;
  * @regions: By number. NULL until first used.
  * @nr_regions: Every region from this number on has always been absent.
  * @memory: The pages.
- * @max_bytes: The most that @used and @pooled may add up to, unless large objects
- *	need room that only the floor has.
+ * @max_bytes: The most that @used and @pooled may add up to, but for memory of the
+ *	floor that is free and of no use.
  * @floor_bytes: The length of the floor.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
  * @lock: Guards the pools and the four counts that follow.
  * @pool: Free regions that are still committed, with clear bitmaps.
  * @floor_pool: The same within the floor. These are used first.
  * @used: The memory of the regions in use.
- * @pooled: That of the regions in both pools.
- * @floor_pooled: The part of that in @floor_pool, which cannot be given back.
+ * @pooled: That of the regions in both pools, and of the floor's trimmed pages.
+ * @floor_pooled: The part of that within the floor.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
  * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.

@@ -104,8 +104,9 @@ enum kgc_init_flags {
  *	of the cgroup's limit, or half of the machine's memory if that is less.
  * @soft_limit: See &struct kgc_ioc_soft_limit.
  * @min_bytes: Memory to commit now, in huge pages where there are some, and not
- *	to return for a trim or a soft limit. Large objects may come on top of it. It
- *	may be rounded down, raises a default @max_bytes, and is ignored under @stress.
+ *	to return for a trim or a soft limit. Where it is of no use, as for large
+ *	objects, other memory comes on top of it. It may be rounded down, raises a
+ *	default @max_bytes, and is ignored under @stress.
  * @workers: The most collector threads. 0 follows the caller's CPUs.
  * @stress: If not 0, run a cycle after this many allocations, move all that can
  *	move, and make vacated pages raise SIGBUS.
