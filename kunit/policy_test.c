@@ -200,6 +200,9 @@ static void pacing_tightens_towards_the_goal(struct kunit *test)
 		previous = allowance;
 	}
 	KUNIT_EXPECT_LT(test, previous, SIZE_MAX);
+	/* A slow allocator has to feel it too, well before the goal. */
+	KUNIT_EXPECT_LE(test, kgc_policy_allowance(&policy, policy.goal - policy.brake / 4),
+			4 * previous);
 }
 
 static void a_full_cycle_yields_once_the_nursery_is_used(struct kunit *test)

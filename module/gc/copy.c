@@ -61,8 +61,7 @@ void kgc_copier_retire(struct kgc_copier *copier)
 static bool open_target(struct kgc_copier *copier, int gen)
 {
 	struct kgc_heap *heap = copier->heap;
-	struct kgc_region *region = kgc_space_take(&heap->space, copier->for_load ?
-						   kgc_pacer_limit(heap) : SIZE_MAX);
+	struct kgc_region *region = kgc_space_take(&heap->space, copier->limit);
 
 	if (!region)
 		return false;
@@ -290,6 +289,12 @@ static bool points_down(const struct kgc_layout *layout, const struct kgc_region
 	return lean > 0;
 }
 
+/* The reserve is for copies that will free something: their region, or its pages at a trim. */
+static bool may_use_reserve(const struct kgc_copier *copier, const struct kgc_region *region)
+{
+	return !copier->for_load && (!READ_ONCE(region->kept) || !copier->heap->relocation.recycle);
+}
+
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
 		    unsigned long to)
 {
@@ -299,14 +304,16 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 	unsigned long word = (step > 0 ? from : to - 1) / BITMAP_WORD_BYTES;
 	unsigned long words = (to - from) / BITMAP_WORD_BYTES;
 	struct tally tally = {};
-	bool can_copy = true;
 	struct kgc_table table;
 	u32 *entry = NULL;
+	bool can_copy;
 	int i;
 
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
 		return;
+	copier->limit = may_use_reserve(copier, region) ? SIZE_MAX : kgc_pacer_limit(heap);
+	can_copy = kgc_space_used(&heap->space) <= copier->limit;
 	for (i = 0; i < PREFETCH_WORDS; i++)
 		prefetch_word(region, word + step * i);
 	for (; words--; word += step) {

@@ -33,11 +33,13 @@ struct kgc_copy_buffer {
  * struct kgc_copier - a worker's share of the relocation
  * @heap: The heap.
  * @for_load: It copies only a part of a region, so may not dip into the reserve.
+ * @limit: The memory in use that its present range may not take the heap above.
  * @buffers: For copies into each generation.
  */
 struct kgc_copier {
 	struct kgc_heap *heap;
 	bool for_load;
+	size_t limit;
 	struct kgc_copy_buffer buffers[KGC_GENERATIONS];
 };
 

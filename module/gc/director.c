@@ -209,9 +209,13 @@ static void run_cycle(struct kgc_heap *heap, struct kgc_cycle *cycle)
 
 static bool nursery_is_short(struct kgc_heap *heap)
 {
-	return ktime_get_ns() >= heap->director.old_turn_ns &&
+	u64 now = ktime_get_ns();
+
+	/* The young part has to be marked in any case, so only want of room cuts that short. */
+	return now >= heap->director.old_turn_ns &&
 	       kgc_policy_nursery_is_short(&heap->policy, kgc_space_used(&heap->space),
-					   kgc_eden_handed(&heap->eden));
+					   now >= heap->director.young_marked_ns ?
+					   kgc_eden_handed(&heap->eden) : 0);
 }
 
 static void run_policy_cycle(struct kgc_heap *heap, bool full, bool was_due)
@@ -224,8 +228,7 @@ static void run_policy_cycle(struct kgc_heap *heap, bool full, bool was_due)
 		.survey.was_due = was_due,
 	};
 
-	/* The young part has to be marked in any case, so it is no reason to give up the old. */
-	heap->director.old_turn_ns = ktime_get_ns() + 2 * heap->director.minor_ns;
+	heap->director.young_marked_ns = ktime_get_ns() + 2 * heap->director.minor_ns;
 	run_cycle(heap, &cycle);
 }
 

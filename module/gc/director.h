@@ -56,6 +56,7 @@ enum kgc_nudge {
  * @cycle_end_ns: When the last cycle ended.
  * @old_turn_ns: Until when old marking goes on even if a cycle is due.
  * @minor_ns: How long the last minor cycle took.
+ * @young_marked_ns: By when a full cycle should have marked the young generation.
  * @pressed_at: The memory that was committed when reclaim last asked for some.
  * @idle: See idle.h.
  */
@@ -76,6 +77,7 @@ struct kgc_director {
 	u64 cycle_end_ns;
 	u64 old_turn_ns;
 	u64 minor_ns;
+	u64 young_marked_ns;
 	size_t pressed_at;
 	struct kgc_idle idle;
 };

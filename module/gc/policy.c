@@ -122,7 +122,8 @@ size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used)
 
 	if (left >= brake)
 		return SIZE_MAX;
-	return ALIGN(MIN_ALLOWANCE + left * (MAX_ALLOWANCE - MIN_ALLOWANCE) / brake, SZ_1K);
+	/* It halves at even steps, since programs allocate at rates that differ a hundredfold. */
+	return MIN_ALLOWANCE << left * (ilog2(MAX_ALLOWANCE / MIN_ALLOWANCE) + 1) / brake;
 }
 
 bool kgc_policy_nursery_is_short(const struct kgc_policy *policy, size_t used, size_t allocated)
