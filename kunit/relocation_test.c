@@ -130,6 +130,29 @@ static void without_memory_every_object_stays(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&scene->region->live_bytes), OBJECTS * BYTES);
 }
 
+/* Leaves only the reserve, and has a load keep one object in place. Returns as relocate(). */
+static unsigned long relocate_kept_in_full_heap(struct kunit *test, enum kgc_compaction compaction)
+{
+	struct scene *scene = choose_region(test, compaction);
+	struct kgc_space *space = &scene->heap->space;
+
+	test_large_region(test, space, kgc_pacer_limit(scene->heap) - kgc_space_used(space),
+			  KGC_OLD);
+	follow(test, scene, 0);
+	return relocate(test, scene);
+}
+
+static void a_region_that_must_stay_leaves_the_reserve_alone(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, relocate_kept_in_full_heap(test, KGC_COMPACT_SPARSE),
+			BIT(OBJECTS) - 1);
+}
+
+static void unless_a_trim_will_free_its_pages(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, relocate_kept_in_full_heap(test, KGC_COMPACT_TIGHTLY), BIT(0));
+}
+
 static void a_promoted_young_slot_lands_on_a_dirty_card(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
@@ -167,6 +190,8 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(a_pinned_object_stays_while_its_neighbours_leave),
 	KUNIT_CASE(a_load_before_copying_begins_costs_one_header_bit),
 	KUNIT_CASE(without_memory_every_object_stays),
+	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),
+	KUNIT_CASE(unless_a_trim_will_free_its_pages),
 	KUNIT_CASE(a_promoted_young_slot_lands_on_a_dirty_card),
 	KUNIT_CASE(a_reference_between_objects_is_refused),
 	KUNIT_CASE(a_header_that_grows_after_marking_fails_the_heap),

@@ -269,7 +269,7 @@ TEST(objects_whose_copy_failed_stay_with_their_type_while_others_leave)
 	length = fill_with_holes(list);
 	pin_some(list);
 	before = heap_stats();
-	collect_full(1);
+	ASSERT_EQ(0, kgc_trim());
 	after = heap_stats();
 	for (struct node *node = list; node; node = kgc_load(&node->next)) {
 		ASSERT_EQ(header, header_of(node));
