@@ -80,9 +80,11 @@ def latency_panel(results: Results, instrument: str, case: str) -> list[str]:
 
 
 def legend(peers: list[str]) -> list[str]:
-    return [shape for index, peer in enumerate(peers) for shape in (
-        line([(12 + 100 * index, 42), (34 + 100 * index, 42)], COLOURS[peer], 3),
-        text(40 + 100 * index, 46, peer))]
+    shapes, x = [], 12
+    for peer in peers:
+        shapes += [line([(x, 42), (x + 22, 42)], COLOURS[peer], 3), text(x + 28, 46, peer)]
+        x += 46 + 7 * len(peer)
+    return shapes
 
 
 def write(path: Path, header: list[str], panels: list[list[str]], panel_height: int) -> None:
