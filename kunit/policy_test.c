@@ -111,6 +111,7 @@ static void soft_limits_bind_but_give_way_to_live_data(struct kunit *test)
 		KUNIT_EXPECT_FALSE(test, below.pressed);
 		KUNIT_EXPECT_GT(test, above.goal, MIB(80));
 		KUNIT_EXPECT_GT(test, above.safe, MIB(80));
+		KUNIT_EXPECT_GT(test, kgc_policy_safe(&above, MIB(60)), MIB(80));
 		KUNIT_EXPECT_LE(test, above.keep, MIB(40));
 		KUNIT_EXPECT_TRUE(test, above.pressed);
 	}

@@ -124,10 +124,10 @@ static size_t pool_bytes(const struct kgc_heap *heap)
 /* The pool is filled only up to what the policy expects to be used. */
 static bool pool_is_below(struct kgc_heap *heap, size_t bytes)
 {
-	size_t committed = kgc_space_committed(&heap->space);
+	size_t usable = kgc_space_usable(&heap->space);
 
-	return kgc_space_pooled(&heap->space) < bytes && committed >= pool_bytes(heap) &&
-	       committed + heap->space.layout.region_bytes <= READ_ONCE(heap->policy.goal) &&
+	return kgc_space_pooled(&heap->space) < bytes && usable >= pool_bytes(heap) &&
+	       usable + heap->space.layout.region_bytes <= READ_ONCE(heap->policy.goal) &&
 	       !heap->stress && !kgc_pressure_is_pending(heap->owner);
 }
 
@@ -164,8 +164,7 @@ static void plan(struct kgc_heap *heap)
 {
 	/* Of new memory, a part goes to metadata, page tables and the rest of the program. */
 	size_t headroom = kgc_owner_headroom(heap->owner);
-	size_t committed = kgc_space_committed(&heap->space);
-	size_t total = committed + headroom;
+	size_t total = kgc_space_usable(&heap->space) + headroom;
 	struct kgc_limits limits = {
 		.hard = kgc_pacer_limit(heap),
 		.soft = READ_ONCE(heap->director.soft_limit) ?: SIZE_MAX,
@@ -198,7 +197,7 @@ static void run_cycle(struct kgc_heap *heap, struct kgc_cycle *cycle)
 	now = ktime_get_ns();
 	cycle->survey.period_ns = now - director->cycle_end_ns;
 	director->cycle_end_ns = now;
-	director->old_turn_ns = now + cycle->survey.busy_ns / 2;
+	director->old_turn_ns = heap->marking.active[KGC_OLD] ? now + cycle->survey.busy_ns / 2 : 0;
 	if (!cycle->survey.full)
 		director->minor_ns = cycle->survey.busy_ns;
 	kgc_idle_note_cycle(&director->idle);
@@ -297,7 +296,8 @@ static void relieve(struct kgc_heap *heap)
 
 	watch_for_writes(heap);
 	tidy(heap, KGC_CAUSE_PRESSURE);
-	after = heap->policy.base + kgc_space_floor_pooled(&heap->space);
+	/* What the program has allocated meanwhile does not count, unless it lies in the floor. */
+	after = heap->space.floor_bytes ? kgc_space_committed(&heap->space) : heap->policy.base;
 	kgc_pressure_answer(heap->owner, kgc_idle_rest_ns(&heap->director.idle, before, after));
 }
 

@@ -83,16 +83,14 @@ static struct kgc_region *try_take(struct kgc_heap *heap, const struct kgc_deman
 	size_t region_bytes = heap->space.layout.region_bytes;
 	size_t max_bytes = heap->space.max_bytes;
 	size_t limit = kgc_pacer_limit(heap);
-	size_t safe = READ_ONCE(heap->policy.safe);
+	/* A large object cannot use the free part of the floor, which takes memory all the same. */
+	size_t useless = demand->large_bytes ? kgc_space_floor_pooled(&heap->space) : 0;
 
 	/* Whole pages waste up to a ninth, so a small heap cannot spare its second region too. */
 	if (demand->large_bytes)
 		limit = max(limit, max_bytes - max(max_bytes / 32, region_bytes));
-	/* A large object cannot use the free part of the floor, which takes memory all the same. */
-	if (demand->large_bytes)
-		safe -= min(safe, kgc_space_floor_pooled(&heap->space));
 	if (demand->cycles < ARRAY_SIZE(escalation))
-		limit = min(limit, safe);
+		limit = min(limit, kgc_policy_safe(&heap->policy, useless));
 	if (demand->large_bytes)
 		return kgc_space_take_large(&heap->space, demand->large_bytes, limit);
 	return kgc_space_take(&heap->space, limit);

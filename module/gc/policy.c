@@ -104,7 +104,8 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	WRITE_ONCE(policy->trigger, trigger);
 	WRITE_ONCE(policy->goal, base + span);
 	WRITE_ONCE(policy->brake, above(span, trigger) / 3 + 1);
-	WRITE_ONCE(policy->safe, max(limits->safe, settled + settled / 32 + SZ_2M));
+	WRITE_ONCE(policy->least, settled + settled / 32 + SZ_2M);
+	WRITE_ONCE(policy->safe, max(limits->safe, policy->least));
 	policy->keep = min3(base + span, base + trigger + max(trigger, policy->runway),
 			    min(limits->soft, limits->safe));
 	/* A minor cycle that frees nothing would use up the room that a full one needs. */
@@ -113,6 +114,13 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	policy->wants_full = policy->cornered ||
 			     policy->old >= settled + min(old_growth, old_room / 2);
 	policy->pressed = base > min(limits->soft, limits->safe) / 8 * 7;
+}
+
+size_t kgc_policy_safe(const struct kgc_policy *policy, size_t useless)
+{
+	size_t least = READ_ONCE(policy->least);
+
+	return max(above(READ_ONCE(policy->safe), useless), least);
 }
 
 size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used)

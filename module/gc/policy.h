@@ -62,10 +62,11 @@ struct kgc_survey {
  * @promoting: For how many more cycles survivors are promoted at once.
  * @tenure: The age at which they are.
  * @trigger: Start a cycle after this much allocation. Read by any thread, as are
- *	@goal, @brake and @safe.
+ *	@goal, @brake, @safe and @least.
  * @goal: The memory in use that pacing tries to stay below.
  * @brake: How far below that it sets in.
  * @safe: A thread stalls before it takes the heap past this.
+ * @least: The lowest that @safe may be, so that the program gets on.
  * @keep: Return free memory beyond this total.
  * @wants_full: The next cycle should be a full one.
  * @cornered: It is the only way to make room, and so should not stop for the nursery.
@@ -85,6 +86,7 @@ struct kgc_policy {
 	size_t goal;
 	size_t brake;
 	size_t safe;
+	size_t least;
 	size_t keep;
 	bool wants_full;
 	bool cornered;
@@ -94,6 +96,9 @@ struct kgc_policy {
 void kgc_policy_init(struct kgc_policy *policy);
 void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_survey *survey);
 void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits);
+
+/* &kgc_policy.safe, for an allocation that cannot use @useless of the free memory. */
+size_t kgc_policy_safe(const struct kgc_policy *policy, size_t useless);
 
 /* How much a thread may allocate for each pacing step; SIZE_MAX if it needs none. */
 size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used);

@@ -182,12 +182,20 @@ static void account_used(struct kgc_space *space, long bytes)
 	WRITE_ONCE(space->used, space->used + bytes);
 }
 
-/* Likewise, as @bytes of @region enter or leave its pool. */
+/* Likewise, as @region enters or leaves its pool. */
 static void account_pool(struct kgc_space *space, const struct kgc_region *region, long bytes)
 {
 	WRITE_ONCE(space->pooled, space->pooled + bytes);
 	if (is_in_floor(space, region))
 		WRITE_ONCE(space->floor_pooled, space->floor_pooled + bytes);
+}
+
+/* Likewise. Any other region gets here only with the size that it has. */
+static void resize_in_floor(struct kgc_space *space, struct kgc_region *region, size_t committed)
+{
+	account_used(space, committed - region->committed);
+	WRITE_ONCE(space->floor_trimmed, space->floor_trimmed + region->committed - committed);
+	region->committed = committed;
 }
 
 static bool charge(struct kgc_space *space, size_t bytes, size_t limit)
@@ -275,9 +283,9 @@ static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	spin_lock(&space->lock);
 	list_add(&region->link, is_in_floor(space, region) ? &space->floor_pool : &space->pool);
-	account_used(space, -region->committed);
-	account_pool(space, region, region->committed);
-	region->committed = region->bytes;
+	resize_in_floor(space, region, region->bytes);
+	account_used(space, -region->bytes);
+	account_pool(space, region, region->bytes);
 	spin_unlock(&space->lock);
 }
 
@@ -364,10 +372,8 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 
 	if (is_in_floor(space, region)) {
 		spin_lock(&space->lock);
-		account_used(space, committed - region->committed);
-		account_pool(space, region, region->committed - committed);
+		resize_in_floor(space, region, committed);
 		spin_unlock(&space->lock);
-		region->committed = committed;
 		return;
 	}
 

@@ -34,16 +34,17 @@ struct kgc_owner;
  * @regions: By number. NULL until first used.
  * @nr_regions: Every region from this number on has always been absent.
  * @memory: The pages.
- * @max_bytes: The most that @used and @pooled may add up to, but for memory of the
- *	floor that is free and of no use.
+ * @max_bytes: The most that @used and @pooled may add up to, unless large objects
+ *	need room that only the floor has.
  * @floor_bytes: The length of the floor.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
- * @lock: Guards the pools and the four counts that follow.
+ * @lock: Guards the pools and the five counts that follow.
  * @pool: Free regions that are still committed, with clear bitmaps.
  * @floor_pool: The same within the floor. These are used first.
  * @used: The memory of the regions in use.
- * @pooled: That of the regions in both pools, and of the floor's trimmed pages.
+ * @pooled: That of the regions in both pools.
  * @floor_pooled: The part of that within the floor.
+ * @floor_trimmed: The floor's trimmed pages, which nothing can use.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
  * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.
@@ -65,6 +66,7 @@ struct kgc_space {
 	size_t used;
 	size_t pooled;
 	size_t floor_pooled;
+	size_t floor_trimmed;
 	u64 returned;
 	atomic_long_t metadata;
 
@@ -115,9 +117,14 @@ static inline size_t kgc_space_floor_pooled(const struct kgc_space *space)
 	return READ_ONCE(space->floor_pooled);
 }
 
-static inline size_t kgc_space_committed(const struct kgc_space *space)
+static inline size_t kgc_space_usable(const struct kgc_space *space)
 {
 	return kgc_space_used(space) + kgc_space_pooled(space);
+}
+
+static inline size_t kgc_space_committed(const struct kgc_space *space)
+{
+	return kgc_space_usable(space) + READ_ONCE(space->floor_trimmed);
 }
 
 /* The region around any @offset, in whatever state, or NULL. */
