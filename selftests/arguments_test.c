@@ -153,10 +153,20 @@ static int allocate_malformed(void *unused)
 {
 	static const struct kgc_slot_run outside = { 16, 1, KGC_SLOT_REF };
 	uint64_t cache = 0;
-	struct kgc_type type = { "homemade", 16, 0, 1, &outside, &cache };
+	struct kgc_type type = { "homemade", 16, 0, 1, 0, &outside, &cache };
 
 	make_heap(8 * MIB);
 	return kgc_new(&type) || errno != EINVAL;
+}
+
+TEST(type_with_an_unknown_flag_is_refused)
+{
+	uint64_t cache = 0;
+	struct kgc_type type = { .fixed_bytes = 16, .flags = 1, .cache = &cache };
+
+	make_heap(8 * MIB);
+	EXPECT_EQ(NULL, kgc_new(&type));
+	EXPECT_EQ(EOPNOTSUPP, errno);
 }
 
 TEST(header_names_a_malformed_type)

@@ -48,6 +48,21 @@ TEST(stress_faults_on_an_unpinned_global_and_says_why)
 	EXPECT_TRUE(child_succeeded(&child));
 }
 
+static void take_fault(int number, siginfo_t *info, void *context)
+{
+}
+
+TEST(stress_leaves_the_programs_own_handler_as_it_is)
+{
+	struct sigaction action = { .sa_sigaction = take_fault, .sa_flags = SA_SIGINFO };
+
+	ASSERT_EQ(0, sigaction(SIGBUS, &action, NULL));
+	make_heap_with("stress");
+	ASSERT_EQ(0, sigaction(SIGBUS, NULL, &action));
+	EXPECT_EQ(take_fault, action.sa_sigaction);
+	EXPECT_TRUE(action.sa_flags & SA_SIGINFO);
+}
+
 TEST(stress_runs_a_cycle_every_few_allocations)
 {
 	uint64_t before;

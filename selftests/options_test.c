@@ -34,6 +34,7 @@ static const struct {
 	{ "max='1G'", { .max_bytes = GIB } },
 	{ "max=1G soft=64M", { .max_bytes = GIB, .soft_limit = 64 * MIB } },
 	{ "min=1G no_idle_trim", { .min_bytes = GIB, .flags = KGC_INIT_NO_IDLE_TRIM } },
+	{ "?colour=red,?max=1G ?newer", { .max_bytes = GIB } },
 	{ "stress", { .stress = 100 } },
 	{ "stress=1", { .stress = 1 } },
 	{ "stress,STRESS=off", {} },
@@ -55,6 +56,7 @@ TEST(accepted_as_people_type_them)
 
 static const char *const refused[][2] = {
 	{ "verify,strss", "\"strss\" is not one of" },
+	{ "?max=5X", "\"?max=5X\" is not a size" },
 	{ "max", "\"max\" is not a size" },
 	{ "max=,verify", "\"max=\" is not a size" },
 	{ "max=512", "\"max=512\" is ambiguous" },

@@ -5,7 +5,8 @@
  * A pointer in this thread's own locals is always good. In the heap it lives in
  * a slot. Anywhere else, pin it.
  *
- * Names that begin with kgc__ or KGC__ are the header's own.
+ * Names that begin with kgc_ or KGC_, or have _kgc_ in them, are reserved. Those that
+ * begin with kgc__ or KGC__ are not for programs to use.
  */
 #ifndef KGC_H
 #define KGC_H

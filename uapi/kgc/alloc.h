@@ -89,6 +89,7 @@ KGC__COLD int kgc__add_type(const struct kgc_type *type)
 	struct kgc_ioc_type arg = KGC__ZERO;
 	int err;
 
+	arg.flags = type->flags;
 	arg.fixed_bytes = type->fixed_bytes;
 	arg.element_bytes = type->element_bytes;
 	arg.nr_runs = type->nr_runs;

@@ -31,6 +31,11 @@ int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthrea
 int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
 	__asm__("pthread_attr_getstack");
 
+/*
+ * The linker merges these three variables across objects that were built with different
+ * versions of this header. So a change to their layout, or to what they point at, has to
+ * rename them all.
+ */
 struct kgc__device {
 	int fd_plus_one;	/* 0 until connected */
 	int watches_fork;

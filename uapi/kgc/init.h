@@ -17,7 +17,8 @@
  *	By default it follows the cgroup's limit and the machine's memory.
  * @soft_limit: See kgc_set_soft_limit().
  * @min_bytes: Memory to take at once and to keep, in huge pages where there are
- *	some. The program then runs faster and never waits for that memory.
+ *	some. Where it is of no use, as for large objects, other memory comes on top
+ *	of it, even past @max_bytes.
  * @workers: The most collector threads. By default, one for each usable CPU.
  * @tagging: Which words in a %KGC_VALUE are references; see KGC_LOW_TAGS() and
  *	KGC_HIGH_TAGS().
@@ -39,6 +40,8 @@ extern "C" {
 /* NULL unless AddressSanitizer is linked in. */
 __attribute__((weak)) void *kgc__asan_fake_stack(void)
 	__asm__("__asan_get_current_fake_stack");
+/* The C library hides it behind a feature macro. */
+int kgc__sigaction(int number, const void *action, void *previous) __asm__("sigaction");
 #ifdef __cplusplus
 }
 #endif
@@ -95,10 +98,11 @@ KGC__COLD void kgc__on_vacated_page(int number)
 
 KGC__COLD void kgc__catch_vacated_pages(void)
 {
-	void (*previous)(int number);
+	/* Room for a struct sigaction, which begins with the handler. */
+	void (*action[32])(int number);
 
-	previous = signal(SIGBUS, SIG_DFL);
-	signal(SIGBUS, previous == SIG_DFL ? kgc__on_vacated_page : previous);
+	if (!kgc__sigaction(SIGBUS, NULL, action) && action[0] == SIG_DFL)
+		signal(SIGBUS, kgc__on_vacated_page);
 }
 
 /**

@@ -160,7 +160,11 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 	static const char *const min[] = { "min", "min_bytes", "min-bytes", NULL };
 	static const char *const no_trim[] = { "no_idle_trim", "no-idle-trim", NULL };
 	static const char *const soft[] = { "soft", "soft_limit", "soft-limit", NULL };
+	/* Children inherit the variable, and may have been built before an option existed. */
+	bool optional = name.length && *name.start == '?';
 
+	name.start += optional;
+	name.length -= optional;
 	if (kgc__text_in(name, max))
 		return kgc__parse_max(value, &init->max_bytes);
 	if (kgc__text_in(name, min))
@@ -177,6 +181,8 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 		return kgc__parse_switch(value, KGC_INIT_LOG, &init->flags);
 	if (kgc__text_in(name, no_trim))
 		return kgc__parse_switch(value, KGC_INIT_NO_IDLE_TRIM, &init->flags);
+	if (optional)
+		return NULL;
 	return "is not one of max, min, soft, workers, stress, verify, log and no_idle_trim";
 }
 

@@ -83,6 +83,7 @@ union kgc__value {
  * @fixed_bytes: The size of the object, or of the part before its tail.
  * @element_bytes: The size of an element of the tail, or 0.
  * @nr_runs: The length of @runs.
+ * @flags: 0. A later version may use it to say that the struct has more members.
  * @runs: Where the slots are.
  * @cache: A word, zero at first, in which the helpers remember the type's number.
  *
@@ -93,6 +94,7 @@ struct kgc_type {
 	uint32_t fixed_bytes;
 	uint32_t element_bytes;
 	uint32_t nr_runs;
+	uint32_t flags;
 	const struct kgc_slot_run *runs;
 	uint64_t *cache;
 };
@@ -109,7 +111,7 @@ struct kgc_type {
 	KGC__STATIC const struct kgc_slot_run name##_kgc_runs[] = { __VA_ARGS__ }; \
 	KGC__STATIC const struct kgc_type name = { \
 		label, fixed, element, sizeof(name##_kgc_runs) / (sizeof(struct kgc_slot_run)), \
-		name##_kgc_runs, &name##_kgc_cache \
+		0, name##_kgc_runs, &name##_kgc_cache \
 	}
 
 #define KGC__CHECK(T) \

@@ -16,8 +16,9 @@
  * Each ioctl takes a pointer to a struct that begins with its own size and a
  * flags word. A struct longer than the kernel's is accepted if the excess is
  * zero. Fields named ``out_`` are written by the kernel. A call that fails
- * changes nothing. A signal may interrupt a wait for a cycle; the call is then
- * restarted, whatever the handler's flags, and never fails with EINTR.
+ * has not done what it was asked, though it may have answered a handshake or run
+ * cycles. A signal may interrupt a wait for a cycle; the call is then restarted,
+ * whatever the handler's flags, and never fails with EINTR.
  *
  * Any call may fail with:
  *
@@ -179,7 +180,7 @@ enum kgc_sync_flags {
 /**
  * enum kgc_collect_flags - flags of KGC_IOC_COLLECT; at most one may be set
  * @KGC_COLLECT_MINOR: Collect only the young generation.
- * @KGC_COLLECT_TRIM: Compact tightly and return every free page.
+ * @KGC_COLLECT_TRIM: Compact tightly and return the free pages beyond min_bytes.
  */
 enum kgc_collect_flags {
 	KGC_COLLECT_MINOR = 1 << 0,
