@@ -59,7 +59,7 @@ TEST(stress_leaves_the_programs_own_handler_as_it_is)
 	ASSERT_EQ(0, sigaction(SIGBUS, &action, NULL));
 	make_heap_with("stress");
 	ASSERT_EQ(0, sigaction(SIGBUS, NULL, &action));
-	EXPECT_EQ(take_fault, action.sa_sigaction);
+	EXPECT_TRUE(action.sa_sigaction == take_fault);
 	EXPECT_TRUE(action.sa_flags & SA_SIGINFO);
 }
 
