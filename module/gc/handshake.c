@@ -145,7 +145,12 @@ static unsigned int begin(struct kgc_heap *heap, const struct kgc_phase *phase,
 
 	cpumask_clear(&handshake->busy_cpus);
 	mutex_lock(&heap->threads.lock);
-	heap->phase = *phase;
+	/* A weak load reads the colours without this lock, in the steps that keep them. */
+	if (heap->phase.colours != phase->colours)
+		heap->phase.colours = phase->colours;
+	heap->phase.log_mask = phase->log_mask;
+	heap->phase.flags = phase->flags;
+	heap->phase.card_table = phase->card_table;
 	handshake->question = question;
 	WRITE_ONCE(handshake->sequence, handshake->sequence + 1);
 	atomic_set(&handshake->unanswered, heap->threads.count);
