@@ -32,7 +32,7 @@ static void *write_passes(void *arg)
 
 			CHECK(node_intact(node, i) && node->count == writer->passes);
 			CHECK(!writer->passes || node_intact(note, writer->passes));
-			writer->moves_seen += node_moved(node);
+			__atomic_fetch_add(&writer->moves_seen, node_moved(node), __ATOMIC_RELAXED);
 			node->count++;
 			kgc_store(&node->other, new_node(node->count));
 
@@ -66,6 +66,9 @@ TEST(objects_move_under_writers_and_no_write_is_lost)
 	}
 	collector_start(&collector, 2);
 	wait_for_count(&collector.cycles, scaled(18, 9));
+	/* Writers that are starved of CPU may not have come back to any object yet. */
+	while (!__atomic_load_n(&writers[0].moves_seen, __ATOMIC_RELAXED))
+		usleep(1000);
 	collector_stop(&collector);
 	for (int i = 0; i < WRITERS; i++) {
 		raise_count(&writers[i].stop);

@@ -195,7 +195,7 @@ static bool remove_entry(struct shard *shard, struct link *link)
 }
 
 /* Of a few entries from a random place on, the one unused for longest. Never @spared. */
-static struct link *choose_victim(struct shard *shard, const struct entry *spared)
+static struct link *choose_victim(struct shard *shard, const struct entry *spared, int least)
 {
 	struct table *table = table_of(shard);
 	struct link *victim = NULL;
@@ -215,16 +215,18 @@ static struct link *choose_victim(struct shard *shard, const struct entry *spare
 			samples++;
 		}
 	}
-	return victim;
+	return samples >= least ? victim : NULL;
 }
 
 static void evict_for(const struct entry *newest)
 {
 	uint64_t index = draw();
 
-	for (int barren = 0; total_bytes > max_total_bytes && barren < SHARDS; index++) {
+	for (int barren = 0; total_bytes > max_total_bytes && barren < 2 * SHARDS; index++) {
 		struct shard *shard = lock_shard(index);
-		struct link *victim = choose_victim(shard, newest);
+		/* The oldest of a shard's last few keys may be the busiest of all. */
+		struct link *victim =
+			choose_victim(shard, newest, barren < SHARDS ? EVICTION_SAMPLES : 1);
 
 		if (victim) {
 			remove_entry(shard, victim);
