@@ -310,6 +310,25 @@ TEST(thread_that_waits_for_the_logs_to_be_read_gives_its_own_roots)
 	EXPECT_EQ(anchor, kgc_load(&anchor->other));
 }
 
+/* Under ThreadSanitizer, or short of CPU, the collector reads slower than they log. */
+TEST(marking_ends_beside_threads_that_never_stop_logging)
+{
+	pthread_t threads[4];
+	struct node *anchor;
+
+	make_heap(16 * MIB);
+	anchor = new_anchor();
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		threads[i] = start_thread(overwrite_until_told, anchor);
+	while (!kgc_load(&anchor->other))
+		usleep(1000);
+	collect_full(2);
+	__atomic_store_n(&anchor->count, 1, __ATOMIC_RELAXED);
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		join_thread(threads[i]);
+	EXPECT_EQ(anchor, kgc_load(&anchor->other));
+}
+
 TEST(watchdog_names_a_thread_that_stays_busy)
 {
 	struct stepper stepper;

@@ -8,6 +8,9 @@
 #define MIN_GREY_BYTES	SZ_256K
 #define MIN_LOG_BYTES	SZ_1M
 
+/* What a slice reads of a long log before its own work. */
+#define LONG_LOG_BATCHES	8
+
 void kgc_marking_init(struct kgc_marking *marking)
 {
 	BUILD_BUG_ON(KGC_MAX_HEAP_BYTES * 8 > BIT_ULL(KGC_TASK_SLICE_SHIFT));
@@ -16,6 +19,7 @@ void kgc_marking_init(struct kgc_marking *marking)
 	kgc_pile_init(&marking->grey[KGC_YOUNG]);
 	kgc_pile_init(&marking->grey[KGC_OLD]);
 	kgc_pile_init(&marking->log);
+	kgc_pile_init(&marking->due_log);
 	spin_lock_init(&marking->card_lock);
 }
 
@@ -24,6 +28,7 @@ void kgc_marking_discard(struct kgc_heap *heap)
 	kgc_pile_empty(&heap->chunks, &heap->marking.grey[KGC_YOUNG]);
 	kgc_pile_empty(&heap->chunks, &heap->marking.grey[KGC_OLD]);
 	kgc_pile_empty(&heap->chunks, &heap->marking.log);
+	kgc_pile_empty(&heap->chunks, &heap->marking.due_log);
 }
 
 /* Bounded by the threads, which wait while the log is long before they fill theirs again. */
@@ -34,7 +39,7 @@ bool kgc_marking_add_log(struct kgc_heap *heap, const u64 *refs, size_t count)
 
 bool kgc_marking_log_is_long(struct kgc_heap *heap)
 {
-	return kgc_pile_bytes(&heap->marking.log) >
+	return kgc_pile_bytes(&heap->marking.log) + kgc_pile_bytes(&heap->marking.due_log) >
 	       MIN_LOG_BYTES + kgc_space_used(&heap->space) / 32;
 }
 
@@ -112,19 +117,22 @@ static bool mark_slice(struct kgc_worker *worker)
 {
 	struct kgc_marker *marker = &worker->marker;
 	struct kgc_marking *marking = &marker->heap->marking;
+	int i;
 
-	if (kgc_marking_log_is_long(marker->heap) && read_some_log(marker, &marking->log))
-		return true;
+	/* Threads are waiting for this. It does not count as work, since it need never run out. */
+	for (i = 0; i < LONG_LOG_BATCHES && kgc_marking_log_is_long(marker->heap); i++)
+		if (!read_some_log(marker, &marking->due_log))
+			read_some_log(marker, &marking->log);
 	return scan_some(marker, KGC_YOUNG) || kgc_remembered_scan_some(marker) ||
 	       (marking->tracing_old && scan_some(marker, KGC_OLD)) ||
-	       read_some_log(marker, &marking->log);
+	       read_some_log(marker, &marking->due_log);
 }
 
 static bool mark_has_work(struct kgc_heap *heap)
 {
 	struct kgc_marking *marking = &heap->marking;
 
-	return kgc_pile_bytes(&marking->grey[KGC_YOUNG]) || kgc_pile_bytes(&marking->log) ||
+	return kgc_pile_bytes(&marking->grey[KGC_YOUNG]) || kgc_pile_bytes(&marking->due_log) ||
 	       (READ_ONCE(marking->tracing_old) && kgc_pile_bytes(&marking->grey[KGC_OLD])) ||
 	       READ_ONCE(marking->card_end);
 }
@@ -156,10 +164,8 @@ static const struct kgc_job mark_job = {
 
 void kgc_marking_read_logs(struct kgc_heap *heap)
 {
-	struct kgc_pile log;
-
-	kgc_pile_move(&log, &heap->marking.log);
-	while (read_some_log(kgc_marking_director(heap), &log))
+	kgc_pile_pour(&heap->marking.due_log, &heap->marking.log);
+	while (read_some_log(kgc_marking_director(heap), &heap->marking.due_log))
 		cond_resched();
 }
 
@@ -202,8 +208,10 @@ static bool rescan(struct kgc_heap *heap, int gen, bool (*yield)(struct kgc_heap
 bool kgc_marking_drain(struct kgc_heap *heap, bool (*yield)(struct kgc_heap *heap))
 {
 	struct kgc_marking *marking = &heap->marking;
-	bool drained = kgc_crew_run(heap, &mark_job, yield);
+	bool drained;
 
+	kgc_pile_pour(&marking->due_log, &marking->log);
+	drained = kgc_crew_run(heap, &mark_job, yield);
 	while (drained) {
 		if (marking->overflowed[KGC_YOUNG])
 			drained = rescan(heap, KGC_YOUNG, yield);

@@ -70,6 +70,8 @@ struct kgc_marker {
  * @scanned: Objects of each generation so far.
  * @grey: Tasks of each generation that any worker may take.
  * @log: References from threads' logs, not yet checked.
+ * @due_log: Those that were there when a drain began. It need read no others, or
+ *	threads that log as fast as it reads would keep it from ever ending.
  * @card_lock: Guards the two that follow.
  * @card_cursor: The offset from which the card scan continues.
  * @card_end: Where it ends; 0 while there is none.
@@ -83,6 +85,7 @@ struct kgc_marking {
 	atomic_long_t scanned[KGC_GENERATIONS] ____cacheline_aligned;
 	struct kgc_pile grey[KGC_GENERATIONS];
 	struct kgc_pile log;
+	struct kgc_pile due_log;
 	spinlock_t card_lock;	/* see above */
 	unsigned long card_cursor;
 	unsigned long card_end;
@@ -106,8 +109,9 @@ struct kgc_marker *kgc_marking_director(struct kgc_heap *heap);
 void kgc_marking_read_logs(struct kgc_heap *heap);
 
 /*
- * Works until nothing is grey that may be scanned, and returns true. Returns false
- * as soon as @yield, if given, says so, or the heap has ended.
+ * Works until the logs so far are read and nothing is grey that may be scanned, and
+ * returns true. Returns false as soon as @yield, if given, says so, or the heap
+ * has ended.
  */
 bool kgc_marking_drain(struct kgc_heap *heap, bool (*yield)(struct kgc_heap *heap));
 

@@ -106,6 +106,18 @@ void kgc_pile_move(struct kgc_pile *to, struct kgc_pile *from)
 	spin_unlock(&from->lock);
 }
 
+void kgc_pile_pour(struct kgc_pile *to, struct kgc_pile *from)
+{
+	struct kgc_chunk *chunk;
+	struct kgc_pile moved;
+
+	kgc_pile_move(&moved, from);
+	while ((chunk = pop(&moved))) {
+		push(to, chunk);
+		cond_resched();
+	}
+}
+
 static size_t fill(struct kgc_chunk *chunk, const u64 *words, size_t count)
 {
 	count = min(count, CHUNK_WORDS - chunk->count);

@@ -43,6 +43,9 @@ void kgc_pile_empty(struct kgc_chunks *chunks, struct kgc_pile *pile);
 /* Moves all of @from to @to, which is empty and private. */
 void kgc_pile_move(struct kgc_pile *to, struct kgc_pile *from);
 
+/* The same onto any pile. What is added to @from meanwhile stays there. */
+void kgc_pile_pour(struct kgc_pile *to, struct kgc_pile *from);
+
 /*
  * Reads each of @words once. Returns how many it added, which is less than @count
  * only without memory or if the pile would grow past @max_bytes.

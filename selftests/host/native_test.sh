@@ -41,6 +41,6 @@ for source in selftests/*_test.c; do
 	all+=("$programs/$(basename "$source" .c)")
 done
 subtest plain tools/kgc-native -- tools/test/run-programs "${all[@]}"
-subtest thread sanitized thread "$programs"/{shadow,marking}_test
+subtest thread sanitized thread "$programs"/{shadow,marking,threads}_test
 subtest address sanitized address "$programs"/{shadow,ioctl}_test
 tap_done

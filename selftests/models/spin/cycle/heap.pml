@@ -48,6 +48,7 @@ byte write_cards, read_cards;
 
 /* As in struct kgc_marking, except that slots are grey and not objects. */
 byte marked, grey, unscanned_cards, log_pile;
+bool log_is_due;	/* part of log_pile was there when the drain began */
 bool young_active, old_active, tracing_old, ending_old, marking_closed;
 
 /* As in struct kgc_weak. */

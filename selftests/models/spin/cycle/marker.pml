@@ -11,7 +11,7 @@ bool progress;			/* an object has been scanned in this round */
 bool healed_late;		/* a slot has been healed in this round */
 
 #define SCANNABLE	(grey & SLOTS_OF(young | (tracing_old -> old : 0)))
-#define HAS_WORK	(SCANNABLE || unscanned_cards || log_pile || revisits || woken)
+#define HAS_WORK	(SCANNABLE || unscanned_cards || log_is_due || revisits || woken)
 #define HOLDER_IS_OLD	IN(visiting, SLOTS_OF(old))
 #define SEEN		ONE(TARGET(seen))
 #define KEY_OBJECT	ONE(TARGET(slot[KEY]))
@@ -112,7 +112,8 @@ inline read_logs()
 {
 	assert(!(log_pile & ~VALID));
 	mark(log_pile);
-	log_pile = 0
+	log_pile = 0;
+	log_is_due = false
 }
 
 inline open_object()
@@ -150,6 +151,9 @@ inline mark_slice()
 
 inline drain()
 {
+#ifndef WITHOUT_DUE_LOGS
+	log_is_due = log_pile != 0;
+#endif
 	do
 	:: mark_slice()
 #ifdef CONVERSION
