@@ -2,6 +2,7 @@
 /*
  * Core dumps hold the committed heap, and not the reservation.
  */
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 
@@ -31,6 +32,22 @@ struct wreck {
 	uint64_t block;
 };
 
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
+/* On one CPU the join tends to return while the thread is still in mid-exit. */
+static void leave_a_thread_exiting(void)
+{
+	cpu_set_t cpu;
+
+	CPU_ZERO(&cpu);
+	CPU_SET(sched_getcpu(), &cpu);
+	CHECK(!sched_setaffinity(0, sizeof(cpu), &cpu));
+	join_thread(start_thread(do_nothing, NULL));
+}
+
 static int crash(void *arg)
 {
 	const struct rlimit limit = { 256 * MIB, 256 * MIB };
@@ -54,6 +71,7 @@ static int crash(void *arg)
 		.block = (uintptr_t)own_block(),
 	};
 	CHECK(!prlimit(0, RLIMIT_CORE, &limit, NULL));
+	leave_a_thread_exiting();
 	raise(SIGQUIT);
 	kgc_keep_alive(list);
 	return 0;
@@ -119,6 +137,22 @@ TEST(core_holds_objects_and_not_the_reservation)
 	EXPECT_FALSE(read_core(core, wreck->base + 32 * MIB, &byte, 1));
 	ASSERT_EQ(0, fstat(core, &status));
 	EXPECT_LT(status.st_size, 32 * MIB);
+}
+
+/* That thread closes the descriptors, since the dump takes a copy of their table. */
+TEST(thread_that_exits_during_the_dump_does_not_end_the_heap)
+{
+	struct wreck *wreck = shared_wreck();
+
+	SKIP_IF_NATIVE("say in what is dumped");
+	for (size_t round = 0; round < scaled(8, 1); round++) {
+		int core = dump_core(wreck);
+		char byte;
+
+		ASSERT_TRUE(read_core(core, wreck->large + LARGE_BYTES - 1, &byte, 1));
+		ASSERT_EQ(LARGE_FILL, byte);
+		close(core);
+	}
 }
 
 TEST(coredump_filter_can_keep_the_heap_out)

@@ -21,13 +21,16 @@ static int kgc_open(struct inode *inode, struct file *file)
 	return nonseekable_open(inode, file);
 }
 
-/* A collector thread that waits for a page of a stack would keep the address space alive. */
+/*
+ * A collector thread that waits for a page of a stack would keep the address space alive.
+ * A core dump still needs the heap; its thread has its own descriptors, and comes here later.
+ */
 static int kgc_flush(struct file *file, fl_owner_t id)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
 
 	if (instance && (current->signal->flags & SIGNAL_GROUP_EXIT) &&
-	    task_tgid(current) == instance->owner->tgid)
+	    task_tgid(current) == instance->owner->tgid && !READ_ONCE(current->signal->core_state))
 		kgc_instance_end(instance);
 	return 0;
 }
