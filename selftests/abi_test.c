@@ -279,7 +279,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_tagging, low_tags, 4),
 	FIELD(kgc_tagging, reserved, 5),
 
-	SIZE(kgc_thread_block, 320),
+	SIZE(kgc_thread_block, 328),
 	FIELD(kgc_thread_block, load_mask, 0),
 	FIELD(kgc_thread_block, load_limit, 8),
 	FIELD(kgc_thread_block, base, 16),
@@ -306,6 +306,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_thread_block, log_count, 180),
 	FIELD(kgc_thread_block, stacks, 184),
 	FIELD(kgc_thread_block, newest_colours, 312),
+	FIELD(kgc_thread_block, restarting, 320),
 
 	FIXED_SIZE(kgc_stack_used, 16),
 	FIELD(kgc_stack_used, start, 0),

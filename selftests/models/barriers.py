@@ -60,10 +60,10 @@ FAST_PATHS = {
     "probe_load": LOAD,
     "probe_load_weak": LOAD,
     "probe_load_value": LOAD,
-    "probe_store": [("str", "busy, 1"), ("ldr", "store_limit"), ("stlr", "slot->word"),
-                    ("strb", "cards"), ("stlr", "busy, 0")],
-    "probe_new": [("str", "busy, 1"), ("ldr", "alloc_limit"), ("str", "cursor"),
-                  ("stlr", "busy, 0")],
+    "probe_store": [("str", "KGC__BUSY"), ("ldr", "store_limit"), ("strb", "cards"),
+                    ("stlr", "slot->word"), ("stlr", "busy, 0")],
+    "probe_new": [("str", "KGC__BUSY"), ("ldr", "alloc_limit"), ("str", "type_bits"),
+                  ("str", "cursor"), ("stlr", "busy, 0")],
 }
 
 Place = tuple[str, int]

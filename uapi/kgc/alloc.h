@@ -50,11 +50,13 @@ KGC__FAST bool kgc__bump(uint64_t type_bits, size_t bytes, void **object)
 		kgc__end(self);
 		return false;
 	}
-	KGC__WRITE(self->cursor, end);
 	__builtin_prefetch(kgc__cell_at(end + KGC__PREFETCH_BYTES), 1);
 	kgc__cell_at(start)->word = type_bits | (uint64_t)bytes << KGC_HEADER_SIZE_SHIFT;
 	*object = kgc__pointer(start + KGC_HEADER_BYTES);
 	kgc__zero(*object, padded);
+	/* The kernel walks the buffer up to the cursor. Model: abandon. */
+	KGC__BARRIER();
+	KGC__WRITE(self->cursor, end);
 	kgc__end(self);
 	return true;
 }

@@ -13,8 +13,10 @@
 #error "kgc supports 64-bit programs on x86-64 and arm64"
 #endif
 
-#define KGC__FAST		static inline __attribute__((always_inline, unused))
-#define KGC__SLOW		static __attribute__((noinline, unused))
+/* These run inside barriers, where a tracer's hook must not make a system call. */
+#define KGC__FAST	static inline __attribute__((always_inline, unused, no_instrument_function))
+#define KGC__SLOW	static __attribute__((noinline, unused, no_instrument_function))
+
 #define KGC__COLD		static __attribute__((noinline, unused, cold))
 #define KGC__FATAL		static __attribute__((noinline, unused, cold, noreturn))
 #define KGC__STATIC		static __attribute__((unused))
@@ -25,6 +27,14 @@
  */
 #define KGC__PER_OBJECT		__attribute__((weak, visibility("hidden")))
 #define KGC__PER_THREAD		__attribute__((tls_model("initial-exec"))) __thread
+
+#if defined(__SANITIZE_THREAD__)
+#define KGC__TSAN
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define KGC__TSAN
+#endif
+#endif
 
 #define KGC__LIKELY(x)		__builtin_expect(!!(x), 1)
 #define KGC__UNLIKELY(x)	__builtin_expect(!!(x), 0)
@@ -75,12 +85,24 @@ KGC__FAST struct kgc__cell *kgc__cell_at(uint64_t address)
  * kgc_keep_alive() - hold an object up to this line
  * @object: The object, or an address inside it.
  *
- * Needed only when something other than the object's own memory depends on it,
- * such as a descriptor that its finalizer closes, or a weak reference to it.
+ * Until here the object is neither freed nor moved, whatever the compiler has done
+ * with other pointers to it. Use it after code that works through a disguised address,
+ * and when something other than the object's own memory depends on it, such as a
+ * descriptor that its finalizer closes, or a weak reference to it.
  */
 KGC__FAST void kgc_keep_alive(const void *object)
 {
 	__asm__ __volatile__("" : : "r"(object) : "memory");
 }
+
+/**
+ * DOC: KGC_HOLD
+ *
+ * ``KGC_HOLD long *a = kgc_load(&table->values);`` declares a local that is a root until
+ * its scope ends, however that happens and whatever the optimiser does: it acts as
+ * kgc_keep_alive() of the variable at every exit. It works for tagged words too. A scope
+ * from which no path leads out, such as an endless loop, needs kgc_keep_alive() inside it.
+ */
+#define KGC_HOLD		__attribute__((cleanup(kgc_keep_alive)))
 
 #endif /* KGC_COMPILER_H */

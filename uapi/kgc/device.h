@@ -26,6 +26,15 @@ extern "C" {
 #define KGC__O_CLOEXEC	02000000
 #define KGC__MADV_RANDOM	1
 #define KGC__MADV_POPULATE_READ	22
+#define KGC__SIG_BLOCK	0
+#define KGC__SIG_SETMASK	2
+#ifdef __x86_64__
+#define KGC__SYS_WRITE	1
+#else
+#define KGC__SYS_WRITE	64
+#endif
+long kgc__syscall(long number, ...) __asm__("syscall");
+int kgc__sigmask(int how, const void *set, void *previous) __asm__("pthread_sigmask");
 int kgc__madvise(void *start, size_t length, int advice) __asm__("madvise");
 int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthread_getattr_np");
 int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
@@ -34,14 +43,14 @@ int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
 /*
  * The linker merges these three variables across objects that were built with different
  * versions of this header. So a change to their layout, or to what they point at, has to
- * rename them all.
+ * rename them all. A thread block may grow, if no new member of kgc__unattached is touched.
  */
 struct kgc__device {
 	int fd_plus_one;	/* 0 until connected */
 	int watches_fork;
 	int reported;		/* the heap's failure has been printed */
 	int logs;		/* the heap has a log to print */
-	int printing;		/* a thread is printing it */
+	int printing;		/* 0, or which thread is printing it */
 	void *layouts;		/* see kgc__layout_of() */
 };
 
@@ -74,6 +83,38 @@ KGC__FAST struct kgc_thread_block **kgc__find_self(void)
 #define kgc__self	(*kgc__find_self())
 #endif
 
+/* ThreadSanitizer's atomics may sleep in a system call. */
+#ifdef KGC__TSAN
+#define KGC__BUSY	KGC_BUSY
+#else
+#define KGC__BUSY	KGC_BUSY_ABANDONABLE
+#endif
+
+KGC__FAST bool kgc__armed(struct kgc_thread_block *self)
+{
+	return !KGC__READ(self->load_limit);
+}
+
+/*
+ * Brackets a barrier. No fence is needed on entry: the kernel arms the thread
+ * and interrupts it before it reads the flag; see kgc_thread_is_quiet().
+ */
+KGC__FAST struct kgc_thread_block *kgc__begin(void)
+{
+	struct kgc_thread_block *self = kgc__self;
+
+	KGC__WRITE(self->busy, KGC__BUSY);
+	/* Litmus: fence_on_cpu, fence_off_cpu. */
+	KGC__BARRIER();
+	return self;
+}
+
+KGC__FAST void kgc__end(struct kgc_thread_block *self)
+{
+	/* Pairs with the acquire in kgc_thread_is_quiet(). Litmus: busy_end. */
+	__atomic_store_n(&self->busy, 0, __ATOMIC_RELEASE);
+}
+
 KGC__FAST int kgc__fd(void)
 {
 	/* Litmus: device_descriptor. */
@@ -95,30 +136,63 @@ KGC__SLOW int kgc__ioctl(int fd, unsigned long request, void *arg)
 	return err;
 }
 
+/* A sigset_t. */
+struct kgc__signals {
+	uint64_t bits[16];
+};
+
+/*
+ * Comes before calls into the C library that take locks, which a signal handler must
+ * not jump out of. Faults stay deliverable, since a blocked one kills the process.
+ */
+KGC__COLD void kgc__defer_signals(struct kgc__signals *previous)
+{
+	/* SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
+	const uint64_t faults = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 8 | 1 << 11 | (uint64_t)1 << 31;
+	struct kgc__signals others = { { ~(faults >> 1) } };
+
+	kgc__sigmask(KGC__SIG_BLOCK, &others, previous);
+}
+
+KGC__COLD void kgc__restore_signals(const struct kgc__signals *previous)
+{
+	kgc__sigmask(KGC__SIG_SETMASK, previous, NULL);
+}
+
+/* One thread prints at a time. One that was jumped out of its turn gets it again. */
+KGC__COLD bool kgc__take_turn_to_print(void)
+{
+	int own = (int)(uint32_t)kgc__address(kgc__self) | 2;
+	int holder = 0;
+
+	return __atomic_compare_exchange_n(&kgc__dev.printing, &holder, own, false,
+					   __ATOMIC_RELAXED, __ATOMIC_RELAXED) || holder == own;
+}
+
 /*
  * Prints the cycles that have ended. The kernel cannot, since standard error may
- * block. Avoids stdio, whose locks the caller of a load may be waiting on.
+ * block. Avoids stdio, whose locks the caller of a load may be waiting on, and write(),
+ * which would make every helper a cancellation point.
  */
 KGC__COLD void kgc__print_log(void)
 {
 	struct kgc_ioc_log arg = KGC__ZERO;
 	char line[KGC_LOG_BYTES + 8];
 	int saved = errno;
-	int cancel, err;
+	int err;
 
-	if (kgc__fd() < 0 || __atomic_exchange_n(&kgc__dev.printing, 1, __ATOMIC_RELAXED))
+	if (kgc__fd() < 0 || !kgc__take_turn_to_print())
 		return;
-	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel);
 	arg.size = sizeof(arg);
 	while (!(err = kgc__ioctl(kgc__fd(), KGC_IOC_NEXT_LOG, &arg))) {
 		size_t length = (size_t)snprintf(line, sizeof(line), "kgc: %s\n", arg.out_line);
 
-		while (write(STDERR_FILENO, line, length) < 0 && errno == EINTR)
+		while (kgc__syscall(KGC__SYS_WRITE, (long)STDERR_FILENO, line, length) < 0 &&
+		       errno == EINTR)
 			;
 	}
 	KGC__WRITE(kgc__dev.logs, err == -ENOENT);
 	KGC__WRITE(kgc__dev.printing, 0);
-	pthread_setcancelstate(cancel, &cancel);
 	errno = saved;
 }
 
@@ -271,6 +345,19 @@ KGC__COLD int kgc__attach_thread(void)
 	return err;
 }
 
+KGC__COLD int kgc__attach_slow(void)
+{
+	struct kgc__signals signals;
+	int saved = errno;
+	int err;
+
+	kgc__defer_signals(&signals);
+	err = kgc__attach_thread();
+	kgc__restore_signals(&signals);
+	errno = saved;
+	return err;
+}
+
 /**
  * kgc_attach() - make the collector aware of this thread now
  *
@@ -282,14 +369,15 @@ KGC__COLD int kgc__attach_thread(void)
  */
 static inline int kgc_attach(void)
 {
-	int saved, err;
+	return KGC__LIKELY(kgc__self != &kgc__unattached) ? 0 : kgc__attach_slow();
+}
 
-	if (KGC__LIKELY(kgc__self != &kgc__unattached))
-		return 0;
-	saved = errno;
-	err = kgc__attach_thread();
-	errno = saved;
-	return err;
+/* Undoes what a helper left behind if a signal handler jumped out of it. Model: abandon. */
+KGC__FAST void kgc__forget_abandoned(struct kgc_thread_block *self)
+{
+	kgc__end(self);
+	KGC__WRITE(self->handed, 0);
+	KGC__WRITE(self->restarting, 0);
 }
 
 /* Every struct begins with its size. The thread must not be busy. */
@@ -298,6 +386,9 @@ KGC__SLOW int kgc__call(unsigned long request, void *arg, uint32_t size)
 	int err = kgc_attach();
 
 	memcpy(arg, &size, sizeof(size));
+	/* A handler that only reads the counters leaves the helper beneath it alone. */
+	if (!err && request != KGC_IOC_STATS)
+		kgc__forget_abandoned(kgc__self);
 	if (!err)
 		err = kgc__ioctl(kgc__fd(), request, arg);
 	if (KGC__UNLIKELY(KGC__READ(kgc__dev.logs)))
@@ -335,33 +426,8 @@ KGC__SLOW void kgc__sync(uint32_t flags)
 		kgc__die("cannot use the heap", err);
 }
 
-KGC__FAST bool kgc__armed(struct kgc_thread_block *self)
-{
-	return !KGC__READ(self->load_limit);
-}
-
-/*
- * Brackets a barrier. No fence is needed on entry: the kernel arms the thread
- * and interrupts it before it reads the flag; see kgc_thread_is_quiet().
- */
-KGC__FAST struct kgc_thread_block *kgc__begin(void)
-{
-	struct kgc_thread_block *self = kgc__self;
-
-	KGC__WRITE(self->busy, 1);
-	/* Litmus: fence_on_cpu, fence_off_cpu. */
-	KGC__BARRIER();
-	return self;
-}
-
-KGC__FAST void kgc__end(struct kgc_thread_block *self)
-{
-	/* Pairs with the acquire in kgc_thread_is_quiet(). Litmus: busy_end. */
-	__atomic_store_n(&self->busy, 0, __ATOMIC_RELEASE);
-}
-
 /* Begins a barrier in a thread that is up to date. */
-static inline struct kgc_thread_block *kgc__begin_synced(void)
+KGC__FAST struct kgc_thread_block *kgc__begin_synced(void)
 {
 	struct kgc_thread_block *self;
 
@@ -388,11 +454,14 @@ static inline void *kgc__take_handed(void)
  * kgc_poll() - answer the collector from a loop that calls no other helper
  *
  * Never required, since the kernel answers for a thread that does not. It saves
- * the collector from having to take the thread's CPU for a moment.
+ * the collector from having to take the thread's CPU for a moment. After a jump out
+ * of a signal handler, it tells the collector at once that no helper is under way.
  */
 KGC__FAST void kgc_poll(void)
 {
-	if (KGC__UNLIKELY(kgc__armed(kgc__self)))
+	struct kgc_thread_block *self = kgc__self;
+
+	if (KGC__UNLIKELY(kgc__armed(self) || KGC__READ(self->busy)))
 		kgc__sync(0);
 }
 

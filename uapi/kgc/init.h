@@ -89,7 +89,8 @@ KGC__COLD void kgc__on_vacated_page(int number)
 {
 	static const char message[] =
 		"kgc: SIGBUS under stress: the object at this address has moved or died.\n"
-		"kgc: A pointer to it was kept outside slots and locals; pin it.\n";
+		"kgc: If its pointer was kept outside slots and locals, pin it.\n"
+		"kgc: If it was in a local, the compiler hid it; declare that with KGC_HOLD.\n";
 	ssize_t written = write(STDERR_FILENO, message, sizeof(message) - 1);
 
 	(void)written;

@@ -107,6 +107,24 @@ KGC__COLD struct kgc_ioc_type *kgc__fetch_layout(uint32_t id)
 	return layout;
 }
 
+KGC__COLD void *kgc__cache_layout(uint32_t id)
+{
+	/* Litmus: layout_cache. */
+	void **layouts = (void **)__atomic_load_n(&kgc__dev.layouts, __ATOMIC_ACQUIRE);
+	struct kgc__signals signals;
+	void *layout = NULL;
+
+	kgc__defer_signals(&signals);
+	if (!layouts)
+		layouts = (void **)kgc__publish_once(&kgc__dev.layouts,
+						     calloc(KGC_HEADER_TYPE_MASK + 1,
+							    sizeof(void *)));
+	if (layouts)
+		layout = kgc__publish_once(&layouts[id], kgc__fetch_layout(id));
+	kgc__restore_signals(&signals);
+	return layout;
+}
+
 /* Another shared object may have defined the type, so the kernel is the source. */
 static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
 {
@@ -114,19 +132,10 @@ static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
 				 KGC_HEADER_TYPE_MASK);
 	/* Litmus: layout_cache. */
 	void **layouts = (void **)__atomic_load_n(&kgc__dev.layouts, __ATOMIC_ACQUIRE);
-	void *layout;
-
-	if (!layouts)
-		layouts = (void **)kgc__publish_once(&kgc__dev.layouts,
-						     calloc(KGC_HEADER_TYPE_MASK + 1,
-							    sizeof(void *)));
-	if (!layouts)
-		return NULL;
 	/* Litmus: layout_cache. */
-	layout = __atomic_load_n(&layouts[id], __ATOMIC_ACQUIRE);
-	if (!layout)
-		layout = kgc__publish_once(&layouts[id], kgc__fetch_layout(id));
-	return (const struct kgc_ioc_type *)layout;
+	void *layout = layouts ? __atomic_load_n(&layouts[id], __ATOMIC_ACQUIRE) : NULL;
+
+	return (const struct kgc_ioc_type *)(layout ? layout : kgc__cache_layout(id));
 }
 
 static inline void kgc__clone_slot(struct kgc__cell *to, struct kgc__cell *from, uint32_t kind)

@@ -100,7 +100,7 @@ static inline int kgc__call_stack(unsigned long request, const struct kgc_stack 
 }
 
 /* Replaces the first @from among the thread's stacks, and ends the barrier. */
-static inline bool kgc__replace_stack(struct kgc_thread_block *self, uint32_t from, uint32_t to)
+KGC__FAST bool kgc__replace_stack(struct kgc_thread_block *self, uint32_t from, uint32_t to)
 {
 	int i = 0;
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What every write to a slot does: colour the word, log for the marker, and
- * dirty the card.
+ * dirty the card. The slot is written last, so a helper that a signal handler
+ * jumps out of has at worst kept some garbage for a cycle.
  */
 #ifndef KGC_WRITE_H
 #define KGC_WRITE_H
@@ -26,12 +27,12 @@ KGC__FAST void kgc__dirty_card(const struct kgc_thread_block *self, uint64_t off
 KGC__FAST void kgc__commit(const struct kgc_thread_block *self, struct kgc__cell *slot,
 			   uint64_t offset, uint64_t word)
 {
+	kgc__dirty_card(self, offset);
 	/*
 	 * Publishes the object. Pairs with the address dependency of each load.
-	 * Litmus: store_load, marker_recolour, ephemeron_key.
+	 * Litmus: store_load, marker_recolour, ephemeron_key. Model: abandon.
 	 */
 	__atomic_store_n(&slot->word, word, __ATOMIC_RELEASE);
-	kgc__dirty_card(self, offset);
 }
 
 KGC__FAST bool kgc__log_has_room(const struct kgc_thread_block *self)
@@ -41,8 +42,14 @@ KGC__FAST bool kgc__log_has_room(const struct kgc_thread_block *self)
 
 KGC__FAST void kgc__log(struct kgc_thread_block *self, uint64_t word, bool tagged)
 {
-	if ((word & self->log_mask) && kgc__holds_ref(self, word, tagged))
-		kgc__cell_at(self->log)[self->log_count++].word = word & KGC_REF_BITS;
+	uint32_t count = self->log_count;
+
+	if (!(word & self->log_mask) || !kgc__holds_ref(self, word, tagged))
+		return;
+	kgc__cell_at(self->log)[count].word = word & KGC_REF_BITS;
+	/* The place may still hold an entry from an earlier cycle. Model: abandon. */
+	KGC__BARRIER();
+	KGC__WRITE(self->log_count, count + 1);
 }
 
 /* Overwriting a weak slot loses no path, and its old target may be dead. */
@@ -150,12 +157,12 @@ KGC__SLOW uint64_t kgc__swap(struct kgc__cell *slot, const uint64_t *expected, u
 		found = kgc__plain(self, before, tagged);
 		if (!expected || found == *expected) {
 			after = kgc__coloured(self, desired, tagged);
-			/* Litmus: swap_load. */
+			kgc__log_write(self, before, after, kind);
+			kgc__dirty_card(self, kgc__address(slot) - self->base);
+			/* Litmus: swap_load. Model: abandon. */
 			if (!__atomic_compare_exchange_n(&slot->word, &before, after, false,
 							 __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
 				continue;
-			kgc__log_write(self, before, after, kind);
-			kgc__dirty_card(self, kgc__address(slot) - self->base);
 		}
 		kgc__end(self);
 		return found;

@@ -24,8 +24,8 @@
  * 36-63   The identity hash, or 0. The program sets it atomically.
  * ======  ====================================================================
  *
- * A thread allocates an object of up to %KGC_INLINE_BYTES by itself: it advances
- * &kgc_thread_block.cursor, writes the header and zeroes the payload.
+ * A thread allocates an object of up to %KGC_INLINE_BYTES by itself: it writes the
+ * header, zeroes the payload and advances &kgc_thread_block.cursor.
  */
 #define KGC_HEADER_BYTES		8
 #define KGC_HEADER_SELF_FORWARDED	0x1ULL
@@ -88,6 +88,19 @@ enum kgc_thread_flags {
 	KGC_THREAD_REPORT_WRITE = 1 << 3,
 };
 
+/**
+ * enum kgc_busy - the ways in which a thread can be inside a barrier
+ * @KGC_BUSY: The kernel waits until the thread clears the flag or exits.
+ * @KGC_BUSY_ABANDONABLE: The barrier is short, makes no system call, and may be left for
+ *	good at any instruction. So it writes a log entry before the count, the count and
+ *	the card before the slot, and an object before the cursor. The kernel stops waiting
+ *	once it sees the thread elsewhere, with no signal frame on its stacks to return by.
+ */
+enum kgc_busy {
+	KGC_BUSY = 1,
+	KGC_BUSY_ABANDONABLE = 2,
+};
+
 #define KGC_THREAD_STACKS		32
 
 /* Indexes of the generations. */
@@ -110,9 +123,9 @@ enum kgc_thread_flags {
  * @type_key: Differs between heaps and has its low 32 bits clear, so that a
  *	cached type number can be tied to its heap.
  * @cursor: The next free byte of the buffer. Written by the thread.
- * @busy: Set by the thread from before a store, a heal or an allocation reads
- *	this block until it is complete, and never across an ioctl. The kernel
- *	does not answer for a thread that is busy.
+ * @busy: An &enum kgc_busy, set by the thread from before a store, a heal or an
+ *	allocation reads this block until it is complete, and never across an ioctl.
+ *	The kernel does not answer for a thread that is busy.
  * @flags: &enum kgc_thread_flags
  * @tagging: The heap's.
  * @sequence: Changes whenever the thread takes up a new state.
@@ -130,6 +143,10 @@ enum kgc_thread_flags {
  *	while it is busy and not armed.
  * @newest_colours: For debuggers: what @good_colours will be once the thread is no
  *	longer armed, or 0 if it has seen no handshake.
+ * @restarting: Set by the kernel when a signal interrupts a wait for a cycle, so that the
+ *	restarted call waits for the same one. A thread whose signal handlers may not
+ *	return clears it before each new call.
+ * @reserved: 0
  */
 struct kgc_thread_block {
 	__aligned_u64 load_mask;
@@ -158,6 +175,8 @@ struct kgc_thread_block {
 	__u32 log_count;
 	__u32 stacks[KGC_THREAD_STACKS];
 	__aligned_u64 newest_colours;
+	__u32 restarting;
+	__u32 reserved;
 };
 
 /**
