@@ -354,12 +354,28 @@ int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user)
 	       census->reserved ? -EOPNOTSUPP : 0;
 }
 
+/* These may wait for a cycle, and be restarted after a signal. Model: abandon. */
+static int run_restartable(const struct kgc_op *op, struct kgc_call *call)
+{
+	struct kgc_thread *thread = call->thread;
+	int err;
+
+	if (!READ_ONCE(thread->block->restarting))
+		thread->restart = (struct kgc_restart){};
+	err = op->run(call);
+	if (err == -ERESTARTNOINTR)
+		WRITE_ONCE(thread->block->restarting, 1);
+	return err;
+}
+
 static int run(const struct kgc_op *op, struct kgc_call *call)
 {
 	int err;
 
-	if ((op->flags & OP_LOCKED) != OP_LOCKED)
+	if (!(op->flags & OP_THREAD))
 		return op->run(call);
+	if ((op->flags & OP_LOCKED) != OP_LOCKED)
+		return run_restartable(op, call);
 	err = kgc_thread_enter(call->heap, call->thread);
 	if (err)
 		return err;

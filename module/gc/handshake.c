@@ -5,6 +5,7 @@
 
 #include "gc/heap.h"
 #include "gc/roots.h"
+#include "gc/signal.h"
 #include "os/owner.h"
 #include "os/trace.h"
 
@@ -13,6 +14,9 @@
 
 /* A thread that has run this long without a helper gets its CPU taken for a moment. */
 #define INSIST_NS	(200 * NSEC_PER_USEC)
+
+/* A thread that is still busy after this long may have jumped out of its barrier. */
+#define SUSPECT_NS	(2 * NSEC_PER_MSEC)
 
 /* A thread counts as running if it called a helper within this many rounds. */
 #define RECENT_ROUNDS	4
@@ -97,19 +101,27 @@ static bool take_roots(struct kgc_heap *heap, struct kgc_thread *thread, bool in
 	kgc_delay_point(KGC_PER_STEP);
 	/* The roots of a snapshot that is then refused only keep some garbage. */
 	err = kgc_roots_scan_snapshot(heap, thread, snapshot);
-	if (!kgc_task_snapshot_end(thread->task, snapshot) || err)
+	if (!kgc_task_snapshot_end(thread->task, snapshot) || kgc_stacks_check(heap, err))
 		return false;
 	kgc_stacks_stamp_entered(heap, thread);
 	return true;
 }
 
-static void answer_for(struct kgc_heap *heap, struct kgc_thread *thread, bool insist)
+static bool is_quiet(struct kgc_heap *heap, struct kgc_thread *thread, u64 waited)
+{
+	if (!kgc_thread_is_quiet(thread) && waited > SUSPECT_NS)
+		thread->quiet = kgc_thread_has_abandoned(heap, thread);
+	return thread->quiet;
+}
+
+static void answer_for(struct kgc_heap *heap, struct kgc_thread *thread, u64 waited)
 {
 	unsigned int question = heap->handshake.question;
+	bool insist = waited > INSIST_NS;
 
 	if (kgc_task_gone(thread->task, heap->owner)) {
 		thread->gone = !finish_answer(heap, thread, true);
-	} else if (kgc_thread_is_quiet(thread) &&
+	} else if (is_quiet(heap, thread, waited) &&
 		   (!(question & KGC_ASK_ROOTS) || take_roots(heap, thread, insist)) &&
 		   !finish_answer(heap, thread, question & KGC_ASK_BUFFER)) {
 		kgc_count(heap, add, answers_by_kernel, 1);
@@ -117,13 +129,13 @@ static void answer_for(struct kgc_heap *heap, struct kgc_thread *thread, bool in
 }
 
 /* Returns whether the thread has answered, one way or the other. */
-static bool try_thread(struct kgc_heap *heap, struct kgc_thread *thread, bool insist)
+static bool try_thread(struct kgc_heap *heap, struct kgc_thread *thread, u64 waited)
 {
 	u64 sequence = heap->handshake.sequence;
 
 	if (READ_ONCE(thread->answered) != sequence && mutex_trylock(&thread->lock)) {
 		if (thread->answered != sequence)
-			answer_for(heap, thread, insist);
+			answer_for(heap, thread, waited);
 		mutex_unlock(&thread->lock);
 	}
 	return READ_ONCE(thread->answered) == sequence;
@@ -169,14 +181,14 @@ static unsigned int begin(struct kgc_heap *heap, const struct kgc_phase *phase,
 	return running;
 }
 
-static void try_pending(struct kgc_heap *heap, struct list_head *pending, bool insist)
+static void try_pending(struct kgc_heap *heap, struct list_head *pending, u64 waited)
 {
 	struct kgc_thread *thread, *next;
 
 	list_for_each_entry_safe(thread, next, pending, pending) {
 		if (kgc_heap_error(heap))
 			return;
-		if (try_thread(heap, thread, insist)) {
+		if (try_thread(heap, thread, waited)) {
 			list_del(&thread->pending);
 			if (thread->gone)
 				kgc_thread_remove(heap, thread);
@@ -215,7 +227,7 @@ int kgc_handshake(struct kgc_heap *heap, const struct kgc_phase *phase, unsigned
 	for (;;) {
 		u64 pause;
 
-		try_pending(heap, &pending, waited > INSIST_NS);
+		try_pending(heap, &pending, waited);
 		waited = ktime_get_ns() - start;
 		if (all_answered(heap) || kgc_heap_error(heap))
 			break;

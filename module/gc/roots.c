@@ -1,123 +1,158 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/sched.h>
 
+#include "gc/conservative.h"
 #include "gc/heap.h"
 #include "gc/roots.h"
-#include "os/owner.h"
 
-#define BATCH			32
-#define MIN_PILE_BYTES		SZ_4M
+/* A struct with slots counts as an array from this size, since it may have one in it. */
+#define MIN_ARRAY_BYTES		64
 
-/* How far to follow a stack that is neither the thread's own nor registered. */
-#define UNKNOWN_STACK_BYTES	SZ_1M
+/* The most that an unlikely sum keeps alive, unless it marks an end of the array. */
+#define MAX_UNLIKELY_BYTES	SZ_4K
 
-static void note_batch(struct kgc_heap *heap, const u64 *offsets, size_t count)
-{
-	size_t done = kgc_pile_add(&heap->chunks, &heap->roots, offsets, count,
-				   MIN_PILE_BYTES + kgc_space_used(&heap->space) / 2);
-
-	for (; done < count; done++) {
-		struct kgc_region *region = kgc_space_holder(&heap->space, offsets[done]);
-
-		if (region)
-			WRITE_ONCE(region->all_roots, true);
-	}
-}
-
-static void note_words(void *arg, const u64 *words, size_t count)
-{
-	struct kgc_heap *heap = arg;
-	const struct kgc_layout *layout = &heap->space.layout;
-	u64 offsets[BATCH];
-	size_t i, found = 0;
-
-	for (i = 0; i < count; i++) {
-		/* A load strips the colours before it reads its limit, so only tags are left. */
-		u64 offset = (READ_ONCE(words[i]) & (BIT_ULL(48) - 1)) - 1 - layout->base;
-
-		if (offset >= layout->heap_bytes || !kgc_space_holder(&heap->space, offset))
-			continue;
-		offsets[found++] = offset;
-		if (found == BATCH) {
-			note_batch(heap, offsets, found);
-			found = 0;
-		}
-	}
-	if (found)
-		note_batch(heap, offsets, found);
-}
-
-static int scan(struct kgc_heap *heap, u64 start, u64 end, bool one_mapping)
-{
-	start = ALIGN_DOWN(start, KGC_WORD_BYTES);
-	end = ALIGN_DOWN(end, KGC_WORD_BYTES);
-	if (start >= end)
-		return 0;
-	return kgc_owner_scan(heap->owner, start, min(end, start + KGC_MAX_STACK_BYTES),
-			      one_mapping, note_words, heap);
-}
+/* The offsets of an object's payload and of its end, or zeroes for no object. */
+struct extent {
+	unsigned long payload;
+	unsigned long end;
+};
 
 int kgc_roots_scan_range(struct kgc_heap *heap, u64 start, u64 end)
 {
-	return scan(heap, start, end, false);
-}
-
-static int scan_stacks(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
-		       u64 signal_stack_end)
-{
-	bool on_registered;
+	struct kgc_root_scan scan;
 	int err;
 
-	note_words(heap, &thread->block->handed, 1);
-	err = kgc_stacks_scan_entered(heap, thread, sp, signal_stack_end, &on_registered);
-	if (err)
-		return err;
+	kgc_root_scan_begin(&scan, heap);
+	err = kgc_owner_scan(heap->owner, start, end, KGC_SCAN_ALL, kgc_root_scan_words, &scan);
+	kgc_root_scan_end(&scan);
+	return err;
+}
 
-	/* A signal stack or a coroutine's may lie inside the thread's own. */
-	if (signal_stack_end)
-		err = scan(heap, sp, signal_stack_end, false);
-	else if (!on_registered && sp >= thread->stack_start && sp < thread->stack_end)
-		return scan(heap, sp, thread->stack_end, false);
-	else if (!on_registered)
-		err = scan(heap, sp, sp + UNKNOWN_STACK_BYTES, true);
-
-	/* Nothing tells how deep the thread was when it left its own stack. */
-	return err ?: scan(heap, thread->stack_start, thread->stack_end, false);
+static int scan_stacks(struct kgc_root_scan *scan, struct kgc_thread *thread, u64 sp,
+		       u64 signal_stack_end)
+{
+	kgc_root_scan_words(scan, 0, &thread->block->handed, 1);
+	return kgc_stacks_read_thread(scan->heap, thread, sp, signal_stack_end,
+				      kgc_root_scan_words, scan);
 }
 
 int kgc_roots_scan_current(struct kgc_heap *heap, struct kgc_thread *thread)
 {
-	u64 signal_stack_end;
-	u64 sp = kgc_task_scan_current(note_words, heap, &signal_stack_end);
-	int err = scan_stacks(heap, thread, sp, signal_stack_end);
+	struct kgc_root_scan scan;
+	u64 sp, signal_stack_end;
+	int err;
 
+	kgc_root_scan_begin(&scan, heap);
+	sp = kgc_task_scan_current(kgc_root_scan_words, &scan, &signal_stack_end);
+	err = scan_stacks(&scan, thread, sp, signal_stack_end);
+	kgc_root_scan_end(&scan);
 	if (!err)
 		kgc_stacks_stamp_entered(heap, thread);
+	return kgc_stacks_check(heap, err);
+}
+
+/* What is no part of the stack: vector registers, and a frame being built or restored. */
+static noinline int scan_aside(struct kgc_heap *heap, const struct kgc_snapshot *snapshot)
+{
+	const struct kgc_stack_used *frame = snapshot->frames;
+	struct kgc_root_scan scan;
+	int err = 0;
+
+	kgc_root_scan_begin(&scan, heap);
+	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_words);
+	for (; frame < snapshot->frames + ARRAY_SIZE(snapshot->frames) && !err; frame++)
+		err = kgc_owner_scan(heap->owner, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
+				     ALIGN_DOWN(frame->end, KGC_WORD_BYTES), KGC_SCAN_READABLE,
+				     kgc_root_scan_words, &scan);
+	kgc_root_scan_end(&scan);
+	return err;
+}
+
+static noinline int scan_stopped(struct kgc_heap *heap, struct kgc_thread *thread,
+			const struct kgc_snapshot *snapshot)
+{
+	struct kgc_root_scan scan;
+	int err;
+
+	kgc_root_scan_begin(&scan, heap);
+	if (!snapshot->in_syscall)
+		kgc_root_scan_differences(&scan, snapshot->words, snapshot->nr_general);
+	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_general);
+	err = scan_stacks(&scan, thread, snapshot->sp, snapshot->signal_stack_end);
+	kgc_root_scan_end(&scan);
 	return err;
 }
 
 int kgc_roots_scan_snapshot(struct kgc_heap *heap, struct kgc_thread *thread,
 			    const struct kgc_snapshot *snapshot)
 {
-	int i, err = 0;
+	return scan_aside(heap, snapshot) ?: scan_stopped(heap, thread, snapshot);
+}
 
-	note_words(heap, snapshot->words, snapshot->nr_words);
-	for (i = 0; i < ARRAY_SIZE(snapshot->frames) && !err; i++)
-		err = scan(heap, snapshot->frames[i].start, snapshot->frames[i].end, false);
-	return err ?: scan_stacks(heap, thread, snapshot->sp, snapshot->signal_stack_end);
+/* Whether a root of @grade for the byte at @byte is reason enough to keep the object at @at. */
+static bool is_credible(struct kgc_heap *heap, const struct kgc_region *region, unsigned long at,
+			unsigned long byte, enum kgc_root_grade grade)
+{
+	u64 header = READ_ONCE(*kgc_region_word(region, at));
+	const struct kgc_shape *type = kgc_types_get(&heap->types, kgc_header_type(header));
+	size_t payload = kgc_header_payload(header, region->large);
+	long index = byte + 1 - (at + KGC_HEADER_BYTES);
+
+	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
+	if (!type || (type->nr_runs && !type->element_bytes && payload < MIN_ARRAY_BYTES))
+		return false;
+	/* A loop's bound tends to lead to an end of its array. */
+	return grade == KGC_ROOT_SUM || (!type->nr_runs && payload <= MAX_UNLIKELY_BYTES) ||
+	       !index || index == payload;
+}
+
+/* Visits the object that holds the byte at @offset, for @root. Returns where it lies. */
+static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
+			      unsigned long offset, unsigned long root, enum kgc_root_grade grade)
+{
+	struct kgc_region *region = kgc_space_holder(&heap->space, offset);
+	unsigned long at = KGC_NO_OBJECT;
+
+	if (region && visitor->wants(heap, region))
+		at = kgc_region_find(region, offset - region->offset);
+	if (at == KGC_NO_OBJECT)
+		return (struct extent){};
+	if (grade == KGC_ROOT_POINTER || visitor->takes_any_sum ||
+	    is_credible(heap, region, at, root - region->offset, grade))
+		visitor->visit(heap, region, at);
+	return (struct extent){ region->offset + at + KGC_HEADER_BYTES,
+				region->offset + at + kgc_region_object_bytes(region, at) };
 }
 
 void kgc_roots_visit(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
 		     unsigned long offset)
 {
-	struct kgc_region *region = kgc_space_holder(&heap->space, offset);
-	unsigned long at;
+	visit_at(heap, visitor, offset, offset, KGC_ROOT_POINTER);
+}
 
-	if (!region || !visitor->wants(heap, region))
-		return;
-	at = kgc_region_find(region, offset - region->offset);
-	if (at != KGC_NO_OBJECT)
-		visitor->visit(heap, region, at);
+/*
+ * A loop may count from an element or two before its array, so a root also counts for the
+ * objects that begin just after it. A sum reaches no further than their header, and a
+ * word that looks like a plain pointer no further than the smallest object.
+ */
+static void visit_root(struct kgc_heap *heap, const struct kgc_root_visitor *visitor, u64 root)
+{
+	enum kgc_root_grade grade = root >> KGC_ROOT_GRADE_SHIFT;
+	unsigned long offset = root & KGC_ROOT_OFFSET;
+	struct extent found = visit_at(heap, visitor, offset, offset, grade);
+	size_t ahead, reach = KGC_LOOK_AHEAD_BYTES;
+
+	if (grade != KGC_ROOT_POINTER) {
+		reach = KGC_HEADER_BYTES;
+	} else if (found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
+		reach = KGC_MIN_OBJECT_BYTES;
+		grade = KGC_ROOT_UNLIKELY_SUM;
+	} else {
+		grade = KGC_ROOT_SUM;
+	}
+	for (ahead = KGC_HEADER_BYTES; ahead <= reach; ahead *= 2)
+		if (offset + ahead >= found.end)
+			found = visit_at(heap, visitor, offset + ahead, offset, grade);
 }
 
 static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_visitor *visitor)
@@ -139,13 +174,13 @@ static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_v
 
 void kgc_roots_drain(struct kgc_heap *heap, const struct kgc_root_visitor *visitor)
 {
-	u64 offsets[BATCH];
+	u64 roots[KGC_ROOT_BATCH];
 	size_t count;
 
 	while (!kgc_heap_error(heap) &&
-	       (count = kgc_pile_take(&heap->chunks, &heap->roots, offsets, BATCH))) {
+	       (count = kgc_pile_take(&heap->chunks, &heap->roots, roots, KGC_ROOT_BATCH))) {
 		while (count--)
-			kgc_roots_visit(heap, visitor, offsets[count]);
+			visit_root(heap, visitor, roots[count]);
 		cond_resched();
 	}
 	visit_flagged_regions(heap, visitor);

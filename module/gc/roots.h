@@ -4,7 +4,8 @@
  * the director finds their objects afterwards, when every buffer can be walked.
  *
  * A word counts for the object that holds the byte before it, which covers its
- * start, its inside and one past its end. Tags are ignored.
+ * start, its inside and one past its end. Tags are ignored. conservative.h has the
+ * addresses that are recovered from two words.
  */
 #ifndef KGC_GC_ROOTS_H
 #define KGC_GC_ROOTS_H
@@ -20,15 +21,17 @@ struct kgc_thread;
  * struct kgc_root_visitor - what to do with roots
  * @wants: Whether those in @region matter.
  * @visit: Called for the valid object at @at, perhaps more than once.
+ * @takes_any_sum: Visit even where a recovered address is probably an accident.
  * @for_pins: If given, kgc_roots_drain() visits the pins with this one instead.
  */
 struct kgc_root_visitor {
 	bool (*wants)(struct kgc_heap *heap, const struct kgc_region *region);
 	void (*visit)(struct kgc_heap *heap, struct kgc_region *region, unsigned long at);
+	bool takes_any_sum;
 	const struct kgc_root_visitor *for_pins;
 };
 
-/* Each returns 0, or an error after which the scan must be repeated. */
+/* Each returns 0, or an error as kgc_owner_scan() does. */
 int kgc_roots_scan_range(struct kgc_heap *heap, u64 start, u64 end);
 int kgc_roots_scan_current(struct kgc_heap *heap, struct kgc_thread *thread);
 int kgc_roots_scan_snapshot(struct kgc_heap *heap, struct kgc_thread *thread,

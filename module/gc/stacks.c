@@ -7,6 +7,9 @@
 #include "gc/roots.h"
 #include "os/owner.h"
 
+/* How far to follow a stack that is neither the thread's own nor registered. */
+#define UNKNOWN_STACK_BYTES	SZ_1M
+
 /* @scanned is the last handshake that it was scanned for, or that it is newer than. */
 struct kgc_range {
 	u64 start;
@@ -15,8 +18,8 @@ struct kgc_range {
 	u64 scanned;
 };
 
-struct used_reader {
-	u64 words[2];
+struct word_reader {
+	u64 *words;
 	size_t count;
 };
 
@@ -74,37 +77,58 @@ int kgc_stacks_remove(struct kgc_heap *heap, u32 id)
 	return range ? 0 : -ENOENT;
 }
 
-static void read_used(void *arg, const u64 *words, size_t count)
+static void append_words(void *arg, u64 address, const u64 *words, size_t count)
 {
-	struct used_reader *reader = arg;
+	struct word_reader *reader = arg;
 
-	while (count-- && reader->count < ARRAY_SIZE(reader->words))
+	while (count--)
 		reader->words[reader->count++] = READ_ONCE(*words++);
 }
 
-static int scan_range(struct kgc_heap *heap, struct kgc_range *range)
+int kgc_stacks_read_words(struct kgc_owner *owner, u64 address, u64 *words, size_t count)
 {
-	struct used_reader used = {};
-	u64 start = range->start, end = range->end;
-	int err = 0;
+	struct word_reader reader = { words };
+	u64 end = address + count * KGC_WORD_BYTES;
 
-	if (range->used && range->used < U64_MAX - sizeof(used.words))
-		err = kgc_owner_scan(heap->owner, range->used, range->used + sizeof(used.words),
-				     false, read_used, &used);
-	if (used.count == ARRAY_SIZE(used.words)) {
-		start = max(start, used.words[0]);
-		end = min(end, used.words[1]);
+	return kgc_owner_scan(owner, address, end, KGC_SCAN_READABLE, append_words, &reader) ?:
+	       reader.count;
+}
+
+int kgc_stacks_check(struct kgc_heap *heap, int err)
+{
+	if (err != -EFAULT)
+		return err;
+	kgc_heap_fail(heap, "a stack lies in device or secret memory, which cannot be scanned");
+	return kgc_heap_error(heap);
+}
+
+/* Sets @part to what the owner says is in use of @range, in whole words. */
+static int find_used(struct kgc_heap *heap, const struct kgc_range *range,
+		     struct kgc_stack_used *part)
+{
+	u64 used[2];
+	int got = range->used ? kgc_stacks_read_words(heap->owner, range->used, used, 2) : 0;
+
+	if (got != 2) {
+		used[0] = 0;
+		used[1] = U64_MAX;
 	}
-	return err ?: kgc_roots_scan_range(heap, start, end);
+	part->start = ALIGN_DOWN(max(range->start, used[0]), KGC_WORD_BYTES);
+	part->end = ALIGN_DOWN(min(range->end, used[1]), KGC_WORD_BYTES);
+	return min(got, 0);
 }
 
 static int scan_once(struct kgc_heap *heap, struct kgc_range *range)
 {
-	int err = range->scanned < heap->stacks.scanning ? scan_range(heap, range) : 0;
+	struct kgc_stack_used part;
+	int err = 0;
 
+	if (range->scanned < heap->stacks.scanning)
+		err = find_used(heap, range, &part) ?:
+		      kgc_roots_scan_range(heap, part.start, part.end);
 	if (!err)
 		range->scanned = heap->stacks.scanning;
-	return err;
+	return kgc_stacks_check(heap, err);
 }
 
 int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id)
@@ -129,34 +153,103 @@ int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id)
 	return err;
 }
 
-int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
-			    bool on_signal_stack, bool *holds_sp)
-{
-	int i, err = 0;
+/* One pass over the stacks of a thread that stands at @sp. */
+struct thread_reader {
+	struct kgc_heap *heap;
+	u64 sp;
+	bool on_signal_stack;
+	kgc_words_fn *fn;
+	void *arg;
+};
 
-	*holds_sp = false;
+static int read_part(const struct thread_reader *reader, u64 start, u64 end,
+		     enum kgc_scan_mode mode)
+{
+	return kgc_owner_scan(reader->heap->owner, ALIGN_DOWN(start, KGC_WORD_BYTES),
+			      ALIGN_DOWN(end, KGC_WORD_BYTES), mode, reader->fn, reader->arg);
+}
+
+static bool is_running_on(const struct thread_reader *reader, const struct kgc_range *range)
+{
+	return !reader->on_signal_stack && reader->sp >= range->start && reader->sp < range->end;
+}
+
+static int read_range(const struct thread_reader *reader, const struct kgc_range *range)
+{
+	struct kgc_stack_used part = { range->start, range->end };
+	int err = 0;
+
+	/* A running stack is in use whatever it has said, and a handler hides how deep it is. */
+	if (is_running_on(reader, range))
+		part.start = reader->sp;
+	else if (!reader->on_signal_stack)
+		err = find_used(reader->heap, range, &part);
+	return err ?: read_part(reader, part.start, part.end, KGC_SCAN_ALL);
+}
+
+/* Reads those of the entered @ids that the thread runs on, or the others. Returns how many. */
+static int read_entered(const struct thread_reader *reader, const u32 *ids, bool running)
+{
+	struct kgc_stacks *stacks = &reader->heap->stacks;
+	int i, count = 0, err = 0;
+
 	for (i = 0; i < KGC_THREAD_STACKS && !err; i++) {
-		u32 id = READ_ONCE(thread->block->stacks[i]);
 		struct kgc_range *range;
 
-		if (!id)
+		if (!ids[i])
 			continue;
-		if (mutex_lock_killable(&heap->stacks.lock))
+		if (mutex_lock_killable(&stacks->lock))
 			return -EINTR;
-		range = xa_load(&heap->stacks.by_id, id);
-		if (range && on_signal_stack) {
-			/* The handler may have interrupted it, at any depth. */
-			err = kgc_roots_scan_range(heap, range->start, range->end);
-		} else if (range && sp >= range->start && sp < range->end) {
-			/* A running stack is in use from its pointer, whatever it has said. */
-			*holds_sp = true;
-			err = kgc_roots_scan_range(heap, sp, range->end);
-		} else if (range) {
-			err = scan_range(heap, range);
+		range = xa_load(&stacks->by_id, ids[i]);
+		if (range && is_running_on(reader, range) == running) {
+			err = read_range(reader, range);
+			count++;
 		}
-		mutex_unlock(&heap->stacks.lock);
+		mutex_unlock(&stacks->lock);
 	}
-	return err;
+	return err ?: count;
+}
+
+static bool is_on_own_stack(const struct kgc_thread *thread, u64 sp)
+{
+	return sp >= thread->stack_start && sp < thread->stack_end;
+}
+
+static int read_own(const struct thread_reader *reader, struct kgc_thread *thread, bool elsewhere)
+{
+	int err = 0;
+
+	if (elsewhere || !is_on_own_stack(thread, reader->sp))
+		err = kgc_owner_follow_stack(reader->heap->owner, &thread->stack_start);
+	if (err)
+		return err;
+	if (!elsewhere && is_on_own_stack(thread, reader->sp))
+		return read_part(reader, reader->sp, thread->stack_end, KGC_SCAN_ALL);
+	if (!elsewhere)
+		err = read_part(reader, reader->sp, reader->sp + UNKNOWN_STACK_BYTES,
+				KGC_SCAN_ONE_MAPPING);
+	/* Nothing tells how deep the thread was when it left its own stack. */
+	return err ?: read_part(reader, thread->stack_start, thread->stack_end, KGC_SCAN_ALL);
+}
+
+int kgc_stacks_read_thread(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
+			   u64 signal_stack_end, kgc_words_fn *fn, void *arg)
+{
+	const struct thread_reader reader = { heap, sp, signal_stack_end, fn, arg };
+	u32 ids[KGC_THREAD_STACKS];
+	int i, got;
+
+	for (i = 0; i < KGC_THREAD_STACKS; i++)
+		ids[i] = READ_ONCE(thread->block->stacks[i]);
+	/* A signal stack or a coroutine's may lie inside the thread's own. */
+	if (signal_stack_end)
+		got = read_part(&reader, sp, signal_stack_end, KGC_SCAN_ALL) ?: 1;
+	else
+		got = read_entered(&reader, ids, true);
+	if (got < 0)
+		return got;
+	got = read_own(&reader, thread, got) ?: read_entered(&reader, ids, false);
+	return min(got, 0);
 }
 
 void kgc_stacks_stamp_entered(struct kgc_heap *heap, struct kgc_thread *thread)
@@ -208,7 +301,7 @@ int kgc_stacks_handshake(struct kgc_heap *heap, const struct kgc_phase *phase,
 	kgc_handshake(heap, &asking, question | KGC_ASK_ROOTS);
 
 	xa_for_each(&heap->stacks.by_id, id, entry) {
-		/* It fails only while there is no memory to swap a page in. */
+		/* It fails for good by failing the heap, or else until a page can be swapped in. */
 		while (!kgc_heap_error(heap) && scan_by_id(heap, id))
 			wait_event_interruptible_timeout(heap->handshake.wait,
 							 kgc_heap_error(heap), HZ / 50);

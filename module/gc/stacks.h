@@ -15,6 +15,7 @@
 #include <linux/xarray.h>
 
 #include "gc/thread.h"
+#include "os/owner.h"
 
 /**
  * struct kgc_stacks - a heap's ranges
@@ -35,9 +36,18 @@ int kgc_stacks_add(struct kgc_heap *heap, struct kgc_thread *thread, struct kgc_
 int kgc_stacks_remove(struct kgc_heap *heap, u32 id);
 int kgc_stacks_enter(struct kgc_heap *heap, struct kgc_thread *thread, u32 id);
 
-/* Part of the thread's answer. Also tells whether @sp is in one of those ranges. */
-int kgc_stacks_scan_entered(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
-			    bool on_signal_stack, bool *holds_sp);
+/*
+ * Passes @fn all that is in use of the thread's own stack, its signal stack and the ranges
+ * that it has entered, beginning at @sp. Returns 0, or an error as kgc_owner_scan() does.
+ */
+int kgc_stacks_read_thread(struct kgc_heap *heap, struct kgc_thread *thread, u64 sp,
+			   u64 signal_stack_end, kgc_words_fn *fn, void *arg);
+
+/* Copies from the owner's aligned @address. Returns how many words there were, or an error. */
+int kgc_stacks_read_words(struct kgc_owner *owner, u64 address, u64 *words, size_t count);
+
+/* Fails the heap if @err says that a stack can never be read. Returns the error. */
+int kgc_stacks_check(struct kgc_heap *heap, int err);
 
 /* Only once the scan has been accepted: after one that is refused, the thread may exit. */
 void kgc_stacks_stamp_entered(struct kgc_heap *heap, struct kgc_thread *thread);

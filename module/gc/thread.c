@@ -152,6 +152,7 @@ static void adopt_locked(struct kgc_heap *heap, struct kgc_thread *thread)
 	WRITE_ONCE(thread->adopted, heap->handshake.sequence);
 	WRITE_ONCE(thread->armed, false);
 	thread->quiet = false;
+	thread->frameless_looks = 0;
 	WRITE_ONCE(block->sequence, thread->adopted);
 	WRITE_ONCE(block->good_colours, thread->phase.colours);
 	WRITE_ONCE(block->load_mask, ~thread->phase.colours);
@@ -260,8 +261,11 @@ int kgc_thread_attach(struct kgc_heap *heap, struct kgc_ioc_attach *arg)
 		return -EINVAL;
 
 	if (!thread) {
+		u64 pointer_guard = kgc_task_pointer_guard();
 		int err = create_thread(heap, &thread);
 
+		if (pointer_guard)
+			WRITE_ONCE(heap->threads.pointer_guard, pointer_guard);
 		if (!err) {
 			thread->stack_start = ALIGN_DOWN(arg->stack_start, KGC_WORD_BYTES);
 			thread->stack_end = ALIGN_DOWN(arg->stack_end, KGC_WORD_BYTES);

@@ -40,6 +40,7 @@ struct kgc_phase {
  *
  * Such a wait must let the thread stop, since the cycle may be held up by another
  * that has. The call is restarted, and goes on from here however many signals come.
+ * The block's restarting flag tells that from a new call after a jump out of the handler.
  */
 struct kgc_restart {
 	int request;
@@ -62,6 +63,9 @@ struct kgc_restart {
  * @adopted: The handshake that had begun then.
  * @answered: The last handshake that it, or the director for it, has answered.
  * @quiet: It is armed, and has been seen outside a barrier since.
+ * @frameless_looks: Since it was armed, how many times in a row it has been seen busy and
+ *	computing, but in no signal handler.
+ * @user_ns: Its user time at the last of those.
  * @gone: It has exited, and its last answer is in. For the director alone.
  * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
  * @restart: For the thread alone.
@@ -88,6 +92,8 @@ struct kgc_thread {
 	u64 adopted;
 	u64 answered;
 	bool quiet;
+	unsigned int frameless_looks;
+	u64 user_ns;
 	bool gone;
 	bool waiting;
 	struct kgc_restart restart;
@@ -112,6 +118,7 @@ struct kgc_thread {
  * @by_number: Hands out places for blocks.
  * @count: The length of @all.
  * @reap_at: At this @count, look for threads that have exited.
+ * @pointer_guard: See kgc_task_pointer_guard(). Read without the lock.
  * @gone_allocated: The share in the statistics of those that have.
  * @gone_heals: Likewise.
  * @gone_ioctls: Likewise.
@@ -124,6 +131,7 @@ struct kgc_threads {
 	struct xarray by_number;
 	unsigned int count;
 	unsigned int reap_at;
+	u64 pointer_guard;
 	u64 gone_allocated;
 	u64 gone_heals;
 	u64 gone_ioctls;

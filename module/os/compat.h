@@ -11,6 +11,9 @@
 #include <linux/sched/mm.h>
 #include <linux/slab.h>
 #include <linux/version.h>
+#ifdef CONFIG_X86_64
+#include <asm/msr.h>
+#endif
 
 static inline void kgc_vm_flags_mod(struct vm_area_struct *vma, vm_flags_t set, vm_flags_t clear)
 {
@@ -133,6 +136,18 @@ static inline void kgc_shrinker_destroy(struct shrinker *shrinker)
 #endif
 
 #ifdef CONFIG_X86_64
+static inline unsigned long kgc_read_fs_base(void)
+{
+	u64 base;
+
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 16, 0)
+	rdmsrq(MSR_FS_BASE, base);
+#else
+	rdmsrl(MSR_FS_BASE, base);
+#endif
+	return base;
+}
+
 static inline struct fpu *kgc_task_fpu(struct task_struct *task)
 {
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 16, 0)

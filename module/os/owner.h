@@ -13,16 +13,28 @@ struct kgc_owner;
 struct kgc_owner *kgc_owner_create(void);
 void kgc_owner_destroy(struct kgc_owner *owner);
 
+/* Takes words from the owner's @address, or from its registers if that is 0. */
+typedef void kgc_words_fn(void *arg, u64 address, const u64 *words, size_t count);
+
+enum kgc_scan_mode {
+	KGC_SCAN_ALL,		/* all that has contents, or the scan fails */
+	KGC_SCAN_READABLE,	/* for a range that is a guess: what the owner could read */
+	KGC_SCAN_ONE_MAPPING,	/* the same, up to the end of the mapping that it starts in */
+};
+
 /*
  * Passes the words of [@start, @end) in the owner's memory to @fn, a piece at a
- * time; both are multiples of 8. Holes and pages never touched are skipped. With
- * @one_mapping the scan stops where the mapping that holds @start does. @fn may
+ * time; both are multiples of 8. Holes and pages never touched are skipped. @fn may
  * sleep, and the words may change under it.
  *
- * Returns 0, or a negative errno if a page that has contents could not be read.
+ * Returns 0, -EFAULT if part of the range can never be read, or another negative errno
+ * if a later attempt may succeed.
  */
-int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, bool one_mapping,
-		   void (*fn)(void *arg, const u64 *words, size_t count), void *arg);
+int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mode mode,
+		   kgc_words_fn *fn, void *arg);
+
+/* Lowers *@start to where the stack that began there begins now, if it has grown by itself. */
+int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start);
 
 /* How many CPUs' worth of time the owner may use; at least 1. */
 unsigned int kgc_owner_cpus(struct kgc_owner *owner);

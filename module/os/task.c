@@ -41,6 +41,22 @@ static void add_words(struct kgc_snapshot *snapshot, const void *from, size_t by
 #define GENERAL_BYTES		offsetof(struct pt_regs, orig_ax)
 #define STACK_TOP_OFFSET	(THREAD_SIZE - TOP_OF_KERNEL_STACK_PADDING)
 
+/* Its place in glibc's thread control block. Under another library the word does no harm. */
+#define POINTER_GUARD_AT	0x30
+
+u64 kgc_task_pointer_guard(void)
+{
+	u64 guard;
+
+	/* The task's own copy of the base may be out of date while it runs. */
+	return get_user(guard, (u64 __user *)(kgc_read_fs_base() + POINTER_GUARD_AT)) ? 0 : guard;
+}
+
+static void add_general_registers(struct kgc_snapshot *snapshot, struct pt_regs *regs)
+{
+	add_words(snapshot, regs, GENERAL_BYTES);
+}
+
 static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_struct *task)
 {
 	struct fpstate *state = READ_ONCE(kgc_task_fpu(task)->fpstate);
@@ -48,10 +64,16 @@ static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_stru
 	add_words(snapshot, &state->regs, READ_ONCE(state->size));
 }
 
-/* The system call that has not returned yet, or -1. */
-static long syscall_in_progress(struct pt_regs *regs)
+/* The system call by which the thread entered the kernel, or -1. */
+static long entering_syscall(struct pt_regs *regs)
 {
-	return READ_ONCE_NOCHECK(regs->ax) == -ENOSYS ? READ_ONCE_NOCHECK(regs->orig_ax) : -1;
+	return READ_ONCE_NOCHECK(regs->orig_ax);
+}
+
+/* Whether that has yet to return, so that no signal is being delivered. */
+static bool syscall_is_running(struct pt_regs *regs)
+{
+	return READ_ONCE_NOCHECK(regs->ax) == -ENOSYS;
 }
 
 #elif defined(CONFIG_ARM64)
@@ -59,6 +81,18 @@ static long syscall_in_progress(struct pt_regs *regs)
 #define RED_ZONE_BYTES		0
 #define GENERAL_BYTES		offsetof(struct pt_regs, sp)
 #define STACK_TOP_OFFSET	THREAD_SIZE
+
+u64 kgc_task_pointer_guard(void)
+{
+	return 0;
+}
+
+static void add_general_registers(struct kgc_snapshot *snapshot, struct pt_regs *regs)
+{
+	add_words(snapshot, regs, GENERAL_BYTES);
+	/* A call that is to be restarted has an error code in place of its first argument. */
+	add_words(snapshot, &regs->orig_x0, sizeof(regs->orig_x0));
+}
 
 static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_struct *task)
 {
@@ -70,13 +104,19 @@ static void add_vector_registers(struct kgc_snapshot *snapshot, struct task_stru
 		add_words(snapshot, sve, SVE_NUM_ZREGS * task->thread.vl[ARM64_VEC_SVE]);
 }
 
-/* The system call that has not returned yet, or -1. Delivering a signal forgets it. */
-static long syscall_in_progress(struct pt_regs *regs)
+/* The system call by which the thread entered the kernel, or -1. */
+static long entering_syscall(struct pt_regs *regs)
 {
 	s32 number = NO_SYSCALL;
 
 	copy_from_kernel_nofault(&number, &regs->syscallno, sizeof(number));
 	return number;
+}
+
+/* Delivering a signal forgets the call's number. */
+static bool syscall_is_running(struct pt_regs *regs)
+{
+	return true;
 }
 
 #else
@@ -165,12 +205,11 @@ static u64 signal_stack_end_at(struct task_struct *task, u64 sp)
 	return sp - start < size ? start + size : 0;
 }
 
-u64 kgc_task_scan_current(void (*fn)(void *arg, const u64 *words, size_t count), void *arg,
-			  u64 *signal_stack_end)
+u64 kgc_task_scan_current(kgc_words_fn *fn, void *arg, u64 *signal_stack_end)
 {
 	struct pt_regs *regs = task_pt_regs(current);
 
-	fn(arg, (const u64 *)regs, GENERAL_BYTES / sizeof(u64));
+	fn(arg, 0, (const u64 *)regs, GENERAL_BYTES / sizeof(u64));
 	*signal_stack_end = signal_stack_end_at(current, user_stack_pointer(regs));
 	return user_stack_pointer(regs) - RED_ZONE_BYTES;
 }
@@ -184,10 +223,11 @@ static void find_frames(struct task_struct *task, struct pt_regs *regs,
 			struct kgc_snapshot *snapshot)
 {
 	u64 start = READ_ONCE(task->sas_ss_sp), size = READ_ONCE(task->sas_ss_size);
-	long number = syscall_in_progress(regs);
+	long number = entering_syscall(regs);
 
+	snapshot->in_syscall = number >= 0 && number != __NR_rt_sigreturn;
 	memset(snapshot->frames, 0, sizeof(snapshot->frames));
-	if (number >= 0 && number != __NR_rt_sigreturn)
+	if (snapshot->in_syscall && syscall_is_running(regs))
 		return;
 	snapshot->frames[0].start = snapshot->sp - SIGNAL_FRAME_BYTES;
 	snapshot->frames[0].end = snapshot->sp;
@@ -210,11 +250,14 @@ static bool read_registers(struct task_struct *task, struct kgc_snapshot *snapsh
 		u64 sp = READ_ONCE_NOCHECK(regs->sp);
 
 		snapshot->nr_words = 0;
-		add_words(snapshot, regs, GENERAL_BYTES);
+		add_general_registers(snapshot, regs);
+		snapshot->nr_general = snapshot->nr_words;
 		add_vector_registers(snapshot, task);
 		snapshot->signal_stack_end = signal_stack_end_at(task, sp);
 		snapshot->sp = sp - RED_ZONE_BYTES;
 		find_frames(task, regs, snapshot);
+		snapshot->signal_pending = task_sigpending(task);
+		snapshot->user_ns = READ_ONCE(task->utime);
 	}
 	rcu_read_unlock();
 	return stack;

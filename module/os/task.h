@@ -8,10 +8,11 @@
 #include <linux/kgc.h>
 #include <linux/types.h>
 
+#include "os/owner.h"
+
 /* Room for the general registers and for 32 vector registers of 2048 bits. */
 #define KGC_SNAPSHOT_WORDS	1152
 
-struct kgc_owner;
 struct kgc_task;
 
 /**
@@ -20,15 +21,23 @@ struct kgc_task;
  * @signal_stack_end: The end of the alternate signal stack if @sp is on it, or 0.
  * @frames: Where a signal frame would lie if the kernel is in the middle of building
  *	or restoring one, which then holds registers that @words lacks. May be empty.
+ * @in_syscall: It last left its own code by a system call other than sigreturn().
+ * @signal_pending: It is about to run a handler.
+ * @user_ns: The CPU time that it has spent in its own code, which advances by ticks.
  * @stamp: For kgc_task_snapshot_end().
+ * @nr_general: How many of @words are general registers.
  * @nr_words: How much of @words is filled.
- * @words: The registers, in no particular order.
+ * @words: The general registers, and then the vector ones.
  */
 struct kgc_snapshot {
 	u64 sp;
 	u64 signal_stack_end;
 	struct kgc_stack_used frames[2];
+	bool in_syscall;
+	bool signal_pending;
+	u64 user_ns;
 	unsigned long stamp;
+	unsigned int nr_general;
 	unsigned int nr_words;
 	u64 words[KGC_SNAPSHOT_WORDS];
 };
@@ -53,8 +62,10 @@ void kgc_task_fence(struct kgc_task *task);
  * Passes @fn the general registers with which the calling thread entered the
  * kernel. Returns what &struct kgc_snapshot calls @sp and @signal_stack_end.
  */
-u64 kgc_task_scan_current(void (*fn)(void *arg, const u64 *words, size_t count), void *arg,
-			  u64 *signal_stack_end);
+u64 kgc_task_scan_current(kgc_words_fn *fn, void *arg, u64 *signal_stack_end);
+
+/* The key for kgc_unscramble(), as the calling thread's C library keeps it, or 0. */
+u64 kgc_task_pointer_guard(void);
 
 /*
  * Takes the registers of another thread, or returns false if it is on a CPU.

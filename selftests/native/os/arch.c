@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <cpuid.h>
 #include <signal.h>
+#include <sys/syscall.h>
 
 #include "os/arch.h"
 
@@ -58,7 +59,7 @@ unsigned int arch_context_words(const ucontext_t *context, u64 *words)
 {
 	const void *area = context->uc_mcontext.fpregs;
 	const struct _fpx_sw_bytes *description = area + XSAVE_DESCRIPTION_AT;
-	u64 *end = append(words, context->uc_mcontext.gregs, REG_RSP * sizeof(greg_t));
+	u64 *end = append(words, context->uc_mcontext.gregs, ARCH_GENERAL_REGS * sizeof(greg_t));
 	u64 present = 0;
 
 	end = append(end, context->uc_mcontext.fpregs->_xmm, sizeof_field(struct _fpstate, _xmm));
@@ -83,6 +84,18 @@ bool arch_context_syscall(const ucontext_t *context, struct arch_syscall *call)
 	/* The instruction leaves its end in rcx, which shows that the code can be read. */
 	return regs[REG_RCX] == regs[REG_RIP] + SYSCALL_BYTES &&
 	       code[0] == SYSCALL_OPCODE[0] && code[1] == SYSCALL_OPCODE[1];
+}
+
+bool arch_context_in_syscall(const ucontext_t *context)
+{
+	const greg_t *regs = context->uc_mcontext.gregs;
+	const char *before = (const char *)regs[REG_RIP] - SYSCALL_BYTES;
+	struct arch_syscall call;
+
+	if (arch_context_syscall(context, &call))
+		return call.number != __NR_rt_sigreturn;
+	return regs[REG_RCX] == regs[REG_RIP] && before[0] == SYSCALL_OPCODE[0] &&
+	       before[1] == SYSCALL_OPCODE[1];
 }
 
 void arch_context_return(ucontext_t *context, long result)

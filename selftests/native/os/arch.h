@@ -12,6 +12,7 @@
 #include <ucontext.h>
 
 #define ARCH_RED_ZONE		128
+#define ARCH_GENERAL_REGS	15
 #define ARCH_PRESERVED_REGS	6
 #define ARCH_CALL_ARGS		6
 
@@ -49,6 +50,15 @@ static __always_inline u64 arch_save_preserved(u64 regs[ARCH_PRESERVED_REGS])
 	return sp;
 }
 
+/* glibc keeps it in the thread control block. */
+static inline u64 arch_pointer_guard(void)
+{
+	u64 guard;
+
+	__asm__("movq %%fs:0x30, %0" : "=r"(guard));
+	return guard;
+}
+
 /* Returns @fn(@arg), run on the stack below @top, with the scratch registers cleared. */
 long arch_call_on_stack(void *arg, long (*fn)(void *arg), void *top);
 
@@ -59,6 +69,9 @@ unsigned int arch_context_words(const ucontext_t *context, u64 *words);
 
 /* Whether @context resumes with a system call, as it does when one is restarted. */
 bool arch_context_syscall(const ucontext_t *context, struct arch_syscall *call);
+
+/* Whether it does that, or resumes just after one. */
+bool arch_context_in_syscall(const ucontext_t *context);
 
 /* Makes @context resume as if that system call had returned @result. */
 void arch_context_return(ucontext_t *context, long result);

@@ -4,6 +4,7 @@
  * registered range may be anything, so the kernel does the reading.
  */
 #include <stdlib.h>
+#include <sys/auxv.h>
 
 #include "os/owner.h"
 #include "os/syscall.h"
@@ -18,7 +19,7 @@
 #define PAGEMAP_SWAPPED		BIT_ULL(62)
 
 struct scan {
-	void (*fn)(void *arg, const u64 *words, size_t count);
+	kgc_words_fn *fn;
 	void *arg;
 };
 
@@ -31,7 +32,7 @@ static int scan_dense(const struct scan *scan, u64 start, u64 end)
 				      min_t(u64, end - start, sizeof(piece)));
 
 		if (bytes > 0)
-			scan->fn(scan->arg, piece, bytes / sizeof(u64));
+			scan->fn(scan->arg, start, piece, bytes / sizeof(u64));
 		else if (bytes == -EFAULT)
 			bytes = min_t(u64, end - start, PAGE_SIZE - offset_in_page(start));
 		else
@@ -70,49 +71,71 @@ static int scan_sparse(const struct scan *scan, int pagemap, u64 start, u64 end)
 	return 0;
 }
 
-/* Sets @end to that of the mapping that holds @address, or to @address if none does. */
-static int find_mapping_end(u64 address, u64 *end)
+/* Sets @range to the mapping that holds @address, and leaves it alone if none does. */
+static int find_mapping(u64 address, struct kgc_stack_used *range)
 {
 	int maps = sys_open("/proc/thread-self/maps");
-	char text[PAGE_SIZE], range[40] = "";
+	char text[PAGE_SIZE], head[40] = "";
 	size_t column = 0;
+	u64 start, end = 0;
 	long length;
 
 	if (maps < 0)
 		return maps;
-	*end = address;
-	while (*end == address && (length = sys(SYS_read, maps, text, sizeof(text))) > 0) {
-		for (long i = 0; i < length; i++) {
+	while (end <= address && (length = sys(SYS_read, maps, text, sizeof(text))) > 0) {
+		for (long i = 0; i < length && end <= address; i++) {
 			char *dash;
 
-			if (column < sizeof(range) - 1)
-				range[column++] = text[i];
+			if (column < sizeof(head) - 1)
+				head[column++] = text[i];
 			if (text[i] != '\n')
 				continue;
 			column = 0;
-			if (strtoull(range, &dash, 16) <= address)
-				*end = max(strtoull(dash + 1, NULL, 16), address);
+			start = strtoull(head, &dash, 16);
+			end = strtoull(dash + 1, NULL, 16);
 		}
 	}
 	sys(SYS_close, maps);
+	if (end > address && start <= address)
+		*range = (struct kgc_stack_used){ start, end };
 	return 0;
 }
 
-int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, bool one_mapping,
-		   void (*fn)(void *arg, const u64 *words, size_t count), void *arg)
+/* Only the first thread's stack grows. The kernel put the program's name at the top of it. */
+int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start)
 {
-	const struct scan scan = { fn, arg };
-	u64 mapping_end = end;
-	int pagemap, err;
+	u64 top = getauxval(AT_EXECFN);
+	struct kgc_stack_used stack = {};
+	unsigned char resident;
+	int err;
 
-	err = one_mapping ? find_mapping_end(start, &mapping_end) : 0;
-	end = min(end, mapping_end);
+	/* That spares most calls the reading of every mapping. */
+	if (*start > top || top - *start > 2 * KGC_MAX_STACK_BYTES ||
+	    sys(SYS_mincore, ALIGN_DOWN(*start - 1, PAGE_SIZE), 1, &resident))
+		return 0;
+	err = find_mapping(*start - 1, &stack);
+	if (stack.end > top)
+		*start = stack.start;
+	return err;
+}
+
+int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mode mode,
+		   kgc_words_fn *fn, void *arg)
+{
+	struct kgc_stack_used mapping = {};
+	const struct scan scan = { fn, arg };
+	int pagemap, err = 0;
+
+	if (mode == KGC_SCAN_ONE_MAPPING) {
+		err = find_mapping(start, &mapping);
+		end = min_t(u64, end, mapping.end);
+	}
 	if (err || start >= end)
 		return err;
 #ifndef KGC_ASAN
 	/* Instrumented frames have red zones, which @fn must not read. */
 	if (native_in_own_frames(start, end - start)) {
-		fn(arg, (const u64 *)start, (end - start) / sizeof(u64));
+		fn(arg, start, (const u64 *)start, (end - start) / sizeof(u64));
 		return 0;
 	}
 #endif

@@ -11,6 +11,9 @@
 #define ARRIVAL_NS		(200 * NSEC_PER_USEC)
 #define MAX_PATIENCE_NS		NSEC_PER_SEC
 
+/* The kernel's number for the clock of a thread's user time. */
+#define THREAD_USER_CLOCK(tid)	((clockid_t)(~(unsigned int)(tid) << 3 | 5))
+
 /* A task outlives both its thread and its last reference. These wait for the former. */
 static LIST_HEAD(unheld);
 static DEFINE_MUTEX(unheld_lock);
@@ -142,12 +145,16 @@ void kgc_task_fence(struct kgc_task *task)
 		WARN_ON(sys(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED));
 }
 
-u64 kgc_task_scan_current(void (*fn)(void *arg, const u64 *words, size_t count), void *arg,
-			  u64 *signal_stack_end)
+u64 kgc_task_pointer_guard(void)
+{
+	return arch_pointer_guard();
+}
+
+u64 kgc_task_scan_current(kgc_words_fn *fn, void *arg, u64 *signal_stack_end)
 {
 	const struct native_rest *entry = native_self->entry;
 
-	fn(arg, entry->words, ARRAY_SIZE(entry->words));
+	fn(arg, 0, entry->words, ARRAY_SIZE(entry->words));
 	*signal_stack_end = native_signal_stack_end(entry->sp);
 	return entry->sp;
 }
@@ -183,6 +190,14 @@ static void send_signal(struct kgc_task *task)
 		WRITE_ONCE(task->signalled, 0);
 }
 
+static u64 read_user_ns(const struct kgc_task *task)
+{
+	struct timespec time = {};
+
+	sys(SYS_clock_gettime, THREAD_USER_CLOCK(task->tid), &time);
+	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
+}
+
 bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapshot, bool insist)
 {
 	const struct kgc_snapshot *registers = &task->registers;
@@ -206,6 +221,9 @@ bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapsho
 	snapshot->stamp = stamp;
 	snapshot->sp = READ_ONCE(registers->sp);
 	snapshot->signal_stack_end = READ_ONCE(registers->signal_stack_end);
+	snapshot->in_syscall = READ_ONCE(registers->in_syscall);
+	snapshot->user_ns = read_user_ns(task);
+	snapshot->nr_general = READ_ONCE(registers->nr_general);
 	snapshot->nr_words = READ_ONCE(registers->nr_words);
 	for (unsigned int i = 0; i < snapshot->nr_words; i++)
 		snapshot->words[i] = READ_ONCE(registers->words[i]);

@@ -13,9 +13,13 @@ static void write_registers(struct kgc_snapshot *registers, const struct native_
 	if (rest->context) {
 		registers->sp = arch_context_sp(rest->context) - ARCH_RED_ZONE;
 		registers->nr_words = arch_context_words(rest->context, registers->words);
+		registers->nr_general = ARCH_GENERAL_REGS;
+		registers->in_syscall = arch_context_in_syscall(rest->context);
 	} else {
 		registers->sp = rest->sp;
 		registers->nr_words = ARRAY_SIZE(rest->words);
+		registers->nr_general = ARRAY_SIZE(rest->words);
+		registers->in_syscall = true;
 		for (size_t i = 0; i < ARRAY_SIZE(rest->words); i++)
 			WRITE_ONCE(registers->words[i], rest->words[i]);
 	}
