@@ -86,6 +86,7 @@ static void *delay_old_marking(void *stop)
 		bool marking = block->log_mask & block->colours[KGC_OLD];
 		bool beginning = block->flags & KGC_THREAD_LOG_STORED;
 
+		hold_barrier(block);
 		while (!kgc__armed(block) && !read_count(stop))
 			usleep(100);
 		if (!beginning)

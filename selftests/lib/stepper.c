@@ -8,8 +8,7 @@ static void *hold_next_handshake(void *arg)
 	struct stepper *stepper = arg;
 	int number = stepper->holders + 1;
 
-	/* Or the kernel would take a barrier that sleeps for one that has been abandoned. */
-	__atomic_store_n(&block->busy, KGC_BUSY, __ATOMIC_SEQ_CST);
+	hold_barrier(block);
 	stepper->holder_id = gettid();
 	raise_count(&stepper->holders);
 	while (!kgc__armed(block) && !read_count(&stepper->ended))

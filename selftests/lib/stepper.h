@@ -31,6 +31,12 @@ struct stepper {
 	int ended;
 };
 
+/* Lets a barrier sleep, which the kernel would otherwise take for its having been abandoned. */
+static inline void hold_barrier(struct kgc_thread_block *block)
+{
+	__atomic_store_n(&block->busy, KGC_BUSY, __ATOMIC_SEQ_CST);
+}
+
 /* Starts a cycle, and returns with its first handshake open. */
 void stepper_start(struct stepper *stepper, bool minor);
 
