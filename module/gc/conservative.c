@@ -26,6 +26,9 @@
 /* A scan notes at most this many sums, and one more for each word of the window. */
 #define FREE_SUMS		4096
 
+/* Words this close, not counting zeroes, are in one frame or in the registers saved below it. */
+#define CLOSE_WORDS		32
+
 /* A word that was among this many latest ones is not paired again. */
 #define REPEAT_WORDS		16
 
@@ -51,7 +54,7 @@ static u64 offset_of(const struct kgc_root_scan *scan, u64 address)
 }
 
 /* An address just before a region may belong to the first object in it. */
-static bool note_in_heap(struct kgc_root_scan *scan, u64 offset, enum kgc_root_grade grade)
+static bool note_in_heap(struct kgc_root_scan *scan, u64 offset, u64 flags)
 {
 	struct kgc_space *space = &scan->heap->space;
 
@@ -59,31 +62,30 @@ static bool note_in_heap(struct kgc_root_scan *scan, u64 offset, enum kgc_root_g
 		offset = ALIGN_DOWN(offset + KGC_LOOK_AHEAD_BYTES, space->layout.region_bytes);
 		if (!kgc_space_holder(space, offset))
 			return false;
-		grade = grade ?: KGC_ROOT_SUM;
+		flags |= KGC_ROOT_SUM;
 	}
-	scan->roots[scan->nr_roots++] = offset | (u64)grade << KGC_ROOT_GRADE_SHIFT;
+	scan->roots[scan->nr_roots++] = offset | flags;
 	if (scan->nr_roots == KGC_ROOT_BATCH)
 		flush(scan);
 	return true;
 }
 
-static __always_inline bool note(struct kgc_root_scan *scan, u64 address, enum kgc_root_grade grade)
+static __always_inline bool note(struct kgc_root_scan *scan, u64 address, u64 flags)
 {
 	u64 offset = offset_of(scan, address) - 1;
 
 	return offset + KGC_LOOK_AHEAD_BYTES < scan->extent + KGC_LOOK_AHEAD_BYTES &&
-	       note_in_heap(scan, offset, grade);
+	       note_in_heap(scan, offset, flags);
 }
 
-static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, bool base_is_start)
+static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, u64 flags)
 {
 	int shift;
 
 	if (scan->nr_sums >= FREE_SUMS + scan->nr_seen)
 		return;
 	for (shift = 0; shift <= MAX_SCALE_SHIFT; shift++)
-		scan->nr_sums += note(scan, base + (index << shift),
-				      base_is_start ? KGC_ROOT_UNLIKELY_SUM : KGC_ROOT_SUM);
+		scan->nr_sums += note(scan, base + (index << shift), flags);
 }
 
 /* Whether @word is an object's address, but for low tags. In a buffer that is a guess. */
@@ -109,18 +111,38 @@ static bool is_object_start(const struct kgc_root_scan *scan, u64 word)
 	return type && payload && payload <= KGC_INLINE_BYTES && kgc_type_allows(type, payload);
 }
 
-static u64 earlier_word(const struct kgc_root_scan *scan, unsigned int age)
+static unsigned int ring_index(const struct kgc_root_scan *scan, unsigned int age)
 {
-	return scan->window[(scan->nr_seen - 1 - age) % KGC_WINDOW_WORDS];
+	return (scan->nr_seen - 1 - age) % KGC_WINDOW_WORDS;
 }
 
-static bool is_repeat(const struct kgc_root_scan *scan, u64 word)
+static bool is_apart(const struct kgc_root_scan *scan, unsigned int age)
+{
+	return scan->place - scan->places[ring_index(scan, age)] > CLOSE_WORDS;
+}
+
+static u64 earlier_word(const struct kgc_root_scan *scan, unsigned int age)
+{
+	return scan->window[ring_index(scan, age)];
+}
+
+static u64 sum_flags(const struct kgc_root_scan *scan, unsigned int age, bool from_start)
+{
+	return KGC_ROOT_SUM | (from_start ? KGC_ROOT_FROM_START : 0) |
+	       (is_apart(scan, age) ? KGC_ROOT_APART : 0);
+}
+
+/* A recursion has the same words in each frame. */
+static bool is_repeat(struct kgc_root_scan *scan, u64 word)
 {
 	unsigned int age;
 
-	for (age = 0; age < min_t(unsigned long, scan->nr_seen, REPEAT_WORDS); age++)
-		if (earlier_word(scan, age) == word)
+	for (age = 0; age < scan->nr_seen && age < REPEAT_WORDS && !is_apart(scan, age); age++) {
+		if (earlier_word(scan, age) == word) {
+			scan->places[ring_index(scan, age)] = scan->place;
 			return true;
+		}
+	}
 	return false;
 }
 
@@ -142,30 +164,36 @@ static void pair(struct kgc_root_scan *scan, u64 word)
 	bool wide = !index && !in_heap && scan->nr_seen < WIDE_WORDS;
 	bool start = in_heap && is_object_start(scan, word);
 	bool base = is_base(scan, word);
+	unsigned int age;
 	u64 partners;
 
 	if ((start && scan->nr_seen >= START_WORDS) || is_repeat(scan, word))
 		return;
 
-	partners = (base ? scan->indexes : 0) | (wide ? scan->wide : 0);
-	for (; partners; partners &= partners - 1)
-		note_sums(scan, word, earlier_word(scan, __ffs64(partners)), start);
-	partners = (index ? scan->bases : 0) | (wide ? scan->wide : 0);
-	for (; partners; partners &= partners - 1)
-		note_sums(scan, earlier_word(scan, __ffs64(partners)), word,
-			  scan->starts & partners & -partners);
+	for (partners = (base ? scan->indexes : 0) | (wide ? scan->wide : 0); partners;
+	     partners &= partners - 1) {
+		age = __ffs64(partners);
+		note_sums(scan, word, earlier_word(scan, age), sum_flags(scan, age, start));
+	}
+	for (partners = (index ? scan->bases : 0) | (wide ? scan->wide : 0); partners;
+	     partners &= partners - 1) {
+		age = __ffs64(partners);
+		note_sums(scan, earlier_word(scan, age), word,
+			  sum_flags(scan, age, scan->starts >> age & 1));
+	}
 
 	scan->bases = scan->bases << 1 | base;
 	scan->starts = scan->starts << 1 | start;
 	scan->indexes = scan->indexes << 1 | index;
 	scan->wide = scan->wide << 1 | wide;
+	scan->places[scan->nr_seen % KGC_WINDOW_WORDS] = scan->place;
 	scan->window[scan->nr_seen++ % KGC_WINDOW_WORDS] = word;
 }
 
 static __always_inline void scan_word(struct kgc_root_scan *scan, u64 word)
 {
 	/* A load strips the colours before it reads its limit, so only tags are left. */
-	note(scan, word & (BIT_ULL(48) - 1), KGC_ROOT_POINTER);
+	note(scan, word & (BIT_ULL(48) - 1), 0);
 	if (scan->nr_seen < WIDE_WORDS || is_base(scan, word) || is_index(word))
 		pair(scan, word);
 }
@@ -177,8 +205,7 @@ void kgc_root_scan_differences(struct kgc_root_scan *scan, const u64 *registers,
 	for (i = 0; i < count && scan->nr_sums < FREE_SUMS + scan->nr_seen; i++)
 		for (j = 0; j < i; j++)
 			if (registers[i] && registers[j])
-				scan->nr_sums += note(scan, registers[i] + registers[j],
-						      KGC_ROOT_POINTER);
+				scan->nr_sums += note(scan, registers[i] + registers[j], 0);
 }
 
 static noinline void scan_signal_frame(struct kgc_root_scan *scan, u64 magic_address)
@@ -201,6 +228,7 @@ void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 
 		if (!word)
 			continue;
+		scan->place++;
 		scan_word(scan, word);
 		if (unlikely(is_base(scan, plain & (BIT_ULL(48) - 1)) || is_index(plain)) && plain &&
 		    scan->pointer_guard)

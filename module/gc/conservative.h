@@ -8,7 +8,7 @@
  * 4 or 8, and both words belong to one function, so they are saved close together. The
  * scan therefore keeps a window of the latest words, and notes their sums as roots too.
  *
- * Nearly all sums are accidents. Each is graded, so that roots.c can let it hold an object
+ * Nearly all sums are accidents. Each is flagged, so that roots.c can let it hold an object
  * in place, which costs little, more readily than it lets it keep one alive.
  */
 #ifndef KGC_GC_CONSERVATIVE_H
@@ -21,15 +21,14 @@
 
 struct kgc_heap;
 
-/* A noted root is the heap offset of the byte before the address, with its grade on top. */
-enum kgc_root_grade {
-	KGC_ROOT_POINTER,	/* or a sum of two registers of interrupted code */
-	KGC_ROOT_SUM,
-	KGC_ROOT_UNLIKELY_SUM,	/* its base is the start of an object, as a plain pointer is */
-};
-
-#define KGC_ROOT_GRADE_SHIFT	62
-#define KGC_ROOT_OFFSET		(BIT_ULL(KGC_ROOT_GRADE_SHIFT) - 1)
+/*
+ * A noted root is the heap offset of the byte before the address, with these on top. A word
+ * as it stands has none, and nor has a sum of two registers of interrupted code.
+ */
+#define KGC_ROOT_SUM		BIT_ULL(63)
+#define KGC_ROOT_FROM_START	BIT_ULL(62)	/* its base looks like a plain pointer */
+#define KGC_ROOT_APART		BIT_ULL(61)	/* its words are not in neighbouring frames */
+#define KGC_ROOT_OFFSET		(BIT_ULL(61) - 1)
 
 /* How far before an array a loop's pointer may be: an unrolled step of four vectors. */
 #define KGC_LOOK_AHEAD_BYTES	64
@@ -43,6 +42,7 @@ enum kgc_root_grade {
  * @heap: Whose roots these are.
  * @extent: The length of the part of the heap that has ever been in use.
  * @pointer_guard: The C library's secret for scrambling registers, or 0.
+ * @place: How many words other than 0 have been read.
  * @nr_seen: How many words have entered the window.
  * @nr_sums: How many sums have been noted.
  * @bases: The words of the window that lie near the heap. Bit 0 is the latest.
@@ -50,6 +50,7 @@ enum kgc_root_grade {
  * @indexes: Those that are small numbers.
  * @wide: Those that are neither small nor in the heap.
  * @window: A ring, in which the next word goes to @nr_seen.
+ * @places: The @place of each of its words.
  * @nr_roots: How much of @roots is filled.
  * @roots: On their way to the heap's pile.
  */
@@ -57,6 +58,7 @@ struct kgc_root_scan {
 	struct kgc_heap *heap;
 	u64 extent;
 	u64 pointer_guard;
+	u32 place;
 	unsigned long nr_seen;
 	unsigned long nr_sums;
 	u64 bases;
@@ -64,6 +66,7 @@ struct kgc_root_scan {
 	u64 indexes;
 	u64 wide;
 	u64 window[KGC_WINDOW_WORDS];
+	u32 places[KGC_WINDOW_WORDS];
 	unsigned int nr_roots;
 	u64 roots[KGC_ROOT_BATCH];
 };

@@ -18,11 +18,6 @@ static void mark_root(struct kgc_heap *heap, struct kgc_region *region, unsigned
 	kgc_mark(kgc_marking_director(heap), region, region->offset + at);
 }
 
-static const struct kgc_root_visitor mark_roots = {
-	.wants = is_covered,
-	.visit = mark_root,
-};
-
 /* Every reference has an old colour, so that mask logs them all. */
 static u64 log_mask(const struct kgc_heap *heap, int gen)
 {
@@ -36,9 +31,15 @@ static void set_ending_old(struct kgc_marking *marking, bool ending)
 }
 
 /* Steps 1 to 4. */
-static int take_roots(struct kgc_heap *heap, struct kgc_phase *phase, bool full)
+static int take_roots(struct kgc_heap *heap, struct kgc_phase *phase, const struct kgc_cycle *cycle)
 {
+	const struct kgc_root_visitor mark_roots = {
+		.wants = is_covered,
+		.visit = mark_root,
+		.trust = cycle->last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY,
+	};
 	struct kgc_marking *marking = &heap->marking;
+	bool full = cycle->full;
 
 	kgc_cards_clean(&heap->space, !phase->card_table);
 	kgc_pins_sweep(heap);
@@ -208,7 +209,7 @@ int kgc_cycle_run(struct kgc_heap *heap, struct kgc_cycle *cycle)
 	/* Only an idle heap's own cycles keep the watch for writes. */
 	phase.flags &= survey->was_due ? 0 : KGC_THREAD_REPORT_WRITE;
 	kgc_journal_begin(heap, cycle->full);
-	err = take_roots(heap, &phase, cycle->full);
+	err = take_roots(heap, &phase, cycle);
 	rooted = ktime_get_ns();
 	kgc_journal_end_stage(heap, KGC_STAGE_ROOTS);
 	err = err ?: mark(heap, cycle, &phase, precise);

@@ -13,11 +13,13 @@
  * @full: Collect the old generation too, which finishes its marking if that is on.
  * @yield: If given and it says so during marking, the cycle goes on as a minor one,
  *	and leaves old marking on.
+ * @last_resort: An allocation will fail unless it finds room.
  * @compaction: How much to move.
  * @survey: What it found.
  */
 struct kgc_cycle {
 	bool full;
+	bool last_resort;
 	bool (*yield)(struct kgc_heap *heap);
 	enum kgc_compaction compaction;
 	struct kgc_survey survey;

@@ -238,7 +238,11 @@ static void run_due_cycle(struct kgc_heap *heap)
 
 static void run_whole_cycle(struct kgc_heap *heap, bool full, enum kgc_compaction compaction)
 {
-	struct kgc_cycle cycle = { .full = full, .compaction = compaction };
+	struct kgc_cycle cycle = {
+		.full = full,
+		.compaction = compaction,
+		.last_resort = compaction == KGC_COMPACT_TIGHTLY && atomic_read(&heap->pacer.stalled),
+	};
 
 	run_cycle(heap, &cycle);
 }

@@ -163,7 +163,7 @@ static const struct kgc_root_visitor keep_pins_in_place = {
 static const struct kgc_root_visitor keep_in_place = {
 	.wants = is_chosen,
 	.visit = keep_on_stack,
-	.takes_any_sum = true,
+	.trust = KGC_TRUST_ALL,
 	.for_pins = &keep_pins_in_place,
 };
 

@@ -8,8 +8,8 @@
 /* A struct with slots counts as an array from this size, since it may have one in it. */
 #define MIN_ARRAY_BYTES		64
 
-/* The most that an unlikely sum keeps alive, unless it marks an end of the array. */
-#define MAX_UNLIKELY_BYTES	SZ_4K
+/* An array without slots, up to this size, costs too little to be worth doubting. */
+#define SMALL_ARRAY_BYTES	SZ_4K
 
 /* The offsets of an object's payload and of its end, or zeroes for no object. */
 struct extent {
@@ -89,9 +89,10 @@ int kgc_roots_scan_snapshot(struct kgc_heap *heap, struct kgc_thread *thread,
 	return scan_aside(heap, snapshot) ?: scan_stopped(heap, thread, snapshot);
 }
 
-/* Whether a root of @grade for the byte at @byte is reason enough to keep the object at @at. */
-static bool is_credible(struct kgc_heap *heap, const struct kgc_region *region, unsigned long at,
-			unsigned long byte, enum kgc_root_grade grade)
+/* Whether to visit the object at @at for a sum with @flags that leads to the byte at @byte. */
+static bool is_credible(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
+			const struct kgc_region *region, unsigned long at, unsigned long byte,
+			u64 flags)
 {
 	u64 header = READ_ONCE(*kgc_region_word(region, at));
 	const struct kgc_shape *type = kgc_types_get(&heap->types, kgc_header_type(header));
@@ -101,14 +102,23 @@ static bool is_credible(struct kgc_heap *heap, const struct kgc_region *region, 
 	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
 	if (!type || (type->nr_runs && !type->element_bytes && payload < MIN_ARRAY_BYTES))
 		return false;
+	if (visitor->trust == KGC_TRUST_ALL)
+		return true;
+	if ((flags & KGC_ROOT_APART) && (flags & KGC_ROOT_FROM_START))
+		return false;
 	/* A loop's bound tends to lead to an end of its array. */
-	return grade == KGC_ROOT_SUM || (!type->nr_runs && payload <= MAX_UNLIKELY_BYTES) ||
-	       !index || index == payload;
+	if (!index || index == payload)
+		return true;
+	if (flags & KGC_ROOT_APART)
+		return false;
+	if (!type->nr_runs && payload <= SMALL_ARRAY_BYTES)
+		return true;
+	return !(flags & KGC_ROOT_FROM_START) && visitor->trust == KGC_TRUST_LIKELY;
 }
 
 /* Visits the object that holds the byte at @offset, for @root. Returns where it lies. */
 static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
-			      unsigned long offset, unsigned long root, enum kgc_root_grade grade)
+			      unsigned long offset, unsigned long root, u64 flags)
 {
 	struct kgc_region *region = kgc_space_holder(&heap->space, offset);
 	unsigned long at = KGC_NO_OBJECT;
@@ -117,8 +127,7 @@ static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visit
 		at = kgc_region_find(region, offset - region->offset);
 	if (at == KGC_NO_OBJECT)
 		return (struct extent){};
-	if (grade == KGC_ROOT_POINTER || visitor->takes_any_sum ||
-	    is_credible(heap, region, at, root - region->offset, grade))
+	if (!flags || is_credible(heap, visitor, region, at, root - region->offset, flags))
 		visitor->visit(heap, region, at);
 	return (struct extent){ region->offset + at + KGC_HEADER_BYTES,
 				region->offset + at + kgc_region_object_bytes(region, at) };
@@ -127,7 +136,7 @@ static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visit
 void kgc_roots_visit(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
 		     unsigned long offset)
 {
-	visit_at(heap, visitor, offset, offset, KGC_ROOT_POINTER);
+	visit_at(heap, visitor, offset, offset, 0);
 }
 
 /*
@@ -137,22 +146,18 @@ void kgc_roots_visit(struct kgc_heap *heap, const struct kgc_root_visitor *visit
  */
 static void visit_root(struct kgc_heap *heap, const struct kgc_root_visitor *visitor, u64 root)
 {
-	enum kgc_root_grade grade = root >> KGC_ROOT_GRADE_SHIFT;
 	unsigned long offset = root & KGC_ROOT_OFFSET;
-	struct extent found = visit_at(heap, visitor, offset, offset, grade);
-	size_t ahead, reach = KGC_LOOK_AHEAD_BYTES;
+	u64 flags = root & ~KGC_ROOT_OFFSET;
+	struct extent found = visit_at(heap, visitor, offset, offset, flags);
+	size_t ahead, reach = flags ? KGC_HEADER_BYTES : KGC_LOOK_AHEAD_BYTES;
 
-	if (grade != KGC_ROOT_POINTER) {
-		reach = KGC_HEADER_BYTES;
-	} else if (found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
+	if (!flags && found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
 		reach = KGC_MIN_OBJECT_BYTES;
-		grade = KGC_ROOT_UNLIKELY_SUM;
-	} else {
-		grade = KGC_ROOT_SUM;
+		flags = KGC_ROOT_FROM_START;
 	}
 	for (ahead = KGC_HEADER_BYTES; ahead <= reach; ahead *= 2)
 		if (offset + ahead >= found.end)
-			found = visit_at(heap, visitor, offset + ahead, offset, grade);
+			found = visit_at(heap, visitor, offset + ahead, offset, flags | KGC_ROOT_SUM);
 }
 
 static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_visitor *visitor)

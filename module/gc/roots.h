@@ -17,17 +17,24 @@ struct kgc_region;
 struct kgc_snapshot;
 struct kgc_thread;
 
+/* How much is asked of an address that was recovered from a sum, if it leads to an array. */
+enum kgc_trust {
+	KGC_TRUST_LIKELY,	/* to keep it alive */
+	KGC_TRUST_CHEAP,	/* the same, when an accident would cost an allocation its memory */
+	KGC_TRUST_ALL,		/* to hold it in place */
+};
+
 /**
  * struct kgc_root_visitor - what to do with roots
  * @wants: Whether those in @region matter.
  * @visit: Called for the valid object at @at, perhaps more than once.
- * @takes_any_sum: Visit even where a recovered address is probably an accident.
+ * @trust: Which recovered addresses count.
  * @for_pins: If given, kgc_roots_drain() visits the pins with this one instead.
  */
 struct kgc_root_visitor {
 	bool (*wants)(struct kgc_heap *heap, const struct kgc_region *region);
 	void (*visit)(struct kgc_heap *heap, struct kgc_region *region, unsigned long at);
-	bool takes_any_sum;
+	enum kgc_trust trust;
 	const struct kgc_root_visitor *for_pins;
 };
 
