@@ -167,6 +167,9 @@ TEST(value_stacks_trade_objects_in_every_phase)
 	soak(swap_between_stacks, new_node(0));
 }
 
+/* musl declares swapcontext() and its kin, but does not define them. */
+#ifdef __GLIBC__
+
 #define COROUTINE_BYTES	(32 * KIB)
 #define LOCAL_NODES	20
 
@@ -329,5 +332,7 @@ TEST(a_coroutine_keeps_its_locals_under_a_handler_on_a_signal_stack)
 	join_thread(thread);
 	EXPECT_GT(heap_stats().full_cycles, 0);
 }
+
+#endif /* __GLIBC__ */
 
 TEST_HARNESS_MAIN

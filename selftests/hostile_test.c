@@ -16,6 +16,10 @@
 #include "lib/script.h"
 #include "lib/test.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE	23	/* musl lacks it */
+#endif
+
 #define LENGTH		1000
 #define SCRIPTS		3
 #define SCRIPT_BYTES	1500
@@ -444,7 +448,11 @@ static int pass_descriptor(int socket, int fd)
 	union {
 		struct cmsghdr header;
 		char space[CMSG_SPACE(sizeof(fd))];
-	} control = { .header = { CMSG_LEN(sizeof(fd)), SOL_SOCKET, SCM_RIGHTS } };
+	} control = {
+		.header.cmsg_len = CMSG_LEN(sizeof(fd)),
+		.header.cmsg_level = SOL_SOCKET,
+		.header.cmsg_type = SCM_RIGHTS,
+	};
 	struct msghdr message = {
 		.msg_iov = &(struct iovec){ &(char){ 0 }, 1 },
 		.msg_iovlen = 1,

@@ -2,6 +2,8 @@
 /*
  * Each stated limit can be reached, and one more is refused at once.
  */
+#include <limits.h>
+
 #include "lib/list.h"
 #include "lib/raw.h"
 #include "lib/test.h"
