@@ -63,5 +63,6 @@ include samples/samples.mk
 -include selftests/bench/bench.mk
 -include selftests/models/models.mk
 -include selftests/fuzz/fuzz.mk
+-include selftests/loops/loops.mk
 -include packaging/packaging.mk
 -include Documentation/docs.mk

@@ -25,3 +25,5 @@ $(OUTPUT)/subject: $(OBJ)/observed/subject.o $(OBJ)/lib.a
 	$(call msg,LD,,$@)
 	$(Q)../tools/need gdb python3
 	$(Q)$(LINK.c) $^ $(LDLIBS) -o $@
+
+include loops/build.mk
