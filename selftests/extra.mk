@@ -11,6 +11,7 @@ part_flags_symbolic := -Wl,-Bsymbolic
 part_flags_versioned := -Wl,--version-script=linkage/part.map
 
 $(OUTPUT)/linkage_test: | $(patsubst %,$(OUTPUT)/part-%.so,plain symbolic versioned)
+$(OUTPUT)/linkage_test: private LDFLAGS += -Wl,-rpath,'$$ORIGIN'
 
 # part.o stands for the headers that part.c includes.
 $(OUTPUT)/part-%.so: linkage/part.c linkage/part.map $(OBJ)/linkage/part.o

@@ -21,9 +21,9 @@ FIXTURE_VARIANT(part) {
 };
 
 FIXTURE_VARIANT_ADD(part, translation_unit) { NULL };
-FIXTURE_VARIANT_ADD(part, shared_object) { "$ORIGIN/part-plain.so" };
-FIXTURE_VARIANT_ADD(part, symbolic) { "$ORIGIN/part-symbolic.so" };
-FIXTURE_VARIANT_ADD(part, version_script) { "$ORIGIN/part-versioned.so" };
+FIXTURE_VARIANT_ADD(part, shared_object) { "part-plain.so" };
+FIXTURE_VARIANT_ADD(part, symbolic) { "part-symbolic.so" };
+FIXTURE_VARIANT_ADD(part, version_script) { "part-versioned.so" };
 
 FIXTURE_SETUP(part)
 {
