@@ -291,6 +291,9 @@ TEST(heap_outlives_the_thread_that_made_it)
 {
 	struct child child;
 
+#ifndef __GLIBC__
+	SKIP(return, "musl 1.2.3 cannot join the main thread of a forked process");
+#endif
 	run_child(&child, leave_another_thread_behind, NULL);
 	EXPECT_TRUE(child_succeeded(&child));
 }
