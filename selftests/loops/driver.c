@@ -15,14 +15,18 @@
 #define BOXES		3
 #define SLOW_SHARE	16
 
+/* What local buffers hold. The numbers are too large to lead back to an array. */
+#define TEXT		0x6867666564636261
+#define NUMBERS		700000000
+
 enum layout { DENSE, STRESS, LAYOUTS };
 enum holder { HEAP_TOO, LOOP_ONLY, HOLDERS };
-enum path { DIRECT, TOGETHER, APART, PATHS, EACH_IN_TURN = PATHS, NO_CYCLE };
+enum path { DIRECT, TOGETHER, PAST_TEXT, PAST_NUMBERS, PATHS, EACH_IN_TURN = PATHS, NO_CYCLE };
 enum verdict { UNFINISHED, PASSED, MOVED, FREED, FAULTED, WRONG };
 
 static const char *const layout_names[] = { "dense", "stress" };
 static const char *const holder_names[] = { "also in the heap", "only in the loop" };
-static const char *const path_names[] = { "direct", "together", "apart" };
+static const char *const path_names[] = { "direct", "together", "text", "numbers" };
 static const char *const verdict_names[] = {
 	"did not finish", "passed", "moved", "freed", "faulted", "wrong result",
 };
@@ -69,9 +73,14 @@ static void cycle_together(void)
 	call_together(cycle);
 }
 
-static void cycle_apart(void)
+static void cycle_past_text(void)
 {
-	call_apart(cycle);
+	call_apart(cycle, TEXT);
+}
+
+static void cycle_past_numbers(void)
+{
+	call_apart(cycle, NUMBERS);
 }
 
 static void no_cycle(void)
@@ -93,7 +102,10 @@ static void litter(void)
 void before_cycle(void)
 {
 	static void (*const paths[])(void) = {
-		[DIRECT] = cycle, [TOGETHER] = cycle_together, [APART] = cycle_apart,
+		[DIRECT] = cycle,
+		[TOGETHER] = cycle_together,
+		[PAST_TEXT] = cycle_past_text,
+		[PAST_NUMBERS] = cycle_past_numbers,
 		[NO_CYCLE] = no_cycle,
 	};
 
@@ -213,8 +225,8 @@ static NOINLINE enum verdict attempt(enum path path)
 	for (int i = 0; i < MAX_ARRAYS; i++)
 		prepare(i);
 	scrub_stack();
-	/* So that the loop inherits nothing in its registers. */
-	call_apart(enter_shape);
+	/* So that the loop inherits nothing in its registers, nor has our frames near. */
+	call_apart(enter_shape, NUMBERS);
 	CHECK(run.steps);
 	for (int i = 0; i < MAX_ARRAYS; i++)
 		add_contents(i);

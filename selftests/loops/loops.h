@@ -88,7 +88,7 @@ long step(long key);
 
 /* Between the driver and step.S. */
 void call_together(void (*function)(void));
-void call_apart(void (*function)(void));
+void call_apart(void (*function)(void), uint64_t word);
 void before_cycle(void);
 extern void (*next_cycle)(void);
 long after_cycle(void);

@@ -8,8 +8,9 @@
  *	clean scratch registers for the second.
  * void call_together(void (*function)(void))
  *	Saves and clears the callee-saved registers, as one large function does.
- * void call_apart(void (*function)(void))
+ * void call_apart(void (*function)(void), uint64_t word)
  *	The same with a gap after each, as in a chain of functions with local buffers.
+ *	The gaps are filled with @word and the numbers after it.
  */
 #define GAP_BYTES	1024
 
@@ -43,7 +44,10 @@
 	.irp	reg, rbx, rbp, r12, r13, r14, r15
 	push	%\reg
 	xor	%\reg, %\reg
-	lea	-\gap(%rsp), %rsp
+	.rept	\gap / 8
+	push	%rsi
+	inc	%rsi
+	.endr
 	.endr
 	push	$0
 	call	*%rdi
@@ -76,7 +80,11 @@
 	.irp	reg, x30, x19, x20, x21, x22, x23, x24, x25, x26, x27, x28
 	stp	xzr, \reg, [sp, -16]!
 	mov	\reg, xzr
-	sub	sp, sp, \gap
+	.rept	\gap / 16
+	add	x2, x1, 1
+	stp	x2, x1, [sp, -16]!
+	add	x1, x1, 2
+	.endr
 	.endr
 	blr	x0
 	.irp	reg, x28, x27, x26, x25, x24, x23, x22, x21, x20, x19, x30
