@@ -4,7 +4,10 @@
  * register or in the red zone. Cycles must finish and keep the object, whether
  * the thread spins, sleeps in a signal handler or is stopped.
  */
+#include <elf.h>
 #include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 #include "lib/list.h"
@@ -264,6 +267,54 @@ TEST_F(pointer, of_a_thread_that_a_debugger_has_stopped)
 	EXPECT_TRUE(child_succeeded(&debugger));
 	stop_spinner();
 }
+
+#ifdef __aarch64__
+/* Sleeps on the node's last word but one, which is 0. */
+static void *in_first_argument(struct spinner *spinner)
+{
+	return SPIN("add x0, %0, #32; mov %0, #1; str %w0, %1;"
+		    "mov x1, #128; mov x2, #0; mov x3, #0; mov x8, #98; svc #0",
+		    "nop", "x0", "x1", "x2", "x3", "x8");
+}
+
+static void stop_after(int request)
+{
+	CHECK(!ptrace(request, spinner->id, 0, 0));
+	CHECK(waitpid(spinner->id, NULL, __WALL) == spinner->id);
+}
+
+/* The call then has an error code in x0, and is restarted with what was there before. */
+static int stop_as_an_interrupted_call_ends(void *unused)
+{
+	struct user_regs_struct regs = {};
+	struct iovec vector = { &regs, sizeof(regs) };
+
+	CHECK(!ptrace(PTRACE_SEIZE, spinner->id, 0, 0));
+	stop_after(PTRACE_INTERRUPT);
+	stop_after(PTRACE_SYSCALL);
+	CHECK(!ptrace(PTRACE_SYSCALL, spinner->id, 0, 0));
+	stop_after(PTRACE_INTERRUPT);
+	CHECK(!ptrace(PTRACE_GETREGSET, spinner->id, NT_PRSTATUS, &vector));
+	CHECK((long)regs.regs[0] < 0);
+	raise_count(&spinner->paused);
+	wait_for_count(&spinner->paused, 2);
+	return 0;
+}
+
+TEST(first_argument_of_a_call_that_is_to_be_restarted)
+{
+	struct child debugger;
+
+	set_up(in_first_argument);
+	start_spinner();
+	child_start(&debugger, stop_as_an_interrupted_call_ends, NULL);
+	wait_for_count(&spinner->paused, 1);
+	EXPECT_TRUE(object_survives());
+	raise_count(&spinner->paused);
+	child_wait(&debugger);
+	EXPECT_TRUE(child_succeeded(&debugger));
+}
+#endif
 
 /* The kernel forgets such a stack while a handler runs on it. */
 TEST(thread_on_a_disarmed_signal_stack)

@@ -23,6 +23,7 @@
  * @call: The call in progress.
  * @entered: It has reached its function.
  * @returned: It has come back.
+ * @steps_left: If the call is to be interrupted, after how many more instructions. Or -1.
  * @visits: Counts the cycles at each instruction, by the low bits of its address.
  * @asked: Counts the cycles that were asked for, and at last the end of the thread.
  * @served: Counts those that have run.
@@ -34,6 +35,7 @@ struct stepping {
 	struct stepped_call call;
 	volatile bool entered;
 	volatile bool returned;
+	long steps_left;
 	unsigned int visits[VISIT_SLOTS];
 	int asked;
 	int served;
@@ -68,6 +70,12 @@ static bool stopped_at(uintptr_t pc)
 		return false;
 	if (pc == (uintptr_t)call->function)
 		stepping->entered = true;
+	if (stepping->entered && stepping->steps_left >= 0) {
+		if (stepping->steps_left--)
+			return true;
+		CHECK(!syscall(SYS_tkill, stepping->id, SIGUSR1));
+		return false;
+	}
 	if (stepping->entered && stepping->visits[pc % VISIT_SLOTS]++ < call->max_visits) {
 		call->cycles++;
 		raise_count(&stepping->asked);
@@ -141,13 +149,27 @@ static NOINLINE void make_call(struct stepped_call *call)
 	call->result = hide(result);
 }
 
-void call_stepped(struct stepped_call *call)
+static void begin_stepping(const struct stepped_call *call, long steps_left)
 {
 	stepping->call = *call;
+	stepping->steps_left = steps_left;
 	stepping->call.cycles = 0;
 	stepping->call.fault = 0;
 	stepping->entered = false;
 	stepping->returned = false;
+}
+
+bool call_interrupted(void (*function)(size_t steps), size_t steps)
+{
+	begin_stepping(&(struct stepped_call){ .function = function, .hidden = { ~steps } }, steps);
+	CHECK(!syscall(SYS_tkill, stepping->id, SIGTRAP));
+	make_call(&stepping->call);
+	return stepping->steps_left < 0;
+}
+
+void call_stepped(struct stepped_call *call)
+{
+	begin_stepping(call, -1);
 	memset(stepping->visits, 0, sizeof(stepping->visits));
 	if (!sigsetjmp(escape, 1)) {
 		scrub_stack();
@@ -187,6 +209,8 @@ static void catch(int number, void (*handler)(int number, siginfo_t *info, void 
 {
 	struct sigaction action = { .sa_sigaction = handler, .sa_flags = SA_SIGINFO };
 
+	/* So that the signal arrives at the stepped instruction, and not in the handler. */
+	sigaddset(&action.sa_mask, SIGUSR1);
 	CHECK(!sigaction(number, &action, NULL));
 }
 

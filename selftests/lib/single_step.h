@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Runs a function an instruction at a time, with a full cycle before each. A process
- * can do so in one thread, once.
+ * Runs a function an instruction at a time, with a full cycle before each or a signal
+ * after some. A process can do so in one thread, once.
  */
 #ifndef SELFTESTS_SINGLE_STEP_H
 #define SELFTESTS_SINGLE_STEP_H
@@ -38,5 +38,8 @@ void run_stepped(enum step_method method, void (*body)(void *arg), void *arg);
 
 /* No cycle runs until the function is entered, or once its result has been hidden. */
 void call_stepped(struct stepped_call *call);
+
+/* Calls @function(@steps), and raises SIGUSR1 after @steps instructions. Returns whether it did. */
+bool call_interrupted(void (*function)(size_t steps), size_t steps);
 
 #endif /* SELFTESTS_SINGLE_STEP_H */
