@@ -17,8 +17,10 @@
 
 #ifdef __x86_64__
 #define METHOD		STEP_BY_TRAP_FLAG
+#define EXACT_STEPS	scaled(200, 30)
 #else
 #define METHOD		STEP_BY_PTRACE
+#define EXACT_STEPS	30
 #endif
 
 struct attempt {
@@ -112,6 +114,12 @@ static NOINLINE bool abandon(void (*helper)(size_t n), size_t n)
 	return false;
 }
 
+/* The time grows with the square of a helper's length, so a short run thins the long ones out. */
+static size_t next_step(size_t n)
+{
+	return n < EXACT_STEPS || is_native() || env_number("KGC_TEST_LONG", 0) ? n + 1 : n + n / 4;
+}
+
 /* The slots are old, and if @filled they hold old nodes by stale references. */
 static void set_up(bool filled)
 {
@@ -167,9 +175,9 @@ static bool is_null_or_intact(struct node *node, size_t id)
 	return !node || node_intact(node, id) || node_intact(node, 0);
 }
 
-static void check_heap(struct nodes *holders, size_t count)
+static void check_heap(struct nodes *holders, size_t last)
 {
-	for (size_t n = 0; n < count; n++) {
+	for (size_t n = 0; n <= last; n = next_step(n)) {
 		struct node *holder = kgc_load(&holders->at[n]);
 		struct attempt *attempt = &attempts->at[n];
 
@@ -192,7 +200,7 @@ static void abandon_at_each_step(void *arg)
 	const struct plan *plan = arg;
 	struct stepper stepper;
 	struct nodes *holders;
-	size_t n = 0;
+	size_t n;
 
 	/* The native build would step through the collector as it learns the type. */
 	incoming = new_node(0);
@@ -201,7 +209,7 @@ static void abandon_at_each_step(void *arg)
 	if (plan->marking)
 		begin_marking(&stepper);
 	holders = new_nodes(MAX_STEPS);
-	do {
+	for (n = 0;; n = next_step(n)) {
 		CHECK(n < MAX_STEPS - 1);
 		/* It follows the last attempt in the buffer, which must be walked to find it. */
 		kgc_store(&holders->at[n], new_node(n));
@@ -210,7 +218,10 @@ static void abandon_at_each_step(void *arg)
 		kgc_stack_leave(&range);
 		if (plan->marking && plan->overwrites)
 			move_to_fresh_holder(kgc_load(&holders->at[n]), &attempts->at[n]);
-	} while (abandon(plan->helper, n++) && !kgc_unpin(incoming));
+		if (!abandon(plan->helper, n))
+			break;
+		CHECK(!kgc_unpin(incoming));
+	}
 	CHECK(n > 5);
 
 	if (plan->marking)
