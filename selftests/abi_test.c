@@ -201,7 +201,7 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_delays, max_ns, 16),
 	FIELD(kgc_delays, buckets, 24),
 
-	SIZE(kgc_stats, 1696),
+	SIZE(kgc_stats, 1704),
 	FIELD(kgc_stats, size, 0),
 	FIELD(kgc_stats, flags, 4),
 	FIELD(kgc_stats, minor_cycles, 8),
@@ -245,6 +245,7 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_stats, refill_delays, 856),
 	FIELD(kgc_stats, pacing_delays, 1136),
 	FIELD(kgc_stats, stall_delays, 1416),
+	FIELD(kgc_stats, stalled_threads, 1696),
 };
 
 static const struct fact shared_constants[] = {

@@ -104,31 +104,53 @@ static bool adds_up(const char *kind, const struct kgc_delays *delays)
 	return false;
 }
 
-static void *outrun_the_collector(void *done)
+static void *outrun_the_collector(void *unused)
 {
 	make_garbage(2 * heap_stats().max_bytes);
-	raise_count(done);
 	return NULL;
 }
 
+/* The gauge is read after the counters, so they need a second reading to be as new. */
+static struct kgc_stats stats_once_stalled(uint64_t threads)
+{
+	while (heap_stats().stalled_threads < threads)
+		usleep(1000);
+	return heap_stats();
+}
+
+/* The cycle is held up, so nothing is freed and no stall can end. */
 TEST(thread_is_paced_before_it_stalls)
 {
+	const size_t max_bytes = 8 * MIB;
 	struct stepper stepper;
 	struct kgc_stats stats;
-	pthread_t thread;
-	int done = 0;
+	pthread_t first, second;
 
-	make_heap(8 * MIB);
+	make_heap(max_bytes);
 	stepper_start(&stepper, true);
-	thread = start_thread(outrun_the_collector, &done);
-	do {
-		usleep(1000);
-		stats = heap_stats();
-	} while (!stats.pacing_delays.count && !stats.stall_delays.count);
+	make_garbage(max_bytes / 2);
+	stats = heap_stats();
+	EXPECT_EQ(0, stats.pacing_delays.count);
+	EXPECT_EQ(0, stats.stalled_threads);
+
+	first = start_thread(outrun_the_collector, NULL);
+	stats = stats_once_stalled(1);
+	EXPECT_EQ(1, stats.stalled_threads);
+	EXPECT_GE(stats.bytes_allocated, max_bytes * 8 / 10);
+	/* Buffers that did not shrink would make it four steps. */
+	EXPECT_GE(stats.pacing_delays.count, 32);
+
+	second = start_thread(outrun_the_collector, NULL);
+	stats = stats_once_stalled(2);
+	EXPECT_EQ(2, stats.stalled_threads);
 	EXPECT_EQ(0, stats.stall_delays.count);
-	EXPECT_EQ(0, read_count(&done));
+
 	stepper_finish(&stepper);
-	join_thread(thread);
+	join_thread(first);
+	join_thread(second);
+	stats = heap_stats();
+	EXPECT_EQ(0, stats.stalled_threads);
+	EXPECT_GE(stats.stall_delays.count, 2);
 }
 
 TEST(each_histogram_of_delays_adds_up)

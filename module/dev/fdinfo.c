@@ -33,7 +33,7 @@ static const struct field counters[] = {
 	FIELD(mark_overflows), FIELD(cards_scanned), FIELD(heals_inline), FIELD(heals_ioctl),
 	FIELD(ioctls), FIELD(handshakes), FIELD(handshake_ns), FIELD(handshake_max_ns),
 	FIELD(answers_by_kernel), FIELD(slow_handshakes), FIELD(slow_thread), FIELD(threads),
-	FIELD(workers), FIELD(pins),
+	FIELD(workers), FIELD(pins), FIELD(stalled_threads),
 };
 
 static const struct field delays[] = {

@@ -60,5 +60,6 @@ void kgc_stats_read(struct kgc_heap *heap, struct kgc_stats *stats)
 	stats->bytes_metadata = atomic_long_read(&space->metadata);
 	stats->workers = READ_ONCE(heap->crew.nr_runners);
 	stats->pins = READ_ONCE(heap->pins.count);
+	stats->stalled_threads = atomic_read(&heap->pacer.stalled);
 	kgc_threads_add_stats(heap, stats);
 }

@@ -54,6 +54,13 @@ def follows_a_heap(pid):
     assert first['age_ns'] < second['age_ns']
 
 
+def shows_a_stall_that_has_not_ended(pid):
+    assert json.loads(kgcstat(pid, '--json'))['stalled_threads'] == 0
+    sample = tool['Heap'](pid).first
+    sample.counters['stalled_threads'] = 2
+    assert tool['interval_row'](sample, sample)[8] == 2
+
+
 def counts_types(pid):
     top = json.loads(kgcstat('--types', '--json', pid))['types'][0]
     assert 2000 <= top['objects'] < 2100 and 'node' in top['name'], top
@@ -101,7 +108,8 @@ def main():
                          file_actions=[(os.POSIX_SPAWN_DUP2, output, 1)])
     os.close(output)
     assert os.read(ready, 16) == b'ready\n'
-    for case in (lists_heaps, follows_a_heap, counts_types, draws_a_process_whose_name_stays_text,
+    for case in (lists_heaps, follows_a_heap, shows_a_stall_that_has_not_ended, counts_types,
+                 draws_a_process_whose_name_stays_text,
                  draws_a_command_and_passes_its_status_on, explains_mistakes,
                  shows_another_user_nothing):
         try:

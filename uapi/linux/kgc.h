@@ -549,7 +549,8 @@ struct kgc_delays {
  * @heal_delays: A load that entered the kernel.
  * @refill_delays: An allocation that entered the kernel, less the next two.
  * @pacing_delays: A thread slowed down because the collector was behind.
- * @stall_delays: An allocation waiting for memory.
+ * @stall_delays: An allocation waiting for memory, counted when the wait ends.
+ * @stalled_threads: Threads in such a wait now.
  */
 struct kgc_stats {
 	__u32 size;
@@ -595,6 +596,7 @@ struct kgc_stats {
 	struct kgc_delays refill_delays;
 	struct kgc_delays pacing_delays;
 	struct kgc_delays stall_delays;
+	__aligned_u64 stalled_threads;
 };
 
 #endif /* _UAPI_LINUX_KGC_H */
