@@ -88,22 +88,83 @@ TEST(array_of_millions)
 	kgc_keep_alive(array);
 }
 
-/* Each link of the spine leaves its teeth waiting, from whichever end it is read. */
-TEST(comb_that_overflows_any_stack)
+struct wide {
+	KGC_REF(struct node) at[5000];
+};
+
+KGC_DEFINE_TYPE(wide_type, struct wide, at);
+
+/* It is scanned in slices like an array, but has no tail to say so. */
+TEST(struct_with_thousands_of_slots)
 {
-	const size_t teeth = 64, links = entries() / 4 / teeth;
+	struct wide *wide;
+
+	make_heap(32 * MIB);
+	wide = kgc_new(&wide_type);
+	for (size_t i = 0; i < ARRAY_SIZE(wide->at); i++)
+		kgc_store(&wide->at[i], new_node(i));
+	ASSERT_TRUE(marks_in_bounded_memory(ARRAY_SIZE(wide->at) * NODE_BYTES));
+	recycle_heap();
+	for (size_t i = 0; i < ARRAY_SIZE(wide->at); i++)
+		ASSERT_TRUE(node_intact(kgc_load(&wide->at[i]), i));
+}
+
+#define TEETH	64
+
+/*
+ * Each link of the spine leaves its teeth waiting, from whichever end it is read. A
+ * tooth has a tip, which is found only if a tooth that was dropped is scanned later.
+ */
+static NOINLINE struct cells *new_comb(size_t links)
+{
 	struct cells *comb = NULL;
 
-	make_heap(256 * MIB);
 	for (size_t i = 0; i < links; i++) {
-		struct cells *link = new_cells(teeth + 1);
+		struct cells *link = new_cells(TEETH + 1);
 
-		for (size_t j = 0; j <= teeth; j++)
-			kgc_store(&link->at[j], j == teeth / 2 ? (void *)comb : new_cell(NULL));
+		for (size_t j = 0; j <= TEETH; j++)
+			kgc_store(&link->at[j],
+				  j == TEETH / 2 ? (void *)comb : new_cell(new_cell(NULL)));
 		comb = link;
 	}
-	EXPECT_TRUE(marks_in_bounded_memory(links * (kgc_size(comb) + teeth * CELL_BYTES)));
-	kgc_keep_alive(comb);
+	return comb;
+}
+
+static size_t count_tips(struct cells *link)
+{
+	size_t tips = 0;
+
+	for (; link; link = (struct cells *)kgc_load(&link->at[TEETH / 2]))
+		for (size_t j = 0; j <= TEETH; j++)
+			if (j != TEETH / 2)
+				tips += kgc_size(kgc_load(&kgc_load(&link->at[j])->next)) ==
+					sizeof(struct cell);
+	return tips;
+}
+
+/* One worker, since a second could take the teeth as fast as they come. */
+TEST(comb_that_overflows_the_stack_loses_nothing_young_or_old)
+{
+	const struct kgc_config config = {
+		.max_bytes = 256 * MIB, .workers = 1, .no_idle_trim = true
+	};
+	const size_t links = 2500;
+	struct cells *comb;
+	uint64_t overflows;
+	size_t bytes;
+
+	ASSERT_EQ(0, kgc_init(&config));
+	comb = new_comb(links);
+	bytes = links * (KGC_HEADER_BYTES + kgc_size(comb) + 2 * TEETH * CELL_BYTES);
+	for (int old = 0; old < 2; old++) {
+		if (old)
+			promote_all();
+		overflows = heap_stats().mark_overflows;
+		ASSERT_TRUE(marks_in_bounded_memory(bytes));
+		EXPECT_GT(heap_stats().mark_overflows, overflows);
+		EXPECT_EQ(bytes, heap_stats().bytes_live);
+		EXPECT_EQ(links * TEETH, count_tips(comb));
+	}
 }
 
 #define LISTS	16
@@ -145,6 +206,56 @@ TEST(object_that_changes_hands_in_any_step_survives)
 		recycle_heap();
 		while (moved--)
 			CHECK(list_intact(kgc_load(&kgc_load(&to->at[moved])->other), LENGTH));
+	}
+}
+
+enum cut { BY_STORE, BY_EXCHANGE, BY_CAS, CUTS };
+
+/* Returns a new node, which this cycle may never trace, with the rest of the list. */
+static NOINLINE struct node *cut_after_head(struct node *holder, enum cut cut)
+{
+	struct node *head = kgc_load(&holder->other), *rest = kgc_load(&head->next);
+	struct node *next_holder = new_node(0);
+
+	if (cut == BY_STORE)
+		kgc_store(&head->next, NULL);
+	else if (cut == BY_EXCHANGE)
+		CHECK(kgc_exchange(&head->next, NULL) == rest);
+	else
+		CHECK(kgc_cas(&head->next, rest, NULL));
+	kgc_store(&next_holder->other, rest);
+	return next_holder;
+}
+
+static NOINLINE struct node *new_held_list(void)
+{
+	struct node *holder = new_node(0);
+
+	kgc_store(&holder->other, new_list(LENGTH, 0));
+	return holder;
+}
+
+/* Each round's log names a node whose slot is cleared before the marker gets to it. */
+TEST(marking_goes_on_for_as_long_as_the_logs_bring_news)
+{
+	make_heap(32 * MIB);
+	for (int round = 0; round < 2 * CUTS; round++) {
+		struct node *holder = new_held_list(), *node;
+		struct stepper stepper;
+		size_t id = 0;
+
+		scrub_stack();
+		stepper_start(&stepper, round % 2);
+		do {
+			kgc_poll();
+			holder = cut_after_head(holder, round / 2);
+			scrub_stack();
+		} while (++id < LISTS && stepper_next(&stepper));
+		stepper_finish(&stepper);
+		recycle_heap();
+		for (node = kgc_load(&holder->other); node; node = kgc_load(&node->next))
+			ASSERT_TRUE(node_intact(node, id++));
+		EXPECT_EQ(LENGTH, id);
 	}
 }
 
