@@ -5,6 +5,7 @@
  */
 #include "lib/list.h"
 #include "lib/raw.h"
+#include "lib/stepper.h"
 #include "lib/test.h"
 
 #define LENGTH	2000
@@ -41,6 +42,13 @@ static void wrong_size(struct node *node)
 		  header_of(node) | KGC_HEADER_SIZE_MASK << KGC_HEADER_SIZE_SHIFT);
 }
 
+static void size_below_the_type(struct node *node)
+{
+	uint64_t header = header_of(node) & ~(KGC_HEADER_SIZE_MASK << KGC_HEADER_SIZE_SHIFT);
+
+	overwrite((char *)node - KGC_HEADER_BYTES, header | 16 << KGC_HEADER_SIZE_SHIFT);
+}
+
 static void zeroed_header(struct node *node)
 {
 	overwrite((char *)node - KGC_HEADER_BYTES, 0);
@@ -71,12 +79,13 @@ static void slot_into_an_object(struct node *node)
 struct damage {
 	const char *name;
 	void (*inflict)(struct node *node);
-	const char *cause;	/* a word that the message has */
+	const char *cause;	/* words that the message has */
 };
 
 static const struct damage damages[] = {
 	{ "unknown type", unknown_type, "header" },
-	{ "wrong size", wrong_size, "header" },
+	{ "wrong size", wrong_size, "the header of the object at" },
+	{ "size below the type's", size_below_the_type, "the header of the object at" },
 	{ "zeroed header", zeroed_header, "header" },
 	{ "slot to malloc", slot_to_malloc, "slot" },
 	{ "slot with text", slot_with_text, "slot" },
@@ -219,6 +228,22 @@ TEST_F(neighbour, needlessly_dirty_cards_do_no_harm)
 	kgc_poll();
 	memset((void *)block->cards, 0xff, MIB >> KGC_CARD_SHIFT);
 	recycle_heap();
+}
+
+/* What lies beyond the log is no reference, and would fail the heap if it were read. */
+TEST_F(neighbour, log_is_read_no_further_than_its_end)
+{
+	struct kgc_thread_block *block;
+	struct stepper stepper;
+
+	stepper_start(&stepper, false);
+	block = kgc__begin_synced();
+	for (size_t i = 0; i < block->log_capacity; i++)
+		overwrite((uint64_t *)block->log + i, (uintptr_t)self->list | block->good_colours);
+	block->log_count = block->log_capacity + 1;
+	kgc__end(block);
+	stepper_finish(&stepper);
+	EXPECT_EQ(0, block->log_count);
 }
 
 TEST_HARNESS_MAIN

@@ -2,6 +2,7 @@
 /*
  * Ephemerons: a value lives for as long as its key does, and no longer.
  */
+#include "lib/raw.h"
 #include "lib/soak.h"
 #include "lib/test.h"
 #include "lib/watch.h"
@@ -124,6 +125,55 @@ TEST_F(ephemeron, a_dead_pair_keeps_no_value)
 		kgc_store(&self->pairs->at[i], NULL);
 	collect_full(1);
 	EXPECT_LE(count_watched(self->values), STRAYS);
+}
+
+/* No helper shows the value then, but a debugger would follow it into freed memory. */
+TEST_F(ephemeron, a_value_is_cleared_together_with_its_key)
+{
+	size_t values = 0;
+
+	drop_nodes(self->keys);
+	collect_full(1);
+	for (size_t i = 0; i < WATCHED; i++)
+		values += !!raw_slot((uint64_t *)kgc_load(&self->pairs->at[i]) + 1);
+	EXPECT_LE(values, STRAYS);
+}
+
+#define KEY_PERIOD	100
+
+static NOINLINE void make_keys_of(struct node *list, struct pairs *pairs, struct watch *children)
+{
+	struct nodes *nodes = watch_new_nodes(children);
+
+	for (size_t i = 0; i < WATCHED; i++, list = list_at(list, KEY_PERIOD)) {
+		kgc_store(&list->other, kgc_load(&nodes->at[i]));
+		add_pair(pairs, i, list, new_node(i));
+	}
+	drop_nodes(nodes);
+}
+
+/*
+ * Young objects are scanned first, so the pairs wait for their keys. Those are too
+ * dense to move, and so get their cards from that scan alone.
+ */
+TEST(an_old_key_that_wakes_a_young_pair_keeps_its_own_young_objects)
+{
+	struct watch *children;
+	struct pairs *pairs;
+	struct node *list;
+
+	make_heap(16 * MIB);
+	list = new_list(WATCHED * KEY_PERIOD, 0);
+	promote_all();
+	pairs = new_pairs(WATCHED);
+	children = new_watch();
+	make_keys_of(list, pairs, children);
+	scrub_stack();
+	collect_full(1);
+	collect_minor(1);
+	ASSERT_EQ(WATCHED, count_watched(children));
+	EXPECT_EQ(WATCHED, count_pairs(pairs, WATCHED));
+	kgc_keep_alive(list);
 }
 
 struct value_pairs {

@@ -131,6 +131,27 @@ TEST_F(value, immediates_are_neither_traced_nor_changed)
 		ASSERT_EQ(stored[i], kgc_load_value(&slots[i]));
 }
 
+/* A copy's slots are healed, and each of these would get a new colour if it were a reference. */
+TEST_F(value, immediates_are_not_changed_when_their_holder_moves)
+{
+	struct nodes *holders = new_nodes(WATCHED);
+	void *large = kgc_new_bytes(256 * KIB);
+	uint64_t word = (uintptr_t)large | kgc__self->good_colours;
+
+	for (size_t i = 0; i < WATCHED; i++) {
+		KGC_VALUE *slot = kgc_new_values(1);
+
+		kgc_store_value(slot, word | style.immediate_tags[i % TAGS]);
+		kgc_store(&holders->at[i], (void *)slot);
+	}
+	collect_minor(1);
+	EXPECT_GE(heap_stats().objects_copied, WATCHED - STRAYS);
+	for (size_t i = 0; i < WATCHED; i++)
+		ASSERT_EQ(word | style.immediate_tags[i % TAGS],
+			  kgc_load_value((KGC_VALUE *)kgc_load(&holders->at[i])));
+	kgc_keep_alive(large);
+}
+
 TEST_F(value, tagged_locals_keep_their_objects_in_place)
 {
 	struct watch *watch = new_watch();
