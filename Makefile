@@ -21,7 +21,7 @@ Q := @
 msg = @printf '  %-8s %s\n' $(1) $@
 endif
 
-.PHONY: module run selftests test test-all lint clean help toolchain
+.PHONY: module run selftests test test-all test-long lint clean help toolchain
 
 module: ## build/kgc.ko, for KDIR=, else the running kernel, else Debian's 6.12
 	$(Q)mkdir -p $(BUILD)
@@ -40,9 +40,13 @@ selftests: | toolchain ## the test programs, in build/selftests/
 test: ## KUnit, the selftests on three kernels, the host's tests (KERNELS=, TESTS=)
 	$(Q)tools/run-tests $(KERNELS:%=--kernel %) $(CPUS:%=--cpus %) $(TESTS)
 
-test-all: ## the selftests on 6.1, 6.12, latest and arm64, with one CPU and four
+test-all: ## the selftests on 6.1, 6.12, latest and arm64, with one CPU and four; test-long
 	$(Q)tools/run-tests $(addprefix --kernel ,$(or $(KERNELS),6.1 6.12 latest arm64)) \
 		$(addprefix --cpus ,$(or $(CPUS),1 4)) $(TESTS)
+	$(if $(KERNELS)$(CPUS)$(TESTS),,$(Q)$(MAKE) test-long)
+
+test-long: ## the long cases of limits_test, hostile_test and fault_test (KERNELS=, TESTS=)
+	$(Q)KERNELS="$(KERNELS)" tools/test/run-long $(TESTS)
 
 lint: ## checkpatch, shellcheck, flake8, mypy, sparse, W=1, Debian-only symbols
 	$(Q)tools/lint
