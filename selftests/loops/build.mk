@@ -8,7 +8,7 @@ ifeq ($(KGC_TEST_LONG),1)
 loops_flags += O1 O3 Os O2-flto
 endif
 
-loops_cc_gcc := $(CC)
+loops_cc_gcc = $(CC)
 loops_cc_clang := clang $(CROSS_COMPILE:%-=--target=%) -fuse-ld=lld
 loops_needs_clang := clang lld
 
