@@ -6,6 +6,8 @@
 # shellcheck disable=SC2317 # tap_check calls the functions
 # shellcheck disable=SC2016 # $kgc_load is gdb's
 [ "${KGC_KERNEL:-}" = 6.12 ] && [ -z "${KGC_NATIVE:-}" ] || exit 4
+# gdb finds thread-locals through libthread_db, which only glibc has.
+[ "${KGC_BUILD##*/}" != musl ] || exit 4
 . selftests/host/tap.sh
 
 subject=$(realpath "${KGC_BUILD:-build}/selftests/subject")
