@@ -3,7 +3,7 @@
 # Part of selftests/Makefile: the programs that loops_test.sh runs. The name of each
 # is its compiler and then its flags, with -hold for KGC_HOLD.
 
-loops_flags := O2
+loops_flags := O2 O2-hold
 ifeq ($(KGC_TEST_LONG),1)
 loops_flags += O1 O3 Os O2-flto
 endif
