@@ -329,7 +329,7 @@ static void try_function(void *unused)
 		trial.memory[MALLOC][which] = malloc(MAX_BYTES);
 		CHECK(trial.models[which] && trial.memory[MALLOC][which]);
 	}
-	try_layout(&usual_layout, STACK, is_long_run() ? MALLOC : STACK);
+	try_layout(&usual_layout, STACK, is_long_run() ? MALLOC : scaled(STACK, HEAP));
 	for (size_t i = 0; is_long_run() && i < ARRAY_SIZE(more_layouts); i++)
 		try_layout(&more_layouts[i], STACK + i % 3, STACK + i % 3);
 }
@@ -340,17 +340,24 @@ static NOINLINE void make_watch(void)
 	CHECK(trial.watch && !kgc_pin(trial.watch));
 }
 
-static int count_failures(const struct function *kind, enum step_method method)
+static void *step_function(void *method)
 {
-	trial.kind = kind;
-	trial.call.function = kind->address;
-	trial.call.max_visits = is_long_run() ? 20 : 2;
 	/* The only cycles are those between the instructions. */
 	CHECK(!setenv("KGC_OPTIONS", "stress=1000000000", 1));
 	make_heap(16 * MIB);
 	make_watch();
 	scrub_stack();
-	run_stepped(method, try_function, NULL);
+	run_stepped((uintptr_t)method, try_function, NULL);
+	return NULL;
+}
+
+/* The first thread stays out: the loader has left words on its stack that can add up to a root. */
+static int count_failures(const struct function *kind, enum step_method method)
+{
+	trial.kind = kind;
+	trial.call.function = kind->address;
+	trial.call.max_visits = is_long_run() ? 20 : scaled(2, 1);
+	join_thread(start_thread(step_function, (void *)method));
 	return trial.failures;
 }
 

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The stepped thread starts each call by sending itself SIGTRAP. From then on its
- * tracer, or its handler of that signal, has the first thread run the cycles.
+ * tracer, or its handler of that signal, has the thread that started it run the
+ * cycles.
  */
 #include <elf.h>
 #include <setjmp.h>

@@ -48,6 +48,7 @@ static struct {
 	enum holder holder;
 	int bound;
 	enum path path;
+	enum path latest;
 	long steps;
 	uintptr_t hidden[MAX_ARRAYS];
 	unsigned long sum;
@@ -109,7 +110,8 @@ void before_cycle(void)
 		[NO_CYCLE] = no_cycle,
 	};
 
-	next_cycle = paths[run.path == EACH_IN_TURN ? (run.steps + run.holder) % PATHS : run.path];
+	run.latest = run.path == EACH_IN_TURN ? (run.steps + run.holder) % PATHS : run.path;
+	next_cycle = paths[run.latest];
 	for (int i = 0; run.holder == LOOP_ONLY && i < MAX_ARRAYS; i++)
 		kgc_store(&roots->strong[i], NULL);
 }
@@ -248,8 +250,9 @@ static void try_shape(struct outcome *outcome)
 	CHECK(attempt(NO_CYCLE) == PASSED);
 	sum = run.sum;
 	verdict = judge(EACH_IN_TURN, sum);
+	outcome->paths[run.latest] = verdict == MOVED || verdict == FREED;
 	for (int path = 0; verdict != PASSED && path < PATHS; path++)
-		outcome->paths[path] = judge(path, sum) != PASSED;
+		outcome->paths[path] |= judge(path, sum) != PASSED;
 	outcome->verdict = verdict;
 }
 
@@ -292,7 +295,7 @@ static bool is_due(size_t index, enum layout layout, enum holder holder, int bou
 	       (int)((index + layout * HOLDERS + holder) % BOUNDS) == bound;
 }
 
-static void set_up_heap(void)
+static NOINLINE void set_up_heap(void)
 {
 	struct sigaction action = { .sa_handler = on_fault, .sa_flags = SA_NODEFER };
 
@@ -304,9 +307,8 @@ static void set_up_heap(void)
 	CHECK(roots && !kgc_pin(roots));
 }
 
-static int run_layout(void *layout)
+static void *run_shapes(void *unused)
 {
-	run.layout = (uintptr_t)layout;
 	set_up_heap();
 	run_control();
 	for (size_t i = 0; i < shape_count; i++) {
@@ -320,6 +322,14 @@ static int run_layout(void *layout)
 				if (is_due(i, run.layout, run.holder, run.bound))
 					try_shape(&report->of[run.layout][run.holder][run.bound]);
 	}
+	return NULL;
+}
+
+/* The first thread stays out: the loader has left words on its stack that can add up to a root. */
+static int run_layout(void *layout)
+{
+	run.layout = (uintptr_t)layout;
+	join_thread(start_thread(run_shapes, NULL));
 	return 0;
 }
 
