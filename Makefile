@@ -48,7 +48,7 @@ test-all: ## the selftests on 6.1, 6.12, latest and arm64, with one CPU and four
 test-long: ## the long cases of limits_test, hostile_test and fault_test (KERNELS=, TESTS=)
 	$(Q)KERNELS="$(KERNELS)" tools/test/run-long $(TESTS)
 
-lint: ## checkpatch, shellcheck, flake8, mypy, sparse, W=1, Debian-only symbols
+lint: ## checkpatch, shellcheck, flake8, mypy, sparse, W=1, layers, Debian-only symbols
 	$(Q)tools/lint
 
 clean: ## remove build/; the cached kernels stay

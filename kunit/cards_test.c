@@ -3,8 +3,9 @@
  * The two card tables, and the remembered set that is read from one of them.
  */
 #include "fixture.h"
-#include "gc/remembered.h"
 #include "heap/cards.h"
+#include "mark/mark.h"
+#include "mark/remembered.h"
 
 static unsigned long first_dirty_line(struct kgc_heap *heap, unsigned int table,
 				      const struct kgc_region *region)
@@ -73,6 +74,7 @@ static void a_minor_marking_reads_one_table_and_dirties_the_other(struct kunit *
 {
 	struct kgc_heap *heap = test->priv;
 	struct kgc_space *space = &heap->space;
+	struct kgc_marking *marking = &collector_of(heap)->marking;
 	struct kgc_region *young = test_region(test, space, KGC_YOUNG);
 	struct kgc_region *old = test_region(test, space, KGC_OLD);
 	unsigned int write = heap->phase.card_table;
@@ -89,9 +91,9 @@ static void a_minor_marking_reads_one_table_and_dirties_the_other(struct kunit *
 	kgc_card_dirty(space, !write, old->offset + 3 * KGC_CARD_BYTES);
 	kgc_card_dirty(space, write, old->offset + 2 * KGC_CARD_BYTES);
 
-	heap->marking.active[KGC_YOUNG] = true;
-	kgc_remembered_begin(heap);
-	KUNIT_ASSERT_TRUE(test, kgc_marking_drain(heap, NULL));
+	marking->active[KGC_YOUNG] = true;
+	kgc_remembered_begin(marking);
+	KUNIT_ASSERT_TRUE(test, kgc_marking_drain(marking, NULL));
 	KUNIT_EXPECT_TRUE(test, kgc_is_marked(young, young->offset + 16));
 	KUNIT_EXPECT_FALSE(test, kgc_is_marked(young, young->offset + 32));
 	KUNIT_EXPECT_EQ(test, kgc_cards_read_line(space, write, old->offset), BIT(1) | BIT(2));

@@ -1,19 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "fixture.h"
 
-static void destroy_heap(void *heap)
+static void destroy_collector(void *gc)
 {
-	kgc_heap_stop(heap);
-	kgc_heap_destroy(heap);
+	kgc_collector_stop(gc);
+	kgc_collector_destroy(gc);
 }
 
-/* Only the end of the heap makes the director return, so that is undone afterwards. */
-static void dismiss_director(struct kgc_heap *heap)
+/* Only the end of the heap makes the driver return, so that is undone afterwards. */
+static void dismiss_driver(struct kgc_collector *gc)
 {
-	kgc_heap_stop(heap);
-	kgc_director_join(heap);
-	heap->director.runner = NULL;
-	heap->error = 0;
+	kgc_collector_stop(gc);
+	kgc_workers_join(&gc->workers);
+	gc->heap.error = 0;
 }
 
 static void add_types(struct kunit *test, struct kgc_heap *heap)
@@ -31,12 +30,14 @@ static void add_types(struct kunit *test, struct kgc_heap *heap)
 struct kgc_heap *test_heap(struct kunit *test, size_t max_bytes)
 {
 	struct kgc_ioc_init init = { .max_bytes = max_bytes };
-	struct kgc_heap *heap = kgc_heap_create(&init);
+	struct kgc_collector *gc = kgc_collector_create(&init);
+	struct kgc_heap *heap;
 	u64 base;
 
-	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, heap);
-	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_heap, heap), 0);
-	dismiss_director(heap);
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, gc);
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_collector, gc), 0);
+	dismiss_driver(gc);
+	heap = &gc->heap;
 	base = kgc_layout_alignment(&heap->space.layout);
 	KUNIT_ASSERT_EQ(test, kgc_heap_map(heap, KGC_MAPPING_HEAP, base), 0);
 	add_types(test, heap);

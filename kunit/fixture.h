@@ -1,14 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the suites share: a real heap with no process and no collector thread.
- * The case plays the director. Whatever it makes here is freed when it ends.
+ * The case plays the driver. Whatever it makes here is freed when it ends.
  */
 #ifndef KGC_KUNIT_FIXTURE_H
 #define KGC_KUNIT_FIXTURE_H
 
 #include <kunit/test.h>
 
-#include "gc/heap.h"
+#include "control/collector.h"
 
 /* The types that every test heap has. */
 enum {
@@ -17,6 +17,11 @@ enum {
 };
 
 struct kgc_heap *test_heap(struct kunit *test, size_t max_bytes);
+
+static inline struct kgc_collector *collector_of(struct kgc_heap *heap)
+{
+	return container_of(heap, struct kgc_collector, heap);
+}
 
 /* A suite's init, which leaves the smallest heap in test->priv. */
 int test_heap_init(struct kunit *test);

@@ -24,7 +24,7 @@ static int ticks_until_tidy(struct kgc_idle *idle, bool writing)
 	return ticks;
 }
 
-/* As the director reports it: a tidying is also a cycle. */
+/* As the driver reports it: a tidying is also a cycle. */
 static void tidy(struct kgc_idle *idle, size_t after, u64 ns)
 {
 	kgc_idle_note_cycle(idle);

@@ -13,7 +13,7 @@ static struct kgc_layout layout_for(size_t max_bytes)
 	struct kgc_layout layout = {};
 
 	kgc_layout_init(&layout, max_bytes, false);
-	layout.base = BIT_ULL(47) - kgc_layout_alignment(&layout);
+	layout.base = kgc_addr_in(BIT_ULL(47) - kgc_layout_alignment(&layout));
 	return layout;
 }
 
@@ -59,7 +59,8 @@ static void colours_are_clear_of_addresses_and_tags(struct kunit *test)
 		KUNIT_EXPECT_EQ(test, young & old, 0);
 		KUNIT_EXPECT_EQ(test, young | old, kgc_all_colours(&layout));
 		KUNIT_EXPECT_EQ(test, (young | old) & ~KGC_REF_BITS, 0);
-		KUNIT_EXPECT_EQ(test, (young | old) & (layout.base + layout.heap_bytes - 1), 0);
+		KUNIT_EXPECT_EQ(test, (young | old) &
+				kgc_addr_bits(kgc_address_of(&layout, layout.heap_bytes - 1)), 0);
 		KUNIT_EXPECT_EQ(test, hweight64(kgc_first_colours(&layout) & young), 1);
 		KUNIT_EXPECT_EQ(test, hweight64(kgc_first_colours(&layout) & old), 1);
 	}
@@ -85,7 +86,9 @@ static void references_keep_their_object_in_every_colour(struct kunit *test)
 static void addresses_outside_name_no_object(struct kunit *test)
 {
 	struct kgc_layout layout = layout_for(SZ_64M);
-	const u64 outside[] = { 0, layout.base, layout.base + layout.heap_bytes + 8, U64_MAX };
+	const kgc_addr_t outside[] = {
+		0, layout.base, kgc_address_of(&layout, layout.heap_bytes + 8), kgc_addr_in(U64_MAX)
+	};
 
 	for (int i = 0; i < ARRAY_SIZE(outside); i++)
 		KUNIT_EXPECT_GE(test, kgc_object_at(&layout, outside[i]), layout.heap_bytes);

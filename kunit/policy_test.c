@@ -12,22 +12,22 @@ static const struct kgc_limits roomy = { .hard = MIB(65536), .soft = SIZE_MAX, .
 /* The plan after a full cycle that left @live. */
 static struct kgc_policy settled_at(size_t live, const struct kgc_limits *limits)
 {
-	struct kgc_survey survey = { .full = true, .base = live, .old = live };
+	struct kgc_outcome outcome = { .full = true, .base = live, .old = live };
 	struct kgc_policy policy;
 
 	kgc_policy_init(&policy);
-	kgc_policy_learn(&policy, &survey);
+	kgc_policy_learn(&policy, &outcome);
 	kgc_policy_plan(&policy, limits);
 	return policy;
 }
 
-static void run_minors(struct kgc_policy *policy, struct kgc_survey survey, int count)
+static void run_minors(struct kgc_policy *policy, struct kgc_outcome outcome, int count)
 {
-	survey.was_due = true;
-	survey.base = policy->base;
-	survey.old = policy->old;
+	outcome.was_due = true;
+	outcome.base = policy->base;
+	outcome.old = policy->old;
 	while (count--) {
-		kgc_policy_learn(policy, &survey);
+		kgc_policy_learn(policy, &outcome);
 		kgc_policy_plan(policy, &roomy);
 	}
 }
@@ -60,7 +60,7 @@ static void a_heap_past_its_limit_still_has_a_plan(struct kunit *test)
 
 static void the_heap_follows_live_data_and_not_the_limit(struct kunit *test)
 {
-	const struct kgc_survey costly = { .busy_ns = 900, .period_ns = 1000 };
+	const struct kgc_outcome costly = { .busy_ns = 900, .period_ns = 1000 };
 
 	for (size_t live = MIB(1); live <= MIB(1024); live *= 4) {
 		struct kgc_policy policy = settled_at(live, &roomy);
@@ -72,8 +72,8 @@ static void the_heap_follows_live_data_and_not_the_limit(struct kunit *test)
 
 static void the_nursery_follows_the_cost_of_cycles(struct kunit *test)
 {
-	const struct kgc_survey costly = { .busy_ns = 900, .period_ns = 1000 };
-	const struct kgc_survey cheap = { .busy_ns = 1, .period_ns = 1000 };
+	const struct kgc_outcome costly = { .busy_ns = 900, .period_ns = 1000 };
+	const struct kgc_outcome cheap = { .busy_ns = 1, .period_ns = 1000 };
 	struct kgc_policy policy = settled_at(MIB(256), &roomy);
 	size_t grown;
 
@@ -91,7 +91,9 @@ static void a_faster_program_starts_its_cycles_sooner(struct kunit *test)
 	struct kgc_policy policy = settled_at(MIB(64), &limits);
 	size_t before = policy.trigger;
 
-	run_minors(&policy, (struct kgc_survey){ .allocated = MIB(4), .survived = MIB(1) }, 1);
+	run_minors(&policy, (struct kgc_outcome){
+		.allocated = MIB(4), .survival.survived = MIB(1)
+	}, 1);
 	kgc_policy_plan(&policy, &limits);
 	KUNIT_EXPECT_LT(test, policy.trigger, before);
 }
@@ -124,15 +126,16 @@ static int run_lasting(struct kgc_policy *policy, const struct kgc_limits *limit
 	int fulls = 0;
 
 	while (count--) {
-		struct kgc_survey survey = {
+		struct kgc_outcome outcome = {
 			.full = policy->wants_full, .was_due = true, .allocated = MIB(60),
-			.young = MIB(60), .survived = MIB(60),
+			.survival = { .young = MIB(60), .survived = MIB(60) },
 		};
 
-		survey.base = survey.full && old_dies ? MIB(200) : policy->base + survey.young;
-		survey.old = survey.base;
-		fulls += survey.full;
-		kgc_policy_learn(policy, &survey);
+		outcome.base = outcome.full && old_dies ? MIB(200) :
+			       policy->base + outcome.survival.young;
+		outcome.old = outcome.base;
+		fulls += outcome.full;
+		kgc_policy_learn(policy, &outcome);
 		kgc_policy_plan(policy, limits);
 	}
 	return fulls;
@@ -165,11 +168,11 @@ static void old_growth_asks_for_a_full_cycle_in_time(struct kunit *test)
 	for (size_t hard = MIB(128); hard <= roomy.hard; hard *= 8) {
 		struct kgc_limits limits = { hard, SIZE_MAX, SIZE_MAX };
 		struct kgc_policy policy = settled_at(MIB(100), &limits);
-		struct kgc_survey survey = { .base = min(hard - MIB(4), MIB(400)) };
+		struct kgc_outcome outcome = { .base = min(hard - MIB(4), MIB(400)) };
 
 		KUNIT_EXPECT_FALSE(test, policy.wants_full);
-		survey.old = survey.base;
-		kgc_policy_learn(&policy, &survey);
+		outcome.old = outcome.base;
+		kgc_policy_learn(&policy, &outcome);
 		kgc_policy_plan(&policy, &limits);
 		KUNIT_EXPECT_TRUE(test, policy.wants_full);
 	}
@@ -177,8 +180,10 @@ static void old_growth_asks_for_a_full_cycle_in_time(struct kunit *test)
 
 static void survivors_stay_young_only_while_that_pays(struct kunit *test)
 {
-	const struct kgc_survey lasting = { .aged = MIB(8), .aged_survived = MIB(8) };
-	const struct kgc_survey dying = { .aged = MIB(8) };
+	const struct kgc_outcome lasting = {
+		.survival = { .aged = MIB(8), .aged_survived = MIB(8) },
+	};
+	const struct kgc_outcome dying = { .survival.aged = MIB(8) };
 	struct kgc_policy policy = settled_at(MIB(64), &roomy);
 
 	run_minors(&policy, lasting, 1);
@@ -220,15 +225,15 @@ static void tight_compaction_takes_more_regions_but_no_full_one(struct kunit *te
 	int more = 0;
 
 	for (size_t live = 0; live <= SZ_1M; live += SZ_4K) {
-		bool loose = kgc_policy_is_sparse(live, SZ_1M, false);
-		bool tight = kgc_policy_is_sparse(live, SZ_1M, true);
+		bool loose = kgc_is_sparse(live, SZ_1M, false);
+		bool tight = kgc_is_sparse(live, SZ_1M, true);
 
 		KUNIT_ASSERT_TRUE(test, tight || !loose);
 		more += tight && !loose;
 	}
 	KUNIT_EXPECT_GT(test, more, 0);
-	KUNIT_EXPECT_TRUE(test, kgc_policy_is_sparse(SZ_128K, SZ_1M, false));
-	KUNIT_EXPECT_FALSE(test, kgc_policy_is_sparse(SZ_1M, SZ_1M, true));
+	KUNIT_EXPECT_TRUE(test, kgc_is_sparse(SZ_128K, SZ_1M, false));
+	KUNIT_EXPECT_FALSE(test, kgc_is_sparse(SZ_1M, SZ_1M, true));
 }
 
 static struct kunit_case policy_cases[] = {

@@ -4,8 +4,10 @@
  * and copies that fail.
  */
 #include "fixture.h"
-#include "gc/select.h"
 #include "heap/cards.h"
+#include "relocate/evacuate.h"
+#include "relocate/heal.h"
+#include "relocate/select.h"
 
 #define OBJECTS		8
 #define SPACING		SZ_4K
@@ -16,7 +18,7 @@ struct scene {
 	struct kgc_heap *heap;
 	struct kgc_region *region;
 	u64 old_colours;
-	struct kgc_thread reader;
+	struct kgc_collector *gc;
 };
 
 static u64 header_of_objects(void)
@@ -35,10 +37,12 @@ static struct scene *choose_region(struct kunit *test, enum kgc_compaction compa
 {
 	struct scene *scene = kunit_kzalloc(test, sizeof(*scene), GFP_KERNEL);
 	struct kgc_heap *heap = test->priv;
-	struct kgc_survey survey = {};
+	const struct kgc_selection_plan plan = { .tenure = 1, .compaction = compaction };
+	struct kgc_survival survival = {};
 
 	KUNIT_ASSERT_NOT_NULL(test, scene);
 	scene->heap = heap;
+	scene->gc = collector_of(heap);
 	scene->region = test_region(test, &heap->space, KGC_YOUNG);
 	scene->old_colours = heap->phase.colours;
 	for (int i = 0; i < OBJECTS; i++) {
@@ -49,17 +53,21 @@ static struct scene *choose_region(struct kunit *test, enum kgc_compaction compa
 		__set_bit(i * SPACING / KGC_WORD_BYTES, scene->region->marks);
 	}
 	atomic_long_set(&scene->region->marked_bytes, OBJECTS * BYTES);
-	KUNIT_ASSERT_EQ(test, kgc_select(heap, false, compaction, &survey), 0);
+	KUNIT_ASSERT_EQ(test, kgc_select(&scene->gc->relocation, &plan, &survival), 0);
 	KUNIT_ASSERT_TRUE(test, scene->region->chosen);
 	heap->phase.colours ^= kgc_colours(&heap->space.layout, KGC_YOUNG);
-	scene->reader.phase = heap->phase;
 	return scene;
+}
+
+static int heal(struct scene *scene, kgc_ref_t ref, unsigned long *object)
+{
+	return kgc_heal(&scene->gc->relocation, ref, scene->heap->phase.colours, object);
 }
 
 static unsigned long follow(struct kunit *test, struct scene *scene, int i)
 {
 	unsigned long object;
-	int err = kgc_relocation_follow(scene->heap, &scene->reader, old_ref(scene, i), &object);
+	int err = heal(scene, old_ref(scene, i), &object);
 
 	KUNIT_ASSERT_EQ(test, err, 0);
 	return object;
@@ -70,7 +78,7 @@ static unsigned long relocate(struct kunit *test, struct scene *scene)
 {
 	unsigned long stayed = 0;
 
-	kgc_relocation_run(scene->heap);
+	kgc_evacuate(&scene->gc->relocation, &scene->gc->roots);
 	for (int i = 0; i < OBJECTS; i++) {
 		unsigned long object = follow(test, scene, i);
 		struct kgc_region *region = kgc_space_holder(&scene->heap->space, object);
@@ -99,9 +107,10 @@ static void a_pinned_object_stays_while_its_neighbours_leave(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
 	struct kgc_region *region = scene->region;
-	u64 address = kgc_object_address(&scene->heap->space.layout, region->offset + 3 * SPACING);
+	kgc_addr_t inside = kgc_object_address(&scene->heap->space.layout,
+					       region->offset + 3 * SPACING + 8);
 
-	KUNIT_ASSERT_EQ(test, kgc_pins_add(scene->heap, address + 8), 0);
+	KUNIT_ASSERT_EQ(test, kgc_pins_add(&scene->gc->pins, inside), 0);
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(3));
 	KUNIT_EXPECT_EQ(test, bitmap_weight(region->valid, region->nr_starts), 1);
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&region->live_bytes), BYTES);
@@ -136,7 +145,7 @@ static unsigned long relocate_kept_in_full_heap(struct kunit *test, enum kgc_com
 	struct scene *scene = choose_region(test, compaction);
 	struct kgc_space *space = &scene->heap->space;
 
-	test_large_region(test, space, kgc_pacer_limit(scene->heap) - kgc_space_used(space),
+	test_large_region(test, space, kgc_space_mutator_limit(space) - kgc_space_used(space),
 			  KGC_OLD);
 	follow(test, scene, 0);
 	return relocate(test, scene);
@@ -171,8 +180,7 @@ static void a_reference_between_objects_is_refused(struct kunit *test)
 	kgc_ref_t inside = kgc_ref_in(kgc_ref_bits(old_ref(scene, 1)) + KGC_WORD_BYTES);
 	unsigned long object;
 
-	KUNIT_EXPECT_EQ(test, kgc_relocation_follow(scene->heap, &scene->reader, inside, &object),
-			-EINVAL);
+	KUNIT_EXPECT_EQ(test, heal(scene, inside, &object), -EINVAL);
 }
 
 static void a_header_that_grows_after_marking_fails_the_heap(struct kunit *test)
@@ -180,7 +188,7 @@ static void a_header_that_grows_after_marking_fails_the_heap(struct kunit *test)
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
 
 	test_put_header(scene->region, SPACING, TEST_BYTES_TYPE, scene->region->bytes);
-	kgc_relocation_run(scene->heap);
+	kgc_evacuate(&scene->gc->relocation, &scene->gc->roots);
 	KUNIT_EXPECT_EQ(test, kgc_heap_error(scene->heap), -EUCLEAN);
 	KUNIT_EXPECT_NOT_NULL(test, strstr(scene->heap->message, "header"));
 }

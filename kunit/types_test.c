@@ -66,9 +66,9 @@ static int add(struct kunit *test, struct descriptor descriptor)
 	return kgc_types_add(types_of(test), &arg, descriptor.runs) ?: arg.id;
 }
 
-static const struct kgc_shape *shape(struct kunit *test, struct descriptor descriptor)
+static const struct kgc_type_info *shape(struct kunit *test, struct descriptor descriptor)
 {
-	const struct kgc_shape *type = kgc_types_get(types_of(test), add(test, descriptor));
+	const struct kgc_type_info *type = kgc_types_get(types_of(test), add(test, descriptor));
 
 	KUNIT_ASSERT_NOT_NULL_MSG(test, type, "%s", descriptor.name);
 	return type;
@@ -126,8 +126,8 @@ static void only_numbers_in_use_have_a_type(struct kunit *test)
 
 static void sizes_must_fit_the_tail(struct kunit *test)
 {
-	const struct kgc_shape *fixed = shape(test, (struct descriptor){ "fixed", 20 });
-	const struct kgc_shape *flex = shape(test, (struct descriptor){ "flex", 16, 12 });
+	const struct kgc_type_info *fixed = shape(test, (struct descriptor){ "fixed", 20 });
+	const struct kgc_type_info *flex = shape(test, (struct descriptor){ "flex", 16, 12 });
 
 	for (size_t bytes = 0; bytes < 52; bytes++) {
 		KUNIT_EXPECT_EQ(test, kgc_type_allows(fixed, bytes), bytes == 20);
@@ -158,7 +158,7 @@ static void record(void *arg, size_t start, size_t end, u32 kind)
 }
 
 static void check_visit(struct kunit *test, const struct descriptor *descriptor,
-			const struct kgc_shape *type, size_t from, size_t to)
+			const struct kgc_type_info *type, size_t from, size_t to)
 {
 	u8 seen[VISITED_WORDS + 1] = {}, expected[VISITED_WORDS + 1] = {};
 
@@ -172,7 +172,7 @@ static void check_visit(struct kunit *test, const struct descriptor *descriptor,
 static void every_range_visits_exactly_its_slots(struct kunit *test)
 {
 	for (int i = 0; i < ARRAY_SIZE(accepted); i++) {
-		const struct kgc_shape *type = shape(test, accepted[i]);
+		const struct kgc_type_info *type = shape(test, accepted[i]);
 
 		for (size_t to = 1; to <= VISITED_WORDS; to++)
 			for (size_t from = 0; from < to; from++)
@@ -183,7 +183,7 @@ static void every_range_visits_exactly_its_slots(struct kunit *test)
 static void slots_are_found_far_into_a_tail(struct kunit *test)
 {
 	for (int i = 0; i < ARRAY_SIZE(accepted); i++) {
-		const struct kgc_shape *type = shape(test, accepted[i]);
+		const struct kgc_type_info *type = shape(test, accepted[i]);
 
 		for (size_t at = KGC_MAX_OBJECT_BYTES - 64; at < KGC_MAX_OBJECT_BYTES; at += 8)
 			KUNIT_EXPECT_EQ(test, kgc_type_kind_at(type, at),

@@ -8,9 +8,9 @@
 #include <linux/seq_file.h>
 #include <linux/slab.h>
 
+#include "control/collector.h"
 #include "dev/fdinfo.h"
 #include "dev/instance.h"
-#include "gc/heap.h"
 #include "os/process.h"
 
 #define MAP_CELLS	512
@@ -130,21 +130,21 @@ static void show_map(struct seq_file *out, const struct kgc_space *space)
 	seq_putc(out, '\n');
 }
 
-static void show_cycles(struct seq_file *out, struct kgc_journal *journal, u64 newest)
+static void show_cycles(struct seq_file *out, struct kgc_cycle_log *log, u64 newest)
 {
-	struct kgc_record record;
+	struct kgc_cycle_record record;
 	u64 number;
 
 	for (number = newest - min_t(u64, newest, SHOWN_CYCLES - 1); number <= newest; number++)
-		if (kgc_journal_read(journal, number, &record))
+		if (kgc_cycle_log_read(log, number, &record))
 			seq_printf(out, "kgc-cycle:\t%llu %s %s %llu %llu %llu %llu\n", number,
 				   record.kind, record.cause, record.start_ns, record.ns,
 				   record.used_before, record.used_after);
 }
 
-static void show_census(struct seq_file *out, struct kgc_heap *heap)
+static void show_census(struct seq_file *out, struct kgc_collector *gc)
 {
-	struct kgc_census *census = &heap->census;
+	struct kgc_census *census = &gc->census;
 	unsigned int i;
 
 	spin_lock(&census->lock);
@@ -153,7 +153,7 @@ static void show_census(struct seq_file *out, struct kgc_heap *heap)
 			   census->total.objects, census->total.bytes);
 	for (i = 0; i < census->nr_rows; i++) {
 		const struct kgc_census_row *row = &census->rows[i];
-		const struct kgc_shape *type = kgc_types_get(&heap->types, row->type);
+		const struct kgc_type_info *type = kgc_types_get(&gc->heap.types, row->type);
 
 		seq_printf(out, "kgc-type:\t%llu %llu %s\n", row->objects, row->bytes,
 			   type ? type->name : "?");
@@ -161,36 +161,36 @@ static void show_census(struct seq_file *out, struct kgc_heap *heap)
 	spin_unlock(&census->lock);
 }
 
-static void show_heap(struct seq_file *out, struct kgc_heap *heap)
+static void show_heap(struct seq_file *out, struct kgc_collector *gc)
 {
 	struct kgc_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL_ACCOUNT);
 
 	if (!stats)
 		return;
-	kgc_stats_read(heap, stats);
+	kgc_collector_read_stats(gc, stats);
 	/* The reader's number for the process. The kernel's own would pierce its namespace. */
-	seq_printf(out, "kgc-owner:\t%d\n", pid_vnr(heap->owner->tgid));
-	seq_printf(out, "kgc-failed:\t%d\n", kgc_heap_error(heap) == -EUCLEAN);
-	seq_printf(out, "kgc-age_ns:\t%llu\n", ktime_get_ns() - heap->journal.created_ns);
-	seq_printf(out, "kgc-bytes_used:\t%zu\n", kgc_space_used(&heap->space));
+	seq_printf(out, "kgc-owner:\t%d\n", pid_vnr(gc->heap.owner->tgid));
+	seq_printf(out, "kgc-failed:\t%d\n", kgc_heap_error(&gc->heap) == -EUCLEAN);
+	seq_printf(out, "kgc-age_ns:\t%llu\n", ktime_get_ns() - gc->log.created_ns);
+	seq_printf(out, "kgc-bytes_used:\t%zu\n", kgc_space_used(&gc->heap.space));
 	show_stats(out, stats);
-	show_map(out, &heap->space);
-	show_cycles(out, &heap->journal, stats->minor_cycles + stats->full_cycles);
-	show_census(out, heap);
+	show_map(out, &gc->heap.space);
+	show_cycles(out, &gc->log, stats->minor_cycles + stats->full_cycles);
+	show_census(out, gc);
 	kfree(stats);
 }
 
 void kgc_fdinfo_show(struct seq_file *out, struct file *file)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
-	struct kgc_heap *heap;
+	struct kgc_collector *gc;
 
 	/* /proc has checked the process that holds the descriptor, which may be another. */
 	if (!instance || !kgc_may_observe(instance->owner->tgid))
 		return;
-	heap = kgc_instance_enter(instance, instance->owner->mm);
-	if (IS_ERR(heap))
+	gc = kgc_instance_enter(instance, instance->owner->mm);
+	if (IS_ERR(gc))
 		return;
-	show_heap(out, heap);
+	show_heap(out, gc);
 	kgc_instance_leave(instance);
 }

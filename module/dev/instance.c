@@ -2,8 +2,8 @@
 #include <linux/hashtable.h>
 #include <linux/slab.h>
 
+#include "control/collector.h"
 #include "dev/instance.h"
-#include "gc/heap.h"
 #include "os/process.h"
 
 /* By address space. The lock also guards the binding of files. */
@@ -25,16 +25,16 @@ void kgc_instances_exit(void)
 
 static void tear_down(struct work_struct *work)
 {
-	kgc_heap_destroy(container_of(work, struct kgc_instance, teardown)->heap);
+	kgc_collector_destroy(container_of(work, struct kgc_instance, teardown)->gc);
 }
 
-struct kgc_heap *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm)
+struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm)
 {
 	if (instance && instance->owner->mm != mm)
 		return ERR_PTR(-EPERM);
 	if (!instance || !refcount_inc_not_zero(&instance->calls))
 		return ERR_PTR(-ENODEV);
-	return instance->heap;
+	return instance->gc;
 }
 
 void kgc_instance_leave(struct kgc_instance *instance)
@@ -45,7 +45,7 @@ void kgc_instance_leave(struct kgc_instance *instance)
 
 static void stop(struct kgc_instance *instance)
 {
-	kgc_heap_stop(instance->heap);
+	kgc_collector_stop(instance->gc);
 	kgc_instance_leave(instance);
 }
 
@@ -80,16 +80,16 @@ static void put_instance(struct kgc_instance *instance)
 static struct kgc_instance *create(const struct kgc_ioc_init *init)
 {
 	struct kgc_instance *instance = kzalloc(sizeof(*instance), GFP_KERNEL_ACCOUNT);
-	struct kgc_heap *heap = instance ? kgc_heap_create(init) : ERR_PTR(-ENOMEM);
+	struct kgc_collector *gc = instance ? kgc_collector_create(init) : ERR_PTR(-ENOMEM);
 
-	if (IS_ERR(heap)) {
+	if (IS_ERR(gc)) {
 		kfree(instance);
-		return ERR_CAST(heap);
+		return ERR_CAST(gc);
 	}
 	refcount_set(&instance->files, 1);
 	refcount_set(&instance->calls, 1);
-	instance->heap = heap;
-	instance->owner = kgc_owner_get(heap->owner);
+	instance->gc = gc;
+	instance->owner = kgc_owner_get(gc->heap.owner);
 	INIT_WORK(&instance->teardown, tear_down);
 	return instance;
 }
@@ -133,12 +133,12 @@ static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
 
 static int check_join(struct kgc_instance *instance, const struct kgc_ioc_init *init)
 {
-	struct kgc_heap *heap = kgc_instance_enter(instance, current->mm);
+	struct kgc_collector *gc = kgc_instance_enter(instance, current->mm);
 	int err;
 
-	if (IS_ERR(heap))
-		return PTR_ERR(heap);
-	err = kgc_heap_check_init(heap, init);
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	err = kgc_heap_check_init(&gc->heap, init);
 	kgc_instance_leave(instance);
 	return err;
 }
@@ -195,7 +195,7 @@ int kgc_instance_request_census(pid_t nr)
 	spin_lock(&instances_lock);
 	hash_for_each(instances, bucket, instance, link)
 		if (instance->owner->tgid == pid)
-			err = kgc_census_request(instance->heap);
+			err = kgc_collector_request_census(instance->gc);
 	spin_unlock(&instances_lock);
 	put_pid(pid);
 	return err;

@@ -18,7 +18,7 @@
  * struct kgc_instance - a heap as the device sees it
  * @files: How many refer to it.
  * @calls: One until the heap ends, and one for each call inside it.
- * @heap: Valid while @calls is not zero.
+ * @gc: The heap and its collector. Valid while @calls is not zero.
  * @owner: Valid throughout.
  * @origins: The address less the offset of the two mappings, to tell them from copies.
  * @link: In the table of heaps that have not ended.
@@ -27,7 +27,7 @@
 struct kgc_instance {
 	refcount_t files;
 	refcount_t calls;
-	struct kgc_heap *heap;
+	struct kgc_collector *gc;
 	struct kgc_owner *owner;
 	unsigned long origins[2];
 	struct hlist_node link;
@@ -47,8 +47,8 @@ static inline struct kgc_instance *kgc_instance_of(struct file *file)
 	return smp_load_acquire(&file->private_data);
 }
 
-/* Returns the heap if it belongs to @mm; else -ENODEV or -EPERM. @instance may be NULL. */
-struct kgc_heap *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
+/* Returns @gc if it belongs to @mm; else -ENODEV or -EPERM. @instance may be NULL. */
+struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
 void kgc_instance_leave(struct kgc_instance *instance);
 
 /* For the heap of any process that the caller may observe. */

@@ -8,9 +8,11 @@
 #include <linux/nospec.h>
 #include <linux/slab.h>
 
+#include "control/collector.h"
 #include "dev/ioctl.h"
-#include "gc/heap.h"
-#include "gc/verify.h"
+#include "mark/verify.h"
+#include "mark/weak.h"
+#include "relocate/heal.h"
 
 union kgc_arg {
 	struct kgc_ioc_plain plain;
@@ -30,6 +32,7 @@ union kgc_arg {
 };
 
 struct kgc_call {
+	struct kgc_collector *gc;
 	struct kgc_heap *heap;
 	struct kgc_thread *thread;	/* NULL if the caller is not attached */
 	void __user *user;
@@ -52,25 +55,28 @@ struct kgc_op {
 
 static int do_attach(struct kgc_call *call)
 {
-	return kgc_thread_attach(call->heap, &call->arg.attach);
+	kgc_roots_learn_pointer_guard(&call->gc->roots);
+	return kgc_thread_attach(&call->gc->threads, &call->arg.attach);
 }
 
 static int do_sync(struct kgc_call *call)
 {
-	struct kgc_heap *heap = call->heap;
+	struct kgc_collector *gc = call->gc;
 	u32 flags = call->arg.plain.flags;
-	int err = flags & KGC_SYNC_LOG ? kgc_pacer_wait_for_logs(heap, call->thread) : 0;
+	int err = 0;
 
-	err = err ?: kgc_thread_enter(heap, call->thread);
+	if (flags & KGC_SYNC_LOG)
+		err = kgc_pacer_wait_for_satb(&gc->pacer, &gc->handshake, call->thread);
+	err = err ?: kgc_thread_enter(&gc->handshake, call->thread);
 	if (err)
 		return err;
 	if (flags & KGC_SYNC_WRITE)
-		kgc_director_note_write(heap, call->thread);
+		kgc_thread_note_write(call->thread);
 	if (flags & KGC_SYNC_LOG) {
 		u64 start = ktime_get_ns();
 
-		err = kgc_thread_take_log(heap, call->thread);
-		kgc_count(heap, delay, answer_delays, ktime_get_ns() - start);
+		err = kgc_satb_take_buffer(&gc->satb, call->thread);
+		kgc_count(call->heap, delay, answer_delays, ktime_get_ns() - start);
 	}
 	kgc_thread_leave(call->thread);
 	return err;
@@ -78,12 +84,12 @@ static int do_sync(struct kgc_call *call)
 
 static int do_refill(struct kgc_call *call)
 {
-	return kgc_eden_refill(call->heap, call->thread, &call->arg.alloc);
+	return kgc_allocate_tlab(&call->gc->allocator, call->thread, &call->arg.alloc);
 }
 
 static int do_alloc(struct kgc_call *call)
 {
-	return kgc_eden_alloc(call->heap, call->thread, &call->arg.alloc);
+	return kgc_allocate_object(&call->gc->allocator, call->thread, &call->arg.alloc);
 }
 
 static int check_ref(const struct kgc_call *call)
@@ -104,12 +110,12 @@ static int do_heal(struct kgc_call *call)
 	struct kgc_heap *heap = call->heap;
 	u64 start = ktime_get_ns();
 	unsigned long object;
-	int err = check_ref(call) ?:
-		  kgc_relocation_follow(heap, call->thread, kgc_ref_in(call->arg.ref.ref), &object);
+	int err = check_ref(call) ?: kgc_heal(&call->gc->relocation, kgc_ref_in(call->arg.ref.ref),
+					      call->thread->phase.colours, &object);
 
 	if (err)
 		return err;
-	call->arg.ref.out_address = kgc_object_address(&heap->space.layout, object);
+	call->arg.ref.out_address = kgc_addr_bits(kgc_object_address(&heap->space.layout, object));
 	WRITE_ONCE(call->thread->asked_heals, call->thread->asked_heals + 1);
 	kgc_count(heap, delay, heal_delays, ktime_get_ns() - start);
 	return 0;
@@ -118,7 +124,7 @@ static int do_heal(struct kgc_call *call)
 static int do_ask_weak(struct kgc_call *call)
 {
 	u64 start = ktime_get_ns();
-	int err = check_ref(call) ?: kgc_weak_ask(call->heap, &call->arg.ref);
+	int err = check_ref(call) ?: kgc_weak_ask(&call->gc->marking, &call->arg.ref);
 
 	kgc_count(call->heap, delay, heal_delays, ktime_get_ns() - start);
 	return err;
@@ -144,7 +150,7 @@ static int do_type_add(struct kgc_call *call)
 static int do_type_get(struct kgc_call *call)
 {
 	struct kgc_ioc_type *arg = &call->arg.type;
-	const struct kgc_shape *type = kgc_types_get(&call->heap->types, arg->id);
+	const struct kgc_type_info *type = kgc_types_get(&call->heap->types, arg->id);
 
 	if (!type)
 		return -ENOENT;
@@ -162,24 +168,26 @@ static int do_type_get(struct kgc_call *call)
 
 static int do_pin(struct kgc_call *call)
 {
-	return kgc_pins_add(call->heap, call->arg.object.address);
+	return kgc_pins_add(&call->gc->pins, kgc_addr_in(call->arg.object.address));
 }
 
 static int do_unpin(struct kgc_call *call)
 {
-	kgc_director_note_write(call->heap, call->thread);
-	return kgc_pins_drop(call->heap, call->arg.object.address);
+	kgc_thread_note_write(call->thread);
+	return kgc_pins_drop(&call->gc->pins, kgc_addr_in(call->arg.object.address));
 }
 
 static int do_collect(struct kgc_call *call)
 {
+	struct kgc_requests *requests = &call->gc->requests;
+
 	switch (call->arg.plain.flags) {
 	case 0:
-		return kgc_director_collect(call->heap, call->thread, KGC_REQUEST_FULL);
+		return kgc_request_and_wait(requests, call->thread, KGC_REQUEST_FULL);
 	case KGC_COLLECT_MINOR:
-		return kgc_director_collect(call->heap, call->thread, KGC_REQUEST_MINOR);
+		return kgc_request_and_wait(requests, call->thread, KGC_REQUEST_MINOR);
 	case KGC_COLLECT_TRIM:
-		return kgc_director_collect(call->heap, call->thread, KGC_REQUEST_TRIM);
+		return kgc_request_and_wait(requests, call->thread, KGC_REQUEST_TRIM);
 	default:
 		return -EINVAL;
 	}
@@ -187,48 +195,65 @@ static int do_collect(struct kgc_call *call)
 
 static int do_soft_limit(struct kgc_call *call)
 {
-	kgc_director_set_soft_limit(call->heap, call->arg.soft_limit.bytes);
+	kgc_driver_set_soft_limit(call->gc, call->arg.soft_limit.bytes);
 	return 0;
 }
 
 static int do_finalize(struct kgc_call *call)
 {
-	kgc_director_note_write(call->heap, call->thread);
-	return kgc_finalizers_add(call->heap, call->thread, call->arg.object.address);
+	kgc_thread_note_write(call->thread);
+	return kgc_finalizers_add(&call->gc->finalizers, kgc_addr_in(call->arg.object.address),
+				  call->thread->phase.colours);
 }
 
 static int do_next_finalized(struct kgc_call *call)
 {
-	int err = kgc_finalizers_next(call->heap, call->thread);
+	unsigned long object;
+	kgc_ref_t ref;
+	int err = kgc_finalizers_take(&call->gc->finalizers, &ref) ?:
+		  kgc_heal(&call->gc->relocation, ref, call->thread->phase.colours, &object);
 
-	if (!err)
-		kgc_director_note_write(call->heap, call->thread);
-	return err;
+	if (err)
+		return err;
+	kgc_thread_hand(call->thread, object, 0);
+	kgc_thread_note_write(call->thread);
+	return 0;
 }
 
 static int do_stack_add(struct kgc_call *call)
 {
-	return kgc_stacks_add(call->heap, call->thread, &call->arg.stack_add);
+	return kgc_stacks_add(&call->gc->stacks, call->thread, &call->arg.stack_add);
 }
 
 static int do_stack_remove(struct kgc_call *call)
 {
 	if (call->arg.stack.reserved)
 		return -EOPNOTSUPP;
-	kgc_director_note_write(call->heap, call->thread);
-	return kgc_stacks_remove(call->heap, call->arg.stack.id);
+	kgc_thread_note_write(call->thread);
+	return kgc_stacks_remove(&call->gc->stacks, call->arg.stack.id);
 }
 
 static int do_stack_enter(struct kgc_call *call)
 {
 	if (call->arg.stack.reserved)
 		return -EOPNOTSUPP;
-	return kgc_stacks_enter(call->heap, call->thread, call->arg.stack.id);
+	return kgc_stacks_enter(&call->gc->stacks, call->thread, call->arg.stack.id);
 }
 
 static int do_check_store(struct kgc_call *call)
 {
-	return kgc_verify_store(call->heap, &call->arg.check_store);
+	const struct kgc_ioc_check_store *arg = &call->arg.check_store;
+
+	if (arg->reserved)
+		return -EOPNOTSUPP;
+	if (arg->kind < KGC_SLOT_REF || arg->kind > KGC_SLOT_DEPENDENT_VALUE)
+		return -EINVAL;
+	if (mutex_lock_interruptible(&call->gc->driver.quiescence))
+		return -ERESTARTNOINTR;
+	if (!kgc_heap_error(call->heap))
+		kgc_verify_store(call->heap, arg);
+	mutex_unlock(&call->gc->driver.quiescence);
+	return kgc_heap_error(call->heap);
 }
 
 static int do_error(struct kgc_call *call)
@@ -239,7 +264,7 @@ static int do_error(struct kgc_call *call)
 
 static int do_next_log(struct kgc_call *call)
 {
-	return kgc_journal_next_line(&call->heap->journal, call->arg.log.out_line);
+	return kgc_cycle_log_next_line(&call->gc->log, call->arg.log.out_line);
 }
 
 /* The device serves a call that names a process. */
@@ -247,7 +272,7 @@ static int do_census(struct kgc_call *call)
 {
 	if (call->arg.census.reserved || call->arg.census.pid)
 		return -EOPNOTSUPP;
-	return kgc_census_request(call->heap);
+	return kgc_collector_request_census(call->gc);
 }
 
 static int do_segments(struct kgc_call *call)
@@ -262,8 +287,9 @@ static int do_segments(struct kgc_call *call)
 	arg->out_count = 0;
 	for (start = 0; start < size && arg->out_count < KGC_MAX_SEGMENTS; start = end) {
 		end = kgc_layout_segment_end(layout, start);
-		arg->out_ends[arg->out_count++] = start < layout->tables_offset ?
-			layout->base + end : layout->tables_base + end - layout->tables_offset;
+		arg->out_ends[arg->out_count++] = kgc_addr_bits(start < layout->tables_offset ?
+			kgc_address_of(layout, end) :
+			kgc_address_in_tables(layout, end - layout->tables_offset));
 	}
 	return 0;
 }
@@ -277,7 +303,7 @@ static int do_stats(struct kgc_call *call)
 
 	if (!stats)
 		return -ENOMEM;
-	kgc_stats_read(call->heap, stats);
+	kgc_collector_read_stats(call->gc, stats);
 	stats->size = size;
 	err = copy_to_user(call->user, stats, size) ? -EFAULT : 0;
 	kfree(stats);
@@ -376,7 +402,7 @@ static int run(const struct kgc_op *op, struct kgc_call *call)
 		return op->run(call);
 	if ((op->flags & OP_LOCKED) != OP_LOCKED)
 		return run_restartable(op, call);
-	err = kgc_thread_enter(call->heap, call->thread);
+	err = kgc_thread_enter(&call->gc->handshake, call->thread);
 	if (err)
 		return err;
 	err = op->run(call);
@@ -384,8 +410,9 @@ static int run(const struct kgc_op *op, struct kgc_call *call)
 	return err;
 }
 
-long kgc_ioctl(struct kgc_heap *heap, unsigned int cmd, void __user *user)
+long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user)
 {
+	struct kgc_heap *heap = &gc->heap;
 	const struct kgc_op *op;
 	struct kgc_call call;
 	int err;
@@ -402,9 +429,10 @@ long kgc_ioctl(struct kgc_heap *heap, unsigned int cmd, void __user *user)
 	if (err && !(err == -EUCLEAN && (op->flags & OP_EVEN_FAILED)))
 		return err;
 
+	call.gc = gc;
 	call.heap = heap;
 	call.user = user;
-	call.thread = kgc_thread_current(heap);
+	call.thread = kgc_thread_current(&gc->threads);
 	if (call.thread)
 		WRITE_ONCE(call.thread->ioctls, call.thread->ioctls + 1);
 	else if (op->flags & OP_THREAD)

@@ -5,13 +5,13 @@
 #include <linux/kgc.h>
 #include <linux/uaccess.h>
 
-struct kgc_heap;
+struct kgc_collector;
 
 /* Whether @cmd is one of kgc's. */
 bool kgc_ioctl_is_known(unsigned int cmd);
 
 /* Any ioctl but KGC_IOC_INIT, by a thread of the heap's owner. */
-long kgc_ioctl(struct kgc_heap *heap, unsigned int cmd, void __user *user);
+long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user);
 
 /* Copies in the argument of KGC_IOC_INIT, and makes sure that it can be written back. */
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user);

@@ -8,11 +8,11 @@
 #include <linux/poll.h>
 #include <linux/sched/signal.h>
 
+#include "control/collector.h"
 #include "dev/fdinfo.h"
 #include "dev/instance.h"
 #include "dev/ioctl.h"
 #include "dev/mapping.h"
-#include "gc/heap.h"
 #include "os/process.h"
 
 static int kgc_open(struct inode *inode, struct file *file)
@@ -54,15 +54,15 @@ static __poll_t kgc_poll(struct file *file, struct poll_table_struct *table)
 static long init(struct file *file, void __user *user)
 {
 	struct kgc_ioc_init arg;
-	struct kgc_heap *heap;
+	struct kgc_collector *gc;
 	int err = kgc_ioctl_read_init(&arg, user) ?: kgc_instance_bind(file, &arg);
 
 	if (err)
 		return err;
-	heap = kgc_instance_enter(kgc_instance_of(file), current->mm);
-	if (IS_ERR(heap))
-		return PTR_ERR(heap);
-	kgc_heap_describe(heap, &arg);
+	gc = kgc_instance_enter(kgc_instance_of(file), current->mm);
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	kgc_heap_describe(&gc->heap, &arg);
 	kgc_instance_leave(kgc_instance_of(file));
 	return copy_to_user(user, &arg, sizeof(arg)) ? -EFAULT : 0;
 }
@@ -70,7 +70,7 @@ static long init(struct file *file, void __user *user)
 static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
-	struct kgc_heap *heap;
+	struct kgc_collector *gc;
 	long err;
 
 	if (!kgc_ioctl_is_known(cmd))
@@ -85,10 +85,10 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 			return err ?: kgc_instance_request_census(census.pid);
 	}
 
-	heap = kgc_instance_enter(instance, current->mm);
-	if (IS_ERR(heap))
-		return PTR_ERR(heap);
-	err = kgc_ioctl(heap, cmd, (void __user *)arg);
+	gc = kgc_instance_enter(instance, current->mm);
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	err = kgc_ioctl(gc, cmd, (void __user *)arg);
 	kgc_instance_leave(instance);
 	return err;
 }

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/mman.h>
 
+#include "control/collector.h"
 #include "dev/instance.h"
 #include "dev/mapping.h"
-#include "gc/heap.h"
 #include "os/compat.h"
 #include "os/process.h"
 
@@ -16,12 +16,12 @@ static vm_fault_t fault(struct vm_fault *vmf)
 {
 	struct kgc_instance *instance = vmf->vma->vm_private_data;
 	/* MADV_DOFORK can give a child a copy of the mapping. */
-	struct kgc_heap *heap = kgc_instance_enter(instance, vmf->vma->vm_mm);
+	struct kgc_collector *gc = kgc_instance_enter(instance, vmf->vma->vm_mm);
 	vm_fault_t result;
 
-	if (IS_ERR(heap))
+	if (IS_ERR(gc))
 		return VM_FAULT_SIGBUS;
-	result = kgc_memory_fault(heap->space.memory, vmf);
+	result = kgc_memory_fault(gc->heap.space.memory, vmf);
 	kgc_instance_leave(instance);
 	return result;
 }
@@ -46,13 +46,13 @@ static void close(struct vm_area_struct *vma)
 static int split_between_segments(struct vm_area_struct *vma, unsigned long address)
 {
 	struct kgc_instance *instance = vma->vm_private_data;
-	struct kgc_heap *heap = kgc_instance_enter(instance, vma->vm_mm);
+	struct kgc_collector *gc = kgc_instance_enter(instance, vma->vm_mm);
 	unsigned long offset = address - origin(vma);
 	bool between;
 
-	if (IS_ERR(heap))
+	if (IS_ERR(gc))
 		return -EINVAL;
-	between = kgc_layout_segment_end(&heap->space.layout, offset - 1) == offset;
+	between = kgc_layout_segment_end(&gc->heap.space.layout, offset - 1) == offset;
 	kgc_instance_leave(instance);
 	return between ? 0 : -EINVAL;
 }
@@ -74,16 +74,16 @@ static bool is_segment_in_use(struct kgc_space *space, struct vm_area_struct *vm
 static const char *name_for_dump(struct vm_area_struct *vma)
 {
 	struct kgc_instance *instance = vma->vm_private_data;
-	struct kgc_heap *heap;
+	struct kgc_collector *gc;
 	bool dump;
 
 	if (!(current->flags & PF_DUMPCORE) || !kgc_mm_dumps_private(vma->vm_mm))
 		return NULL;
-	heap = kgc_instance_enter(instance, vma->vm_mm);
-	if (IS_ERR(heap))
+	gc = kgc_instance_enter(instance, vma->vm_mm);
+	if (IS_ERR(gc))
 		return NULL;
-	kgc_heap_stop(heap);
-	dump = is_segment_in_use(&heap->space, vma);
+	kgc_collector_stop(gc);
+	dump = is_segment_in_use(&gc->heap.space, vma);
 	kgc_instance_leave(instance);
 	return dump ? "[kgc]" : NULL;
 }
@@ -110,11 +110,11 @@ static const struct vm_operations_struct vm_ops = {
 #endif
 };
 
-static int check_range(const struct kgc_heap *heap, unsigned long pgoff, unsigned long length)
+static int check_range(const struct kgc_collector *gc, unsigned long pgoff, unsigned long length)
 {
 	struct kgc_ioc_init info;
 
-	kgc_heap_describe(heap, &info);
+	kgc_heap_describe(&gc->heap, &info);
 	if (!pgoff && length == info.out_heap_length)
 		return info.out_heap_address ? -EBUSY : 0;
 	if (pgoff == info.out_tables_offset >> PAGE_SHIFT && length == info.out_tables_length)
@@ -126,14 +126,14 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 				unsigned long pgoff, unsigned long flags)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
-	struct kgc_heap *heap = kgc_instance_enter(instance, current->mm);
+	struct kgc_collector *gc = kgc_instance_enter(instance, current->mm);
 	size_t align;
 	int err;
 
-	if (IS_ERR(heap))
-		return PTR_ERR(heap);
-	err = flags & MAP_FIXED ? -EINVAL : check_range(heap, pgoff, length);
-	align = pgoff ? PAGE_SIZE : kgc_layout_alignment(&heap->space.layout);
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	err = flags & MAP_FIXED ? -EINVAL : check_range(gc, pgoff, length);
+	align = pgoff ? PAGE_SIZE : kgc_layout_alignment(&gc->heap.space.layout);
 	kgc_instance_leave(instance);
 	if (err)
 		return err;
@@ -142,13 +142,13 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 	return IS_ERR_VALUE(address) ? address : ALIGN(address, align);
 }
 
-static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct vm_area_struct *vma)
+static int create(struct kgc_instance *instance, struct kgc_collector *gc, struct vm_area_struct *vma)
 {
 	enum kgc_mapping mapping = which(vma->vm_pgoff);
 	/* The kernel trusts the tables, so not even mprotect() or ptrace may write to them. */
 	vm_flags_t forbidden = mapping == KGC_MAPPING_TABLES ? VM_MAYWRITE | VM_MAYEXEC : 0;
-	bool huge = mapping == KGC_MAPPING_HEAP && kgc_memory_has_huge_pages(heap->space.memory);
-	int err = check_range(heap, vma->vm_pgoff, vma->vm_end - vma->vm_start);
+	bool huge = mapping == KGC_MAPPING_HEAP && kgc_memory_has_huge_pages(gc->heap.space.memory);
+	int err = check_range(gc, vma->vm_pgoff, vma->vm_end - vma->vm_start);
 
 	if (err)
 		return err;
@@ -156,7 +156,7 @@ static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct v
 		return -EINVAL;
 	if (forbidden && (vma->vm_flags & (VM_WRITE | VM_EXEC)))
 		return -EACCES;
-	err = kgc_heap_map(heap, mapping, vma->vm_start);
+	err = kgc_heap_map(&gc->heap, mapping, vma->vm_start);
 	if (err)
 		return err;
 
@@ -166,19 +166,19 @@ static int create(struct kgc_instance *instance, struct kgc_heap *heap, struct v
 	vma->vm_private_data = instance;
 	instance->origins[mapping] = origin(vma);
 	if (mapping == KGC_MAPPING_HEAP)
-		kgc_memory_set_address(heap->space.memory, vma->vm_start);
+		kgc_memory_set_address(gc->heap.space.memory, vma->vm_start);
 	return 0;
 }
 
 int kgc_mapping_create(struct file *file, struct vm_area_struct *vma)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
-	struct kgc_heap *heap = kgc_instance_enter(instance, vma->vm_mm);
+	struct kgc_collector *gc = kgc_instance_enter(instance, vma->vm_mm);
 	int err;
 
-	if (IS_ERR(heap))
-		return PTR_ERR(heap);
-	err = create(instance, heap, vma);
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	err = create(instance, gc, vma);
 	kgc_instance_leave(instance);
 	return err;
 }

@@ -40,6 +40,7 @@ int kgc_cards_attach(struct kgc_space *space, struct kgc_region *region)
 	u8 *pages[2];
 	int table;
 
+	lockdep_assert_held(&space->span_lock);
 	for (table = 0; table < 2; table++) {
 		pages[table] = other ? page_of(other, table) :
 			kgc_memory_commit(space->memory, page_offset_of(space, table, region),
@@ -62,6 +63,7 @@ void kgc_cards_detach(struct kgc_space *space, struct kgc_region *region)
 {
 	int table;
 
+	lockdep_assert_held(&space->span_lock);
 	if (sharer(space, region))
 		return;
 	for (table = 0; table < 2; table++)

@@ -17,7 +17,7 @@
 #define KGC_CARD_LINE		64
 #define KGC_CARD_LINE_BYTES	(KGC_CARD_LINE * KGC_CARD_BYTES)
 
-/* Both are called under the span lock, while @region counts as absent. */
+/* Both are called while @region counts as absent. */
 int kgc_cards_attach(struct kgc_space *space, struct kgc_region *region);
 void kgc_cards_detach(struct kgc_space *space, struct kgc_region *region);
 

@@ -10,6 +10,8 @@
 #ifndef KGC_HEAP_FORWARDING_H
 #define KGC_HEAP_FORWARDING_H
 
+#include <linux/nospec.h>
+
 #include "heap/space.h"
 
 /* An entry has room for 32767 destinations, and each table is also one. */
@@ -66,11 +68,14 @@ static inline bool kgc_tables_find(const struct kgc_tables *tables,
 				   struct kgc_table *table)
 {
 	unsigned long number = object >> layout->region_shift;
+	size_t at;
 
-	if (number >= tables->nr_regions || !tables->index->table_at[number])
+	if (number >= tables->nr_regions)
 		return false;
-	table->groups = (void *)tables->index +
-			(size_t)tables->index->table_at[number] * KGC_TABLE_ALIGN;
+	at = tables->index->table_at[array_index_nospec(number, tables->nr_regions)];
+	if (!at)
+		return false;
+	table->groups = (void *)tables->index + at * KGC_TABLE_ALIGN;
 	table->entries = (u32 *)(table->groups +
 				 layout->region_bytes / KGC_WORD_BYTES / KGC_GROUP_WORDS);
 	return true;
@@ -136,6 +141,35 @@ kgc_tables_select(const struct kgc_tables tables[KGC_GENERATIONS], const struct 
 		    kgc_tables_find(&tables[gen], layout, object, table))
 			return &tables[gen];
 	return NULL;
+}
+
+/*
+ * Sets *@object to where the object of @ref is now, for a reader whose good colours are
+ * @colours. A reader that @will_touch the copy gets it ordered. Returns 0, -EINVAL if its
+ * region was evacuated and had no such object, or -EAGAIN if the object is still to be
+ * copied. After an error *@object is where it was.
+ */
+static __always_inline int kgc_forward(const struct kgc_tables tables[KGC_GENERATIONS],
+				       const struct kgc_layout *layout, kgc_ref_t ref, u64 colours,
+				       bool will_touch, unsigned long *object)
+{
+	u64 stale = kgc_ref_bits(ref) & kgc_all_colours(layout) & ~colours;
+	struct kgc_table table;
+	const u32 *place;
+	u32 entry;
+
+	*object = kgc_ref_object(layout, ref);
+	tables = stale ? kgc_tables_select(tables, layout, *object, stale, &table) : NULL;
+	if (!tables)
+		return 0;
+	place = kgc_table_entry(&table, *object & (layout->region_bytes - 1));
+	if (!place)
+		return -EINVAL;
+	entry = will_touch ? kgc_forwarding_read(place) : *place;
+	if (!entry)
+		return -EAGAIN;
+	*object = kgc_entry_object(tables, layout, entry);
+	return 0;
 }
 
 #endif /* KGC_HEAP_FORWARDING_H */

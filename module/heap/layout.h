@@ -5,8 +5,10 @@
  *	| objects | cards 0 | cards 1 | thread blocks || young tables | old tables |
  *
  * The owner maps the first part writable and the second read-only. The kernel
- * names a place in the heap by its offset, and an object by that of its header;
- * addresses and references exist only where it talks to the owner.
+ * names a place in the heap by its offset, and an object by that of its header.
+ * Addresses and references exist only where it talks to the owner. An offset is a plain
+ * unsigned long, and the other two have types of their own, so sparse objects to any
+ * mixture of the three.
  */
 #ifndef KGC_HEAP_LAYOUT_H
 #define KGC_HEAP_LAYOUT_H
@@ -20,6 +22,9 @@
 #define KGC_MIN_REGION_SHIFT	18
 #define KGC_MAX_REGION_SHIFT	20
 #define KGC_THREAD_BYTES	ALIGN(SZ_8K, PAGE_SIZE)
+
+/* An address in one of the owner's mappings of the heap. */
+typedef u64 __bitwise kgc_addr_t;
 
 /* An address with colours, and without tags. */
 typedef u64 __bitwise kgc_ref_t;
@@ -37,11 +42,11 @@ typedef u64 __bitwise kgc_ref_t;
  * @tables_bytes: The room for one generation's tables.
  */
 struct kgc_layout {
-	u64 base;
+	kgc_addr_t base;
 	unsigned long heap_bytes;
 	unsigned int region_shift;
 	unsigned long region_bytes;
-	u64 tables_base;
+	kgc_addr_t tables_base;
 	unsigned long threads_offset;
 	unsigned long tables_offset;
 	unsigned long tables_bytes;
@@ -102,26 +107,59 @@ static inline u64 kgc_ref_bits(kgc_ref_t ref)
 	return (__force u64)ref;
 }
 
-static inline u64 kgc_object_address(const struct kgc_layout *layout, unsigned long object)
+static inline kgc_addr_t kgc_addr_in(u64 word)
 {
-	return layout->base + object + KGC_HEADER_BYTES;
+	return (__force kgc_addr_t)word;
+}
+
+static inline u64 kgc_addr_bits(kgc_addr_t address)
+{
+	return (__force u64)address;
+}
+
+/* For any @offset in the file. */
+static inline kgc_addr_t kgc_address_of(const struct kgc_layout *layout, unsigned long offset)
+{
+	return kgc_addr_in(kgc_addr_bits(layout->base) + offset);
+}
+
+/* The same for an offset from the start of the tables. */
+static inline kgc_addr_t kgc_address_in_tables(const struct kgc_layout *layout,
+					       unsigned long offset)
+{
+	return kgc_addr_in(kgc_addr_bits(layout->tables_base) + offset);
 }
 
 /* Not below heap_bytes if @address is outside the heap. */
-static inline unsigned long kgc_object_at(const struct kgc_layout *layout, u64 address)
+static inline unsigned long kgc_offset_of(const struct kgc_layout *layout, kgc_addr_t address)
 {
-	return address - KGC_HEADER_BYTES - layout->base;
+	return kgc_addr_bits(address) - kgc_addr_bits(layout->base);
+}
+
+static inline kgc_addr_t kgc_object_address(const struct kgc_layout *layout, unsigned long object)
+{
+	return kgc_address_of(layout, object + KGC_HEADER_BYTES);
+}
+
+static inline unsigned long kgc_object_at(const struct kgc_layout *layout, kgc_addr_t address)
+{
+	return kgc_offset_of(layout, address) - KGC_HEADER_BYTES;
+}
+
+static inline kgc_addr_t kgc_ref_address(const struct kgc_layout *layout, kgc_ref_t ref)
+{
+	return kgc_addr_in(kgc_ref_bits(ref) & ~kgc_all_colours(layout));
 }
 
 static inline unsigned long kgc_ref_object(const struct kgc_layout *layout, kgc_ref_t ref)
 {
-	return kgc_object_at(layout, kgc_ref_bits(ref) & ~kgc_all_colours(layout));
+	return kgc_object_at(layout, kgc_ref_address(layout, ref));
 }
 
 static inline kgc_ref_t kgc_ref_to(const struct kgc_layout *layout, unsigned long object,
 				   u64 colours)
 {
-	return (__force kgc_ref_t)(kgc_object_address(layout, object) | colours);
+	return (__force kgc_ref_t)(kgc_addr_bits(kgc_object_address(layout, object)) | colours);
 }
 
 static inline bool kgc_is_tagged_ref(const struct kgc_tagging *tagging, u64 word)

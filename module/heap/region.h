@@ -120,6 +120,12 @@ static inline size_t kgc_region_object_bytes(const struct kgc_region *region, un
 	return kgc_region_fit(region, at, READ_ONCE(*kgc_region_word(region, at)));
 }
 
+/* @object may start in @region. */
+static inline bool kgc_is_marked(const struct kgc_region *region, unsigned long object)
+{
+	return test_bit((object - region->offset) / KGC_WORD_BYTES, region->marks);
+}
+
 /* Where the valid object that covers @at starts, or KGC_NO_OBJECT. */
 unsigned long kgc_region_find(struct kgc_region *region, unsigned long at);
 

@@ -10,6 +10,10 @@
 
 #define MAX_REGION_PAGES	((1UL << KGC_MAX_REGION_SHIFT) / PAGE_SIZE)
 
+/* The evacuation reserve is this share of the heap, but never more regions than a cycle needs. */
+#define RESERVE_SHARE		32
+#define MAX_RESERVE_REGIONS	8
+
 static unsigned long span_regions(const struct kgc_space *space)
 {
 	return space->layout.heap_bytes >> space->layout.region_shift;
@@ -25,9 +29,9 @@ static size_t bitmap_bytes(const struct kgc_space *space)
 	return space->layout.region_bytes / KGC_WORD_BYTES / BITS_PER_BYTE;
 }
 
-static bool is_in_floor(const struct kgc_space *space, const struct kgc_region *region)
+static bool is_in_min_heap(const struct kgc_space *space, const struct kgc_region *region)
 {
-	return region->offset < space->floor_bytes;
+	return region->offset < space->min_bytes;
 }
 
 int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
@@ -41,7 +45,7 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 	spin_lock_init(&space->lock);
 	mutex_init(&space->span_lock);
 	INIT_LIST_HEAD(&space->pool);
-	INIT_LIST_HEAD(&space->floor_pool);
+	INIT_LIST_HEAD(&space->min_pool);
 
 	space->regions = kvcalloc(span_regions(space), sizeof(*space->regions), GFP_KERNEL_ACCOUNT);
 	space->present = kvcalloc(BITS_TO_LONGS(span_regions(space)), sizeof(*space->present),
@@ -52,10 +56,21 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 	return space->regions && space->present && space->memory ? 0 : -ENOMEM;
 }
 
+size_t kgc_space_mutator_limit(const struct kgc_space *space)
+{
+	size_t region_bytes = space->layout.region_bytes;
+	size_t reserve = ALIGN_DOWN(space->max_bytes / RESERVE_SHARE, region_bytes);
+	/* With a single region, one slow copier fails the copies of all the others. */
+	size_t least = reserve ? 2 * region_bytes : region_bytes;
+
+	return space->max_bytes - clamp(reserve, least, MAX_RESERVE_REGIONS * region_bytes);
+}
+
 static int make_present(struct kgc_space *space, unsigned long index)
 {
 	struct kgc_region *region = space->regions[index];
 
+	lockdep_assert_held(&space->span_lock);
 	if (!region) {
 		region = kzalloc(sizeof(*region), KGC_GFP_OPTIONAL);
 		if (!region)
@@ -77,6 +92,7 @@ static void make_absent(struct kgc_space *space, unsigned long first, unsigned l
 {
 	unsigned long index;
 
+	lockdep_assert_held(&space->span_lock);
 	for (index = first; index < first + count; index++) {
 		__clear_bit(index, space->present);
 		kgc_cards_detach(space, space->regions[index]);
@@ -158,7 +174,7 @@ static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool lar
 	WRITE_ONCE(region->bytes, bytes);
 	region->committed = bytes;
 	region->large = large;
-	if (is_in_floor(space, region))
+	if (is_in_min_heap(space, region))
 		region->view = kgc_memory_commit_for_good(space->memory, region->offset, bytes);
 	else
 		region->view = kgc_memory_commit(space->memory, region->offset, bytes);
@@ -176,25 +192,27 @@ static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool lar
 	return region;
 }
 
-/* Called with the lock held. Readers of the counts do not take it. */
+/* Readers of the counts do not take the lock. */
 static void account_used(struct kgc_space *space, long bytes)
 {
+	lockdep_assert_held(&space->lock);
 	WRITE_ONCE(space->used, space->used + bytes);
 }
 
-/* Likewise, as @region enters or leaves its pool. */
+/* For when @region enters or leaves its pool. */
 static void account_pool(struct kgc_space *space, const struct kgc_region *region, long bytes)
 {
+	lockdep_assert_held(&space->lock);
 	WRITE_ONCE(space->pooled, space->pooled + bytes);
-	if (is_in_floor(space, region))
-		WRITE_ONCE(space->floor_pooled, space->floor_pooled + bytes);
+	if (is_in_min_heap(space, region))
+		WRITE_ONCE(space->min_pooled, space->min_pooled + bytes);
 }
 
-/* Likewise. Any other region gets here only with the size that it has. */
-static void resize_in_floor(struct kgc_space *space, struct kgc_region *region, size_t committed)
+/* A region outside the minimum heap gets here only with the size that it has. */
+static void resize_in_min_heap(struct kgc_space *space, struct kgc_region *region, size_t committed)
 {
 	account_used(space, committed - region->committed);
-	WRITE_ONCE(space->floor_trimmed, space->floor_trimmed + region->committed - committed);
+	WRITE_ONCE(space->min_trimmed, space->min_trimmed + region->committed - committed);
 	region->committed = committed;
 }
 
@@ -236,7 +254,7 @@ struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 		spin_unlock(&space->lock);
 		return NULL;
 	}
-	region = list_first_entry_or_null(&space->floor_pool, struct kgc_region, link) ?:
+	region = list_first_entry_or_null(&space->min_pool, struct kgc_region, link) ?:
 		 list_first_entry_or_null(&space->pool, struct kgc_region, link);
 	if (region) {
 		list_del(&region->link);
@@ -267,7 +285,7 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 	while (kgc_space_shrink(space, space->max_bytes))
 		cond_resched();
 	region = commit(space, bytes, true);
-	if (!region && kgc_space_pooled(space) > kgc_space_floor_pooled(space)) {
+	if (!region && kgc_space_pooled(space) > kgc_space_min_pooled(space)) {
 		/* The pool may be what fills the cgroup, or what splits the span. */
 		while (kgc_space_shrink(space, 0))
 			cond_resched();
@@ -282,8 +300,8 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	spin_lock(&space->lock);
-	list_add(&region->link, is_in_floor(space, region) ? &space->floor_pool : &space->pool);
-	resize_in_floor(space, region, region->bytes);
+	list_add(&region->link, is_in_min_heap(space, region) ? &space->min_pool : &space->pool);
+	resize_in_min_heap(space, region, region->bytes);
 	account_used(space, -region->bytes);
 	account_pool(space, region, region->bytes);
 	spin_unlock(&space->lock);
@@ -293,7 +311,7 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 {
 	size_t committed = region->committed;
 
-	if (!is_in_floor(space, region) &&
+	if (!is_in_min_heap(space, region) &&
 	    (region->large || committed < region->bytes || space->no_reuse)) {
 		release(space, region);
 		uncharge(space, committed, true);
@@ -325,15 +343,15 @@ bool kgc_space_grow(struct kgc_space *space, size_t limit)
 	return region;
 }
 
-int kgc_space_lay_floor(struct kgc_space *space, struct kgc_owner *owner, size_t bytes)
+int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_t bytes)
 {
-	space->floor_bytes = ALIGN_DOWN(bytes, KGC_HUGE_BYTES);
-	while (space->pooled < space->floor_bytes) {
+	space->min_bytes = ALIGN_DOWN(bytes, KGC_HUGE_BYTES);
+	while (space->pooled < space->min_bytes) {
 		/* Nothing is mapped yet, so the OOM killer would not know whose pages these are. */
 		if (IS_ALIGNED(space->pooled, KGC_HUGE_BYTES) &&
-		    kgc_owner_headroom(owner) < space->floor_bytes - space->pooled)
+		    kgc_owner_headroom(owner) < space->min_bytes - space->pooled)
 			return -ENOMEM;
-		if (!kgc_space_grow(space, space->floor_bytes))
+		if (!kgc_space_grow(space, space->min_bytes))
 			return -ENOMEM;
 		cond_resched();
 	}
@@ -370,9 +388,9 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 	if (committed >= region->committed)
 		return;
 
-	if (is_in_floor(space, region)) {
+	if (is_in_min_heap(space, region)) {
 		spin_lock(&space->lock);
-		resize_in_floor(space, region, committed);
+		resize_in_min_heap(space, region, committed);
 		spin_unlock(&space->lock);
 		return;
 	}

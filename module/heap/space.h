@@ -7,7 +7,7 @@
  * lasts as long as the heap, so its state can be read at any time; the rest of it
  * only by those who know that it stays in use.
  *
- * The floor is the regions at the start of the span that never give a page back. That
+ * The minimum heap is the regions at the start of the span that never give a page back. That
  * is what lets them lie in huge pages, which cannot be split. A trim still takes their
  * empty pages out of the budget, or a heap with no free region could never compact.
  */
@@ -35,16 +35,16 @@ struct kgc_owner;
  * @nr_regions: Every region from this number on has always been absent.
  * @memory: The pages.
  * @max_bytes: The most that @used and @pooled may add up to, unless large objects
- *	need room that only the floor has.
- * @floor_bytes: The length of the floor.
+ *	need room that only the minimum heap has.
+ * @min_bytes: The length of the minimum heap.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
  * @lock: Guards the pools and the five counts that follow.
  * @pool: Free regions that are still committed, with clear bitmaps.
- * @floor_pool: The same within the floor. These are used first.
+ * @min_pool: The same within the minimum heap. These are used first.
  * @used: The memory of the regions in use.
  * @pooled: That of the regions in both pools.
- * @floor_pooled: The part of that within the floor.
- * @floor_trimmed: The floor's trimmed pages, which nothing can use.
+ * @min_pooled: The part of that within the minimum heap.
+ * @min_trimmed: The minimum heap's trimmed pages, which nothing can use.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
  * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.
@@ -57,16 +57,16 @@ struct kgc_space {
 	unsigned long nr_regions;
 	struct kgc_memory *memory;
 	size_t max_bytes;
-	size_t floor_bytes;
+	size_t min_bytes;
 	bool no_reuse;
 
 	spinlock_t lock ____cacheline_aligned;	/* see above */
 	struct list_head pool;
-	struct list_head floor_pool;
+	struct list_head min_pool;
 	size_t used;
 	size_t pooled;
-	size_t floor_pooled;
-	size_t floor_trimmed;
+	size_t min_pooled;
+	size_t min_trimmed;
 	u64 returned;
 	atomic_long_t metadata;
 
@@ -80,8 +80,8 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 		   bool no_reuse);
 void kgc_space_destroy(struct kgc_space *space);
 
-/* Commits a floor of up to @bytes in a space that has no regions yet. Fails with -ENOMEM. */
-int kgc_space_lay_floor(struct kgc_space *space, struct kgc_owner *owner, size_t bytes);
+/* Commits a minimum heap of up to @bytes in a space that has no regions yet. Fails with -ENOMEM. */
+int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_t bytes);
 
 /*
  * Take a region, or the regions for a large object of @bytes, unless that brings
@@ -96,8 +96,11 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region);
 /* Commits one region for the pool, unless that brings the total above @limit. */
 bool kgc_space_grow(struct kgc_space *space, size_t limit);
 
-/* Gives one pooled region beyond the floor back, if the total is above @limit. */
+/* Gives one pooled region beyond the minimum heap back, if the total is above @limit. */
 bool kgc_space_shrink(struct kgc_space *space, size_t limit);
+
+/* How much memory the owner's threads may bring into use. The rest is kept for evacuation. */
+size_t kgc_space_mutator_limit(const struct kgc_space *space);
 
 /* Gives back the pages that no valid object touches. Only the owner may be using it. */
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
@@ -112,9 +115,9 @@ static inline size_t kgc_space_pooled(const struct kgc_space *space)
 	return READ_ONCE(space->pooled);
 }
 
-static inline size_t kgc_space_floor_pooled(const struct kgc_space *space)
+static inline size_t kgc_space_min_pooled(const struct kgc_space *space)
 {
-	return READ_ONCE(space->floor_pooled);
+	return READ_ONCE(space->min_pooled);
 }
 
 static inline size_t kgc_space_usable(const struct kgc_space *space)
@@ -124,7 +127,7 @@ static inline size_t kgc_space_usable(const struct kgc_space *space)
 
 static inline size_t kgc_space_committed(const struct kgc_space *space)
 {
-	return kgc_space_usable(space) + READ_ONCE(space->floor_trimmed);
+	return kgc_space_usable(space) + READ_ONCE(space->min_trimmed);
 }
 
 /* The region around any @offset, in whatever state, or NULL. */
@@ -133,6 +136,9 @@ static inline struct kgc_region *kgc_space_region(const struct kgc_space *space,
 {
 	if (offset >= space->layout.heap_bytes)
 		return NULL;
+	/* The span is a power of two, so this is all that it takes against speculation. */
+	OPTIMIZER_HIDE_VAR(offset);
+	offset &= space->layout.heap_bytes - 1;
 	/* The address dependency pairs with the release in make_present(). Litmus: region_table. */
 	return READ_ONCE(space->regions[offset >> space->layout.region_shift]);
 }

@@ -38,7 +38,7 @@ static u64 run_end(const struct kgc_slot_run *run)
 	return run->offset + (u64)run->count * KGC_WORD_BYTES;
 }
 
-static bool run_fits(const struct kgc_shape *type, const struct kgc_slot_run *run)
+static bool run_fits(const struct kgc_type_info *type, const struct kgc_slot_run *run)
 {
 	if (run->offset % KGC_WORD_BYTES || run->kind < KGC_SLOT_REF ||
 	    run->kind > KGC_SLOT_DEPENDENT_VALUE)
@@ -50,7 +50,7 @@ static bool run_fits(const struct kgc_shape *type, const struct kgc_slot_run *ru
 }
 
 /* @run starts at or after those that @type has. */
-static bool append_run(struct kgc_shape *type, const struct kgc_slot_run *run)
+static bool append_run(struct kgc_type_info *type, const struct kgc_slot_run *run)
 {
 	struct kgc_slot_run *last = type->nr_runs ? &type->runs[type->nr_runs - 1] : NULL;
 	bool follows = last && run_end(last) == run->offset && run->offset != type->fixed_bytes;
@@ -70,7 +70,7 @@ static bool append_run(struct kgc_shape *type, const struct kgc_slot_run *run)
 	return true;
 }
 
-static u64 map_refs(const struct kgc_shape *type)
+static u64 map_refs(const struct kgc_type_info *type)
 {
 	const struct kgc_slot_run *run;
 	u64 refs = 0;
@@ -84,7 +84,7 @@ static u64 map_refs(const struct kgc_shape *type)
 	return refs;
 }
 
-static bool fill_type(struct kgc_shape *type, const struct kgc_ioc_type *arg,
+static bool fill_type(struct kgc_type_info *type, const struct kgc_ioc_type *arg,
 		      struct kgc_slot_run *runs)
 {
 	size_t i, length = strnlen(arg->name, sizeof(arg->name));
@@ -104,23 +104,23 @@ static bool fill_type(struct kgc_shape *type, const struct kgc_ioc_type *arg,
 	return true;
 }
 
-static u32 hash_type(const struct kgc_shape *type)
+static u32 hash_type(const struct kgc_type_info *type)
 {
 	u32 hash = jhash(type->name, sizeof(type->name), type->fixed_bytes + type->element_bytes);
 
 	return jhash(type->runs, type->nr_runs * sizeof(type->runs[0]), hash);
 }
 
-static bool same_type(const struct kgc_shape *a, const struct kgc_shape *b)
+static bool same_type(const struct kgc_type_info *a, const struct kgc_type_info *b)
 {
 	return a->fixed_bytes == b->fixed_bytes && a->element_bytes == b->element_bytes &&
 	       a->nr_runs == b->nr_runs && !strcmp(a->name, b->name) &&
 	       !memcmp(a->runs, b->runs, a->nr_runs * sizeof(a->runs[0]));
 }
 
-static int publish_type(struct kgc_types *types, struct kgc_shape *type)
+static int publish_type(struct kgc_types *types, struct kgc_type_info *type)
 {
-	struct kgc_shape **page;
+	struct kgc_type_info **page;
 	u32 id = types->count + 1;
 
 	if (id > KGC_MAX_TYPES)
@@ -141,10 +141,10 @@ static int publish_type(struct kgc_types *types, struct kgc_shape *type)
 }
 
 /* Returns the number; type->id is set only if @type itself was taken in. */
-static int intern(struct kgc_types *types, struct kgc_shape *type)
+static int intern(struct kgc_types *types, struct kgc_type_info *type)
 {
 	u32 hash = hash_type(type);
-	struct kgc_shape *known;
+	struct kgc_type_info *known;
 	int err;
 
 	hash_for_each_possible(types->by_content, known, link, hash) {
@@ -161,7 +161,7 @@ static int intern(struct kgc_types *types, struct kgc_shape *type)
 
 int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs)
 {
-	struct kgc_shape *type;
+	struct kgc_type_info *type;
 	int id;
 
 	type = kzalloc(struct_size(type, runs, arg->nr_runs), GFP_KERNEL_ACCOUNT);
@@ -181,7 +181,7 @@ int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_
 	return 0;
 }
 
-bool kgc_type_allows(const struct kgc_shape *type, size_t payload)
+bool kgc_type_allows(const struct kgc_type_info *type, size_t payload)
 {
 	if (payload < type->fixed_bytes)
 		return false;
@@ -194,7 +194,7 @@ static void note_kind(void *arg, size_t start, size_t end, u32 kind)
 	*(u32 *)arg = kind;
 }
 
-u32 kgc_type_kind_at(const struct kgc_shape *type, size_t at)
+u32 kgc_type_kind_at(const struct kgc_type_info *type, size_t at)
 {
 	u32 kind = 0;
 

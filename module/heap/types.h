@@ -9,13 +9,14 @@
 #include <linux/hashtable.h>
 #include <linux/minmax.h>
 #include <linux/mutex.h>
+#include <linux/nospec.h>
 
 #include "heap/object.h"
 
 #define KGC_TYPE_PAGE		256
 
 /**
- * struct kgc_shape - one layout
+ * struct kgc_type_info - one layout
  * @refs: A bit for each word that is a slot, if all are strong, untagged and among
  *	the first 64 words of the fixed part. Otherwise 0.
  * @fixed_bytes: The size of the part before the tail.
@@ -27,7 +28,7 @@
  * @name: Printable, and padded with zeroes.
  * @runs: Sorted, disjoint, and each within the fixed part or the first element.
  */
-struct kgc_shape {
+struct kgc_type_info {
 	u64 refs;
 	u32 fixed_bytes;
 	u32 element_bytes;
@@ -47,7 +48,7 @@ struct kgc_shape {
  * @by_content: For interning.
  */
 struct kgc_types {
-	struct kgc_shape **pages[(KGC_MAX_TYPES + 1) / KGC_TYPE_PAGE];
+	struct kgc_type_info **pages[(KGC_MAX_TYPES + 1) / KGC_TYPE_PAGE];
 	struct mutex lock;	/* see above */
 	u32 count;
 	DECLARE_HASHTABLE(by_content, 9);
@@ -60,27 +61,28 @@ void kgc_types_destroy(struct kgc_types *types);
 int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs);
 
 /* For any @id. */
-static inline const struct kgc_shape *kgc_types_get(const struct kgc_types *types, u32 id)
+static inline const struct kgc_type_info *kgc_types_get(const struct kgc_types *types, u32 id)
 {
-	struct kgc_shape **page;
+	struct kgc_type_info **page;
 
 	if (id > KGC_MAX_TYPES)
 		return NULL;
+	id = array_index_nospec(id, KGC_MAX_TYPES + 1);
 	/* The address dependencies pair with the releases in publish_type(). Litmus: type_table. */
 	page = READ_ONCE(types->pages[id / KGC_TYPE_PAGE]);
 	return page ? READ_ONCE(page[id % KGC_TYPE_PAGE]) : NULL;
 }
 
-bool kgc_type_allows(const struct kgc_shape *type, size_t payload);
+bool kgc_type_allows(const struct kgc_type_info *type, size_t payload);
 
 /* The kind of the slot at byte @at of an object, or 0 if that word is data. */
-u32 kgc_type_kind_at(const struct kgc_shape *type, size_t at);
+u32 kgc_type_kind_at(const struct kgc_type_info *type, size_t at);
 
 /*
  * Calls @fn for each stretch [start, end) of slots within the bytes [@from, @to)
  * of a payload. All four are multiples of 8.
  */
-static __always_inline void kgc_type_visit(const struct kgc_shape *type, size_t from,
+static __always_inline void kgc_type_visit(const struct kgc_type_info *type, size_t from,
 					   size_t to, void *arg,
 					   void (*fn)(void *arg, size_t start, size_t end,
 						      u32 kind))

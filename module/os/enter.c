@@ -27,12 +27,13 @@ static pgoff_t batch_end(struct vm_area_struct *vma, pgoff_t index, pgoff_t end)
 	return min3(end, index + ENTER_PAGES, vma->vm_pgoff + vma_pages(vma));
 }
 
-/* Enters the pages that exist among up to ENTER_PAGES from @index. Holds the lock. */
+/* Enters the pages that exist among up to ENTER_PAGES from @index. */
 static int enter_pages(struct kgc_memory *memory, struct vm_area_struct *vma, pgoff_t index,
 		       pgoff_t end)
 {
 	struct page *pages[ENTER_PAGES];
 
+	lockdep_assert_held(&memory->lock);
 	end = batch_end(vma, index, end);
 	while (index < end) {
 		unsigned long count = 0, left;
@@ -69,7 +70,10 @@ static vm_fault_t return_page(struct kgc_memory *memory, struct vm_fault *vmf)
 	if (!page)
 		return VM_FAULT_SIGBUS;
 
-	lock_page(page);
+	if (folio_lock_killable(page_folio(page))) {
+		put_page(page);
+		return VM_FAULT_SIGBUS;
+	}
 	/* The kernel's own handling of that takes the page for one of the page cache. */
 	poisoned = PageHWPoison(page);
 	if (!poisoned && xa_load(&memory->pages, vmf->pgoff) == page) {

@@ -76,7 +76,7 @@ void kgc_owner_destroy(struct kgc_owner *owner)
 	kgc_owner_put(owner);
 }
 
-/* Runners read the mask meanwhile; it never becomes empty, and any state will do for them. */
+/* Workers read the mask meanwhile; it never becomes empty, and any state will do for them. */
 static void refresh_cpus(struct kgc_owner *owner)
 {
 	struct task_struct *leader, *thread;

@@ -34,7 +34,7 @@
  * @owner: The heap's.
  * @ask: See kgc_pressure_watch().
  * @arg: For it.
- * @lock: Guards the rest. Taken under the list's lock, and before the director's.
+ * @lock: Guards the rest. Taken under the list's lock, and before the driver's.
  * @pending: See kgc_pressure_is_pending().
  * @exit_until: Once the owner is seen to be exiting, when patience with that ends; else 0.
  * @in_debt: The last answer left the cgroup over its limit.
@@ -68,7 +68,7 @@ static DECLARE_WAIT_QUEUE_HEAD(answer_wait);
 
 static bool may_wait(const struct kgc_watch *watch, gfp_t gfp)
 {
-	/* Runners must not wait for each other, and kswapd has other things to reclaim. */
+	/* Workers must not wait for each other, and kswapd has other things to reclaim. */
 	if ((current->flags & (PF_KTHREAD | PF_EXITING)) || !(gfp & __GFP_FS) ||
 	    (gfp & __GFP_NORETRY))
 		return false;
@@ -198,7 +198,7 @@ void kgc_pressure_answer(struct kgc_owner *owner, u64 rest_ns)
 
 gfp_t kgc_pressure_gfp(gfp_t gfp)
 {
-	struct kgc_owner *owner = kgc_runner_current_owner();
+	struct kgc_owner *owner = kgc_kthread_current_owner();
 
 	if (!owner || !kgc_pressure_is_pending(owner) ||
 	    !kgc_owner_may_overdraw(owner, READ_ONCE(owner->watch->forgiven)))

@@ -26,7 +26,7 @@ bool kgc_pressure_is_pending(struct kgc_owner *owner);
 void kgc_pressure_answer(struct kgc_owner *owner, u64 rest_ns);
 
 /*
- * The flags to use in place of @gfp. It takes memory to compact a heap, so a runner
+ * The flags to use in place of @gfp. It takes memory to compact a heap, so a worker
  * whose heap has been asked to shrink may overdraw its cgroup by a little.
  */
 gfp_t kgc_pressure_gfp(gfp_t gfp);

@@ -55,8 +55,8 @@ bool kgc_may_observe(struct pid *process);
 unsigned long kgc_owner_excess(struct kgc_owner *owner);
 bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven);
 
-/* Whom the calling thread works for, or NULL if it is not a runner. */
-struct kgc_owner *kgc_runner_current_owner(void);
+/* Whom the calling thread works for, or NULL if it is no collector thread. */
+struct kgc_owner *kgc_kthread_current_owner(void);
 
 int kgc_pressure_init(void);
 void kgc_pressure_exit(void);

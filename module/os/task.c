@@ -265,7 +265,7 @@ static bool read_registers(struct task_struct *task, struct kgc_snapshot *snapsh
 
 bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapshot, bool insist)
 {
-	/* Once the caller runs there, the thread does not. kgc_runner_avoid() undoes it. */
+	/* Once the caller runs there, the thread does not. kgc_kthread_avoid() undoes it. */
 	if (insist && is_on_cpu(task->task))
 		set_cpus_allowed_ptr(current, cpumask_of(task_cpu(task->task)));
 

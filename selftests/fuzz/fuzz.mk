@@ -13,5 +13,5 @@ torture: ## the shadow graph with injected delays (NATIVE_CYCLES=, GUEST_CYCLES=
 	$(Q)selftests/fuzz/torture native $(or $(NATIVE_CYCLES),90000) $(SEED)
 	$(Q)selftests/fuzz/torture $(KERNEL) $(or $(GUEST_CYCLES),10000) $(SEED)
 
-coverage: ## the lines of module/gc and module/heap that the selftests run natively
+coverage: ## the lines of the collector that the selftests run natively
 	$(Q)selftests/fuzz/coverage

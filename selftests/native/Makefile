@@ -19,7 +19,8 @@ ifneq ($(V),1)
 Q := @
 endif
 
-core := $(wildcard $(addprefix $(top)/module/,heap/*.c gc/*.c dev/ioctl.c))
+core := $(filter-out $(top)/module/dev/% $(top)/module/os/%,$(wildcard $(top)/module/*/*.c))
+core += $(top)/module/dev/ioctl.c
 core_objects := $(core:$(top)/%.c=$(OUTPUT)/%.o)
 own_objects := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard shim/*.c os/*.c dev/*.c))
 preload_objects := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard preload/*.c))

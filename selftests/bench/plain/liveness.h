@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the liveness cache is measured against: an atomic add for each object. Included
- * first, this takes the place of module/gc/liveness.h.
+ * first, this takes the place of module/mark/liveness.h.
  */
-#ifndef KGC_GC_LIVENESS_H
-#define KGC_GC_LIVENESS_H
+#ifndef KGC_MARK_LIVENESS_H
+#define KGC_MARK_LIVENESS_H
 
 #include "heap/space.h"
 
@@ -21,4 +21,4 @@ static inline void kgc_liveness_flush(struct kgc_liveness *cache, const struct k
 {
 }
 
-#endif /* KGC_GC_LIVENESS_H */
+#endif /* KGC_MARK_LIVENESS_H */

@@ -4,9 +4,9 @@
  */
 #include <linux/kgc.h>
 
+#include "control/collector.h"
 #include "dev/descriptor.h"
 #include "dev/ioctl.h"
-#include "gc/heap.h"
 #include "native.h"
 #include "os/owner.h"
 #include "os/process.h"
@@ -23,14 +23,14 @@ struct mapping {
 /**
  * struct device - the process's heap, and what keeps it
  * @lock: Covers changes to the rest.
- * @heap: The heap, or NULL.
+ * @gc: The heap, or NULL.
  * @users: Its joined descriptors and its mappings.
  * @stopped: A mapping has been removed.
  * @mappings: By &enum kgc_mapping; empty if there is none.
  */
 static struct device {
 	struct mutex lock;	/* see above */
-	struct kgc_heap *heap;
+	struct kgc_collector *gc;
 	unsigned int users;
 	bool stopped;
 	struct mapping mappings[NR_MAPPINGS];
@@ -74,7 +74,7 @@ static int check_joined(int fd)
 static void stop(void)
 {
 	if (!device.stopped)
-		kgc_heap_stop(device.heap);
+		kgc_collector_stop(device.gc);
 	device.stopped = true;
 }
 
@@ -83,26 +83,26 @@ static void put_heap(void)
 	if (--device.users)
 		return;
 	stop();
-	kgc_heap_destroy(device.heap);
+	kgc_collector_destroy(device.gc);
 	kgc_owner_set_readable(NULL, false);
-	device.heap = NULL;
+	device.gc = NULL;
 	device.stopped = false;
 }
 
 static int find_heap(const struct kgc_ioc_init *init)
 {
-	int err = kgc_heap_check_init(device.heap, init);
-	struct kgc_heap *heap;
+	int err = kgc_heap_check_init(device.gc ? &device.gc->heap : NULL, init);
+	struct kgc_collector *gc;
 
-	if (err || device.heap)
+	if (err || device.gc)
 		return err;
 	if (init->flags & KGC_INIT_JOIN)
 		return -ENOENT;
 	native_memory_set_stress(init->stress);
-	heap = kgc_heap_create(init);
-	if (IS_ERR(heap))
-		return PTR_ERR(heap);
-	device.heap = heap;
+	gc = kgc_collector_create(init);
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	device.gc = gc;
 	return 0;
 }
 
@@ -117,7 +117,7 @@ static int init_heap(int fd, struct kgc_ioc_init __user *arg)
 	err = find_heap(&init);
 	if (!err) {
 		device.users++;
-		kgc_heap_describe(device.heap, &init);
+		kgc_heap_describe(&device.gc->heap, &init);
 		if (copy_to_user(arg, &init, sizeof(init)))
 			err = -EFAULT;
 		if (!err && descriptor_state(fd) == DESCRIPTOR_OPEN)
@@ -138,7 +138,7 @@ static long do_ioctl(void *arg)
 		return -ENOTTY;
 	if (call->request == KGC_IOC_INIT && (!err || err == -ENODEV))
 		return init_heap(call->fd, call->address);
-	return err ?: kgc_ioctl(device.heap, call->request, call->address);
+	return err ?: kgc_ioctl(device.gc, call->request, call->address);
 }
 
 ON_PROGRAM_STACK long kgc_native_ioctl(int fd, unsigned long request, void *arg)
@@ -153,14 +153,14 @@ static long map(const struct call *call)
 	struct kgc_ioc_init layout = {};
 	int err;
 
-	kgc_heap_describe(device.heap, &layout);
+	kgc_heap_describe(&device.gc->heap, &layout);
 	if ((call->flags & MAP_TYPE) == MAP_PRIVATE || (call->flags & MAP_FIXED) ||
 	    (call->offset && call->offset != layout.out_tables_offset) ||
 	    call->length != (call->offset ? layout.out_tables_length : layout.out_heap_length))
 		return -EINVAL;
 	if ((call->prot & PROT_EXEC) || (call->offset && (call->prot & PROT_WRITE)))
 		return -EACCES;
-	err = kgc_heap_map(device.heap, which, address);
+	err = kgc_heap_map(&device.gc->heap, which, address);
 	if (err)
 		return err;
 	WRITE_ONCE(device.mappings[which].start, address);

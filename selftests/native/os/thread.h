@@ -75,7 +75,7 @@ struct kgc_task {
 #define NATIVE_IOCTL_STACK_BYTES	SZ_256K
 #define NATIVE_PATIENCE_NS		NSEC_PER_MSEC
 
-/* NULL in runners, and before a thread's first ioctl. */
+/* NULL in kthreads, and before a thread's first ioctl. */
 extern __thread struct kgc_task *native_self;
 
 /* task.c */

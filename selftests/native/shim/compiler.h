@@ -35,6 +35,7 @@
 #define likely(x)		__builtin_expect(!!(x), 1)
 #define unlikely(x)		__builtin_expect(!!(x), 0)
 #define barrier()		__asm__ __volatile__("" : : : "memory")
+#define OPTIMIZER_HIDE_VAR(var)	__asm__("" : "+r"(var))
 #define unreachable()		__builtin_unreachable()
 #define prefetch(address)	__builtin_prefetch(address)
 #define prefetchw(address)	__builtin_prefetch(address, 1)

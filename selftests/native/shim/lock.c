@@ -5,7 +5,7 @@
 /* A few microseconds: about what it costs to sleep and be woken. */
 #define SPINS			100
 
-/* kgc_runner_interrupt() does not know which lock a runner waits for. */
+/* kgc_kthread_interrupt() does not know which lock a kthread waits for. */
 #define KILLABLE_POLL_NS	(10 * NSEC_PER_MSEC)
 
 /* The rest of a semaphore's state counts its readers. */

@@ -33,7 +33,7 @@ u64 ktime_get_ns(void);
 #define time_before(a, b)	time_after(b, a)
 
 /**
- * struct task_struct - how kgc_runner_interrupt() reaches a thread
+ * struct task_struct - how kgc_kthread_interrupt() reaches a thread
  * @killed: Its killable and interruptible waits end at once.
  * @lock: Keeps @waits_on from being freed.
  * @waits_on: The queue of such a wait, or NULL.
@@ -44,10 +44,10 @@ struct task_struct {
 	struct wait_queue_head *waits_on;
 };
 
-extern __thread struct task_struct *shim_runner_task;
+extern __thread struct task_struct *shim_kthread_task;
 
 /* NULL in the program's threads: a fatal signal ends the whole process. */
-#define current	shim_runner_task
+#define current	shim_kthread_task
 
 static inline bool fatal_signal_pending(struct task_struct *task)
 {

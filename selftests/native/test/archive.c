@@ -11,7 +11,7 @@
 
 #include "native.h"
 #include "os/owner.h"
-#include "os/runner.h"
+#include "os/kthread.h"
 
 #define CHECK(condition)	WARN_ON_ONCE(!(condition))
 #define NR_RUNNERS		4
@@ -149,13 +149,13 @@ static void take_turns(void *unused)
 static void run_runners(void (*fn)(void *arg))
 {
 	struct kgc_owner *owner = kgc_owner_create();
-	struct kgc_runner *runners[NR_RUNNERS];
+	struct kgc_kthread *kthreads[NR_RUNNERS];
 
 	for (int i = 0; i < NR_RUNNERS; i++)
-		runners[i] = kgc_runner_start(owner, i, fn, NULL);
+		kthreads[i] = kgc_kthread_start(owner, i, fn, NULL);
 	for (int i = 0; i < NR_RUNNERS; i++) {
-		kgc_runner_interrupt(runners[i]);
-		kgc_runner_join(runners[i]);
+		kgc_kthread_interrupt(kthreads[i]);
+		kgc_kthread_join(kthreads[i]);
 	}
 	kgc_owner_destroy(owner);
 }

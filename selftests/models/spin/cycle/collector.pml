@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The director: module/gc/cycle.c, with what it calls in weak.c and finalize.c. A
+ * The driver: control/cycle.c, with what it calls in mark/weak.c and finalize.c. A
  * scenario includes this file, builds a heap, and calls start() and then cycle().
  */
 #include "heap.pml"

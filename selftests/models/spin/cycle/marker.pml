@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A marker: module/gc/mark.c and scan.c. It reads a slot in one step, and heals
+ * A marker: module/mark/mark.c and scan.c. It reads a slot in one step, and heals
  * it and marks the target in the next. It takes its work in any order.
  */
 byte visiting, seen;

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Keeping the pool of free regions in proportion. The driver commits a few ahead, so that
+ * threads need not, and gives them back when reclaim asks.
+ */
+#ifndef KGC_ALLOC_POOL_H
+#define KGC_ALLOC_POOL_H
+
+#include "base/heap.h"
+
+/**
+ * struct kgc_pool - the bounds that the policy has set for the pool
+ * @heap: The heap.
+ * @goal: The pool is filled only up to this total, which the policy expects to be used.
+ * @safe: Nor past this, at which the cgroup or the machine would be short.
+ */
+struct kgc_pool {
+	struct kgc_heap *heap;
+	size_t goal;
+	size_t safe;
+};
+
+static inline void kgc_pool_init(struct kgc_pool *pool, struct kgc_heap *heap)
+{
+	pool->heap = heap;
+}
+
+static inline void kgc_pool_set_bounds(struct kgc_pool *pool, size_t goal, size_t safe)
+{
+	WRITE_ONCE(pool->goal, goal);
+	pool->safe = safe;
+}
+
+/* For whoever has taken a region. It tells the driver if the pool is running low. */
+void kgc_pool_check(struct kgc_pool *pool);
+
+/* For the driver, between pieces of long work. It may sleep. */
+void kgc_pool_tend(struct kgc_pool *pool);
+
+#endif /* KGC_ALLOC_POOL_H */

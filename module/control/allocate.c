@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/err.h>
+#include <linux/ktime.h>
+
+#include "control/allocate.h"
+#include "mutator/tlab.h"
+
+/* A TLAB holds this many objects like the one that it is taken for, to bound the waste. */
+#define OBJECTS_PER_TLAB	8
+
+/* No TLAB is more than this share of the nursery, so that one thread cannot use it up. */
+#define NURSERY_SHARE		8
+
+/* Under stress, one cycle in this many is a full one. */
+#define STRESS_FULL_PERIOD	4
+
+/* Returns the size of a piece with the thread's lock held, or a negative errno without it. */
+static long get_piece(struct kgc_allocator *allocator, struct kgc_demand *demand, size_t least,
+		      size_t most, unsigned long *start)
+{
+	struct kgc_eden *eden = allocator->pacer->eden;
+
+	for (;;) {
+		int err = kgc_thread_enter(allocator->handshake, demand->thread);
+		struct kgc_region *region;
+		size_t bytes;
+
+		if (err)
+			return err;
+		bytes = kgc_eden_carve(eden, least, most, start);
+		if (bytes)
+			return bytes;
+		kgc_thread_leave(demand->thread);
+
+		region = kgc_pacer_take(allocator->pacer, demand);
+		if (IS_ERR(region))
+			return PTR_ERR(region);
+		if (region)
+			kgc_eden_add(eden, region);
+	}
+}
+
+static int check_request(struct kgc_heap *heap, const struct kgc_ioc_alloc *arg)
+{
+	const struct kgc_type_info *type = kgc_types_get(&heap->types, arg->type);
+
+	if (arg->reserved)
+		return -EOPNOTSUPP;
+	if (!type || !kgc_type_allows(type, arg->bytes))
+		return -EINVAL;
+	return arg->bytes > KGC_MAX_OBJECT_BYTES ? -ENOMEM : 0;
+}
+
+static int apply_stress(struct kgc_allocator *allocator, struct kgc_thread *thread)
+{
+	struct kgc_requests *requests = allocator->pacer->requests;
+	u32 period = allocator->pacer->heap->stress;
+	unsigned long count;
+
+	if (!period)
+		return 0;
+	count = atomic_long_inc_return(&allocator->stress_count);
+	if (thread->restart.request)
+		return kgc_request_and_wait(requests, thread, thread->restart.request);
+	if (count % period)
+		return 0;
+	return kgc_request_and_wait(requests, thread, count / period % STRESS_FULL_PERIOD ?
+				    KGC_REQUEST_MINOR : KGC_REQUEST_FULL);
+}
+
+/* Lets go of the thread's lock, and wakes the driver if a cycle is due or the pool is low. */
+static void finish(struct kgc_allocator *allocator, const struct kgc_demand *demand, u64 start)
+{
+	struct kgc_pacer *pacer = allocator->pacer;
+
+	kgc_thread_note_write(demand->thread);
+	kgc_thread_leave(demand->thread);
+	demand->thread->restart.cycles = 0;
+	kgc_pool_check(allocator->pool);
+	if (kgc_pacer_cycle_is_due(pacer) && !READ_ONCE(pacer->collecting))
+		kgc_events_wake_driver(&pacer->heap->events);
+	kgc_count(pacer->heap, delay, refill_delays, ktime_get_ns() - start - demand->waited_ns);
+}
+
+static size_t largest_tlab(const struct kgc_pacer *pacer)
+{
+	return min(pacer->heap->space.layout.region_bytes,
+		   READ_ONCE(pacer->policy->trigger) / NURSERY_SHARE);
+}
+
+int kgc_allocate_tlab(struct kgc_allocator *allocator, struct kgc_thread *thread,
+		      const struct kgc_ioc_alloc *arg)
+{
+	struct kgc_pacer *pacer = allocator->pacer;
+	struct kgc_demand demand = { .thread = thread };
+	size_t least = kgc_object_bytes(arg->bytes);
+	unsigned long offset;
+	size_t most = 0;
+	long bytes;
+	u64 start;
+	int err;
+
+	err = arg->bytes > KGC_INLINE_BYTES ? -EINVAL : check_request(pacer->heap, arg);
+	err = err ?: kgc_thread_enter(allocator->handshake, thread);
+	if (err)
+		return err;
+	/* The thread may have come only because it was armed. */
+	kgc_thread_note_write(thread);
+	if (kgc_tlab_room(thread) < least)
+		most = kgc_tlab_next_bytes(thread, largest_tlab(pacer));
+	kgc_thread_leave(thread);
+	if (!most)
+		return 0;
+
+	err = apply_stress(allocator, thread);
+	if (err)
+		return err;
+	start = ktime_get_ns();
+	most = max(kgc_pacer_pace(pacer, &demand, most), OBJECTS_PER_TLAB * least);
+	bytes = get_piece(allocator, &demand, least, pacer->heap->stress ? least : most, &offset);
+	if (bytes < 0)
+		return bytes;
+	kgc_tlab_replace(thread, offset, offset + bytes);
+	finish(allocator, &demand, start);
+	return 0;
+}
+
+/* These two return with the thread's lock held, unless they fail. */
+static int allocate_medium(struct kgc_allocator *allocator, struct kgc_demand *demand,
+			   const struct kgc_ioc_alloc *arg, unsigned long *object)
+{
+	size_t bytes = kgc_object_bytes(arg->bytes);
+	long got = get_piece(allocator, demand, bytes, bytes, object);
+
+	if (got < 0)
+		return got;
+	kgc_eden_make_medium(allocator->pacer->eden, *object, arg->type, arg->bytes);
+	return 0;
+}
+
+static int allocate_large(struct kgc_allocator *allocator, struct kgc_demand *demand,
+			  const struct kgc_ioc_alloc *arg, unsigned long *object)
+{
+	struct kgc_pacer *pacer = allocator->pacer;
+	struct kgc_region *region;
+	int err;
+
+	demand->large_bytes = kgc_object_bytes(arg->bytes);
+	region = kgc_pacer_take(pacer, demand);
+	if (IS_ERR(region))
+		return PTR_ERR(region);
+	err = kgc_thread_enter(allocator->handshake, demand->thread);
+	if (err) {
+		kgc_space_free(&pacer->heap->space, region);
+		return err;
+	}
+	*object = region->offset;
+	kgc_eden_make_large(pacer->eden, region, arg->type, arg->bytes);
+	return 0;
+}
+
+int kgc_allocate_object(struct kgc_allocator *allocator, struct kgc_thread *thread,
+			const struct kgc_ioc_alloc *arg)
+{
+	struct kgc_heap *heap = allocator->pacer->heap;
+	struct kgc_demand demand = { .thread = thread };
+	size_t bytes = kgc_object_bytes(arg->bytes);
+	int err = check_request(heap, arg) ?: apply_stress(allocator, thread);
+	u64 start = ktime_get_ns();
+	unsigned long object;
+
+	if (err)
+		return err;
+	kgc_pacer_pace(allocator->pacer, &demand, bytes);
+	if (bytes > kgc_layout_small_limit(&heap->space.layout))
+		err = allocate_large(allocator, &demand, arg, &object);
+	else
+		err = allocate_medium(allocator, &demand, arg, &object);
+	if (err)
+		return err;
+	kgc_thread_hand(thread, object, bytes);
+	finish(allocator, &demand, start);
+	return 0;
+}

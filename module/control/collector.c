@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/err.h>
+#include <linux/slab.h>
+
+#include "control/collector.h"
+#include "mark/mark.h"
+#include "os/owner.h"
+#include "relocate/evacuate.h"
+
+static void wake_waiters(struct kgc_heap *heap)
+{
+	struct kgc_collector *gc = container_of(heap, struct kgc_collector, heap);
+
+	wake_up_all(&gc->requests.wait);
+	kgc_workers_wake(&gc->workers);
+	kgc_handshake_wake(&gc->handshake);
+}
+
+static void tend_pool(void *pool)
+{
+	kgc_pool_tend(pool);
+}
+
+/* Whether or not this fails, kgc_collector_destroy() may follow. */
+static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
+		      const struct kgc_ioc_init *init)
+{
+	struct kgc_heap *heap = &gc->heap;
+
+	kgc_heap_init(heap, owner, wake_waiters);
+	kgc_workers_init(&gc->workers, heap, init->workers, tend_pool, &gc->pool);
+
+	kgc_threads_init(&gc->threads, heap);
+	kgc_satb_init(&gc->satb, heap);
+	kgc_pins_init(&gc->pins, heap);
+	kgc_roots_init(&gc->roots, heap, &gc->pins);
+	kgc_stacks_init(&gc->stacks, &gc->roots);
+	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->stacks, &gc->workers);
+
+	kgc_eden_init(&gc->eden, heap);
+	kgc_pool_init(&gc->pool, heap);
+	kgc_finalizers_init(&gc->finalizers, &gc->marking);
+	kgc_census_init(&gc->census, &gc->pool);
+	kgc_relocation_init(&gc->relocation, &gc->workers, &gc->eden, &gc->pool);
+
+	kgc_policy_init(&gc->policy);
+	kgc_cycle_log_init(&gc->log, heap, init->flags & KGC_INIT_LOG);
+	kgc_requests_init(&gc->requests, heap);
+	kgc_pacer_init(&gc->pacer, &gc->policy, &gc->requests, &gc->workers, &gc->eden);
+	gc->allocator = (struct kgc_allocator){ &gc->pacer, &gc->handshake, &gc->pool };
+	kgc_driver_init(&gc->driver, init);
+	return kgc_marking_init(&gc->marking, &gc->workers, &gc->satb,
+				init->flags & KGC_INIT_VERIFY);
+}
+
+struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init)
+{
+	int err = kgc_heap_check_init(NULL, init);
+	struct kgc_collector *gc;
+	struct kgc_owner *owner;
+
+	if (err)
+		return ERR_PTR(err);
+	owner = kgc_owner_create();
+	if (IS_ERR(owner))
+		return ERR_CAST(owner);
+	gc = kvzalloc(sizeof(*gc), GFP_KERNEL_ACCOUNT);
+	if (!gc) {
+		kgc_owner_destroy(owner);
+		return ERR_PTR(-ENOMEM);
+	}
+
+	err = init_parts(gc, owner, init) ?: kgc_heap_reserve(&gc->heap, init) ?:
+	      kgc_driver_start(gc);
+	if (err) {
+		kgc_collector_stop(gc);
+		kgc_collector_destroy(gc);
+		return ERR_PTR(err);
+	}
+	return gc;
+}
+
+void kgc_collector_stop(struct kgc_collector *gc)
+{
+	kgc_heap_end(&gc->heap);
+	kgc_workers_interrupt(&gc->workers);
+}
+
+void kgc_collector_destroy(struct kgc_collector *gc)
+{
+	kgc_workers_join(&gc->workers);
+	kgc_census_destroy(&gc->census);
+	kgc_finalizers_destroy(&gc->finalizers);
+	kgc_marking_destroy(&gc->marking);
+	kgc_stacks_destroy(&gc->stacks);
+	kgc_roots_destroy(&gc->roots);
+	kgc_pins_destroy(&gc->pins);
+	kgc_threads_destroy(&gc->threads);
+	kgc_heap_destroy(&gc->heap);
+	kvfree(gc);
+}
+
+void kgc_collector_read_stats(struct kgc_collector *gc, struct kgc_stats *stats)
+{
+	struct kgc_heap *heap = &gc->heap;
+	struct kgc_space *space = &heap->space;
+
+	spin_lock(&heap->stats.lock);
+	*stats = heap->stats.total;
+	spin_unlock(&heap->stats.lock);
+
+	spin_lock(&space->lock);
+	stats->bytes_committed = kgc_space_committed(space);
+	stats->bytes_returned = space->returned;
+	spin_unlock(&space->lock);
+
+	stats->size = sizeof(*stats);
+	stats->max_bytes = space->max_bytes;
+	stats->soft_limit = READ_ONCE(gc->driver.soft_limit);
+	stats->bytes_metadata = atomic_long_read(&space->metadata);
+	stats->workers = READ_ONCE(gc->workers.nr_threads);
+	stats->pins = READ_ONCE(gc->pins.count);
+	stats->stalled_threads = atomic_read(&gc->pacer.stalled);
+	kgc_threads_add_stats(&gc->threads, stats);
+}
+
+int kgc_collector_request_census(struct kgc_collector *gc)
+{
+	int err = kgc_heap_is_mapped(&gc->heap) ? kgc_heap_error(&gc->heap) : -ENODEV;
+
+	if (err)
+		return err;
+	kgc_census_want(&gc->census);
+	kgc_request(&gc->requests, KGC_REQUEST_FULL, KGC_CAUSE_CENSUS);
+	return 0;
+}

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/ktime.h>
+#include <linux/sched.h>
+
+#include "control/collector.h"
+#include "control/cycle.h"
+#include "heap/cards.h"
+#include "mark/mark.h"
+#include "mark/remembered.h"
+#include "mark/weak.h"
+#include "relocate/evacuate.h"
+
+/* Every reference has an old colour, so that mask logs them all. */
+static u64 log_mask(const struct kgc_collector *gc, int gen)
+{
+	return kgc_colours(&gc->heap.space.layout, gen);
+}
+
+static void set_ending_old(struct kgc_marking *marking, bool ending)
+{
+	WRITE_ONCE(marking->ending_old, ending);
+	WRITE_ONCE(marking->tracing_old, ending);
+}
+
+/* Steps 1 to 4. */
+static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
+		      const struct kgc_cycle *cycle)
+{
+	struct kgc_marking *marking = &gc->marking;
+	bool full = cycle->full;
+
+	kgc_cards_clean(&gc->heap.space, !phase->card_table);
+	kgc_pins_sweep(&gc->pins);
+
+	phase->log_mask = log_mask(gc, full || marking->active[KGC_OLD] ? KGC_OLD : KGC_YOUNG);
+	phase->flags |= KGC_THREAD_LOG_STORED;
+	if (kgc_handshake(&gc->handshake, phase, 0))
+		return kgc_heap_error(&gc->heap);
+
+	/* What was logged for old marking since the last cycle must not keep young garbage. */
+	kgc_marking_read_satb(marking);
+	marking->active[KGC_YOUNG] = true;
+	marking->active[KGC_OLD] |= full;
+	set_ending_old(marking, full);
+
+	/*
+	 * This round also completes every store that overlapped a thread that was not
+	 * yet logging. A store whose card misses the scan is logged, and counts.
+	 */
+	phase->card_table = !phase->card_table;
+	if (kgc_handshake(&gc->handshake, phase, 0))
+		return kgc_heap_error(&gc->heap);
+
+	kgc_finalizers_mark_queue(&gc->finalizers);
+	kgc_eden_begin_cycle(&gc->eden);
+	phase->flags &= ~KGC_THREAD_LOG_STORED;
+	if (!kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS | KGC_ASK_TLAB))
+		kgc_marking_mark_roots(marking, &gc->roots,
+				       cycle->last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY);
+	return kgc_heap_error(&gc->heap);
+}
+
+/* @precise says that the cards have not been used. */
+static int drain(struct kgc_collector *gc, struct kgc_cycle *cycle, bool precise)
+{
+	if (kgc_marking_drain(&gc->marking, cycle->full ? cycle->yield : NULL) ||
+	    kgc_heap_error(&gc->heap))
+		return kgc_heap_error(&gc->heap);
+
+	cycle->full = false;
+	set_ending_old(&gc->marking, false);
+	kgc_weak_postpone_old(&gc->marking);
+	if (precise)
+		kgc_remembered_begin(&gc->marking);
+	kgc_marking_drain(&gc->marking, NULL);
+	return kgc_heap_error(&gc->heap);
+}
+
+static long progress(const struct kgc_collector *gc)
+{
+	const struct kgc_marking *marking = &gc->marking;
+
+	return atomic_long_read(&marking->scanned[KGC_YOUNG]) +
+	       atomic_long_read(&marking->scanned[KGC_OLD]);
+}
+
+/* Step 5. It ends after a round that began with nothing grey and marked nothing. */
+static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_phase *phase,
+		bool precise)
+{
+	struct kgc_marking *marking = &gc->marking;
+	bool was_full;
+	long before;
+	int err;
+
+	if (!precise)
+		kgc_remembered_begin(&gc->marking);
+	err = drain(gc, cycle, precise);
+	do {
+		before = progress(gc);
+		was_full = cycle->full;
+		if (kgc_weak_open(&gc->marking))
+			phase->flags |= KGC_THREAD_ASK_WEAK;
+		err = err ?: kgc_handshake(&gc->handshake, phase, 0) ?: drain(gc, cycle, precise);
+		if (err)
+			return err;
+	} while (progress(gc) != before || cycle->full != was_full ||
+		 !kgc_weak_close(&gc->marking));
+
+	kgc_delay_point(KGC_PER_STEP);
+	marking->closed = true;
+	kgc_finalizers_rescue(&gc->finalizers);
+	marking->closed = false;
+	marking->active[KGC_YOUNG] = false;
+	marking->active[KGC_OLD] &= !cycle->full;
+	set_ending_old(marking, false);
+	return kgc_heap_error(&gc->heap);
+}
+
+/* Step 6. */
+static int choose_regions(struct kgc_collector *gc, struct kgc_cycle *cycle)
+{
+	const struct kgc_selection_plan plan = {
+		.full = cycle->full,
+		.old_marking = gc->marking.active[KGC_OLD],
+		.tenure = gc->policy.tenure,
+		.compaction = cycle->compaction,
+	};
+
+	return kgc_select(&gc->relocation, &plan, &cycle->outcome.survival);
+}
+
+/* Steps 7 and 8. A generation in which nothing moves keeps its colour. */
+static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
+{
+	const bool *moving = gc->relocation.moving;
+	bool old_marking = gc->marking.active[KGC_OLD];
+	struct kgc_held held = {};
+	int gen;
+
+	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++)
+		if (moving[gen])
+			phase->colours ^= kgc_colours(&gc->heap.space.layout, gen);
+	phase->log_mask = old_marking ? log_mask(gc, KGC_OLD) : 0;
+	phase->flags &= ~KGC_THREAD_ASK_WEAK;
+
+	if (!moving[KGC_YOUNG] && !moving[KGC_OLD])
+		kgc_handshake(&gc->handshake, phase, 0);
+	else if (!kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS))
+		held = kgc_evacuate(&gc->relocation, &gc->roots);
+	gc->log.open.on_stacks = held.by_stacks;
+	gc->log.open.pinned = held.by_pins;
+	if (!old_marking)
+		kgc_marking_discard(&gc->marking);
+	return kgc_heap_error(&gc->heap);
+}
+
+static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
+{
+	size_t live[KGC_GENERATIONS] = {};
+	struct kgc_region *region;
+	unsigned long index;
+
+	kgc_for_each_region(&gc->heap.space, region, index) {
+		if (region->fresh)
+			continue;
+		live[region->state] += atomic_long_read(&region->live_bytes);
+		/* The holes of a recycled region count as allocation when they are handed out. */
+		outcome->base += region->walkable ? atomic_long_read(&region->live_bytes) :
+						   region->committed;
+		if (region->state == KGC_OLD)
+			outcome->old += region->committed;
+	}
+	outcome->allocated = kgc_eden_handed(&gc->eden);
+	kgc_count(&gc->heap, set, bytes_live, live[KGC_YOUNG] + live[KGC_OLD]);
+	kgc_count(&gc->heap, set, bytes_old, live[KGC_OLD]);
+}
+
+static void count_cycle(struct kgc_collector *gc, const struct kgc_outcome *outcome)
+{
+	if (outcome->full) {
+		kgc_count(&gc->heap, add, full_ns, outcome->busy_ns);
+		kgc_count(&gc->heap, add, full_cycles, 1);
+	} else {
+		kgc_count(&gc->heap, add, minor_ns, outcome->busy_ns);
+		kgc_count(&gc->heap, add, minor_cycles, 1);
+		kgc_count(&gc->heap, add, overlapped_cycles, gc->marking.active[KGC_OLD]);
+	}
+}
+
+int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
+{
+	bool precise = cycle->full && !gc->marking.active[KGC_OLD];
+	struct kgc_outcome *outcome = &cycle->outcome;
+	struct kgc_phase phase = gc->heap.phase;
+	u64 start = ktime_get_ns();
+	u64 rooted, marked;
+	int err;
+
+	/* Only an idle heap's own cycles keep the watch for writes. */
+	phase.flags &= outcome->was_due ? 0 : KGC_THREAD_REPORT_WRITE;
+	kgc_cycle_log_begin(&gc->log, cycle->full);
+	err = take_roots(gc, &phase, cycle);
+	rooted = ktime_get_ns();
+	kgc_cycle_log_end_stage(&gc->log, KGC_STAGE_ROOTS);
+	err = err ?: mark(gc, cycle, &phase, precise);
+	if (!err && precise && cycle->full)
+		kgc_census_take_if_wanted(&gc->census, gc->log.open.number);
+	marked = ktime_get_ns();
+	kgc_cycle_log_end_stage(&gc->log, KGC_STAGE_MARK);
+	err = err ?: choose_regions(gc, cycle);
+	kgc_cycle_log_end_stage(&gc->log, KGC_STAGE_SELECT);
+	err = err ?: relocate(gc, &phase);
+	if (err)
+		return err;
+	kgc_count(&gc->heap, add, mark_ns, marked - rooted);
+	kgc_count(&gc->heap, add, relocate_ns, ktime_get_ns() - marked);
+
+	if (cycle->compaction != KGC_COMPACT_SPARSE || gc->heap.stress)
+		kgc_trim_regions(&gc->relocation);
+	take_stock(gc, outcome);
+	kgc_eden_end_cycle(&gc->eden);
+	outcome->full = cycle->full;
+	outcome->busy_ns = ktime_get_ns() - start;
+	kgc_cycle_log_end(&gc->log, cycle->full, gc->marking.active[KGC_OLD]);
+	count_cycle(gc, outcome);
+	return 0;
+}
+
+bool kgc_cycle_mark_old(struct kgc_collector *gc, const struct kgc_yield *yield)
+{
+	u64 start = ktime_get_ns();
+	bool drained;
+	u64 ns;
+
+	WRITE_ONCE(gc->marking.tracing_old, true);
+	drained = kgc_marking_drain(&gc->marking, yield);
+	WRITE_ONCE(gc->marking.tracing_old, false);
+	ns = ktime_get_ns() - start;
+	kgc_count(&gc->heap, add, mark_ns, ns);
+	kgc_count(&gc->heap, add, full_ns, ns);
+	return drained;
+}

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * One cycle, from the first handshake to the last copy. Documentation/design.rst
+ * explains the steps.
+ */
+#ifndef KGC_CONTROL_CYCLE_H
+#define KGC_CONTROL_CYCLE_H
+
+#include "control/policy.h"
+
+struct kgc_collector;
+
+/**
+ * struct kgc_cycle - what a cycle is to do
+ * @full: Collect the old generation too, which finishes its marking if that is on.
+ * @yield: If given and it says so during marking, the cycle goes on as a minor one,
+ *	and leaves old marking on.
+ * @last_resort: An allocation will fail unless it finds room.
+ * @compaction: How much to move.
+ * @outcome: What it found.
+ */
+struct kgc_cycle {
+	bool full;
+	bool last_resort;
+	const struct kgc_yield *yield;
+	enum kgc_compaction compaction;
+	struct kgc_outcome outcome;
+};
+
+/* Returns 0 or the heap's error. */
+int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle);
+
+/* Goes on with old marking between cycles. Returns whether it has run out of work. */
+bool kgc_cycle_mark_old(struct kgc_collector *gc, const struct kgc_yield *yield);
+
+#endif /* KGC_CONTROL_CYCLE_H */

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/jiffies.h>
+#include <linux/ktime.h>
+#include <linux/sched.h>
+
+#include "control/collector.h"
+#include "control/cycle.h"
+#include "os/owner.h"
+
+/* A write can wait for the next tick. */
+#define URGENT_EVENTS	(BIT(KGC_EVENT_REAP) | BIT(KGC_EVENT_POOL) | BIT(KGC_EVENT_LIMITS))
+
+/*
+ * Metadata, page tables and the rest of the program take this share of the heap, the same
+ * again of any new memory, and at least this much.
+ */
+#define OVERHEAD_SHARE		16
+#define MIN_OVERHEAD		SZ_2M
+
+/* After a minor cycle, old marking is left alone for this share of the time that it took. */
+#define OLD_TURN_SHARE		2
+
+/* A full cycle should have marked the young generation in the time of this many minor ones. */
+#define YOUNG_MARKING_MINORS	2
+
+void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init)
+{
+	driver->soft_limit = init->soft_limit;
+	driver->trims_idle = !(init->flags & KGC_INIT_NO_IDLE_TRIM);
+	mutex_init(&driver->quiescence);
+	kgc_idle_init(&driver->idle);
+}
+
+void kgc_driver_set_soft_limit(struct kgc_collector *gc, size_t bytes)
+{
+	WRITE_ONCE(gc->driver.soft_limit, bytes);
+	kgc_events_post(&gc->heap.events, KGC_EVENT_LIMITS);
+}
+
+static void plan(struct kgc_collector *gc)
+{
+	size_t headroom = kgc_owner_headroom(gc->heap.owner);
+	size_t total = kgc_space_usable(&gc->heap.space) + headroom;
+	struct kgc_limits limits = {
+		.hard = kgc_space_mutator_limit(&gc->heap.space),
+		.soft = READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX,
+		.safe = total - min(total, (headroom + total) / OVERHEAD_SHARE + MIN_OVERHEAD),
+		.min = gc->heap.space.min_bytes,
+	};
+
+	kgc_policy_plan(&gc->policy, &limits);
+	kgc_pool_set_bounds(&gc->pool, gc->policy.goal, gc->policy.safe);
+}
+
+static bool has_urgent_work(struct kgc_collector *gc)
+{
+	return kgc_requests_are_waiting(&gc->requests) || kgc_pacer_cycle_is_due(&gc->pacer);
+}
+
+static void shrink_pool(struct kgc_collector *gc, size_t limit, bool may_stop)
+{
+	while (!(may_stop && has_urgent_work(gc)) && kgc_space_shrink(&gc->heap.space, limit))
+		cond_resched();
+}
+
+static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
+{
+	struct kgc_driver *driver = &gc->driver;
+	u64 now;
+
+	if (kgc_cycle_run(gc, cycle))
+		return;
+	now = ktime_get_ns();
+	cycle->outcome.period_ns = now - driver->cycle_end_ns;
+	driver->cycle_end_ns = now;
+	driver->old_turn_ns = !gc->marking.active[KGC_OLD] ? 0 :
+			      now + cycle->outcome.busy_ns / OLD_TURN_SHARE;
+	if (!cycle->outcome.full)
+		driver->minor_ns = cycle->outcome.busy_ns;
+	kgc_idle_note_cycle(&driver->idle);
+	kgc_policy_learn(&gc->policy, &cycle->outcome);
+	plan(gc);
+	kgc_events_note_progress(&gc->heap.events);
+}
+
+static bool nursery_is_short(void *arg)
+{
+	struct kgc_collector *gc = arg;
+	u64 now = ktime_get_ns();
+
+	/* The young part has to be marked in any case, so only want of room cuts that short. */
+	return now >= gc->driver.old_turn_ns &&
+	       kgc_policy_nursery_is_short(&gc->policy, kgc_space_used(&gc->heap.space),
+					   now >= gc->driver.young_marked_ns ?
+					   kgc_eden_handed(&gc->eden) : 0);
+}
+
+static void run_policy_cycle(struct kgc_collector *gc, bool full, bool was_due)
+{
+	const struct kgc_yield yield = { nursery_is_short, gc };
+	struct kgc_cycle cycle = {
+		.full = full,
+		.yield = &yield,
+		.compaction = full && gc->policy.pressed ? KGC_COMPACT_TIGHTLY : KGC_COMPACT_SPARSE,
+		.outcome.was_due = was_due,
+	};
+
+	gc->driver.young_marked_ns = ktime_get_ns() + YOUNG_MARKING_MINORS * gc->driver.minor_ns;
+	run_cycle(gc, &cycle);
+}
+
+static void run_due_cycle(struct kgc_collector *gc)
+{
+	run_policy_cycle(gc, gc->policy.wants_full && !gc->marking.active[KGC_OLD], true);
+}
+
+static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compaction compaction)
+{
+	struct kgc_cycle cycle = {
+		.full = full,
+		.compaction = compaction,
+		.last_resort = compaction == KGC_COMPACT_TIGHTLY &&
+			       atomic_read(&gc->pacer.stalled),
+	};
+
+	run_cycle(gc, &cycle);
+}
+
+static void run_request(struct kgc_collector *gc, enum kgc_request request)
+{
+	if (request == KGC_REQUEST_ROOM) {
+		run_due_cycle(gc);
+		return;
+	}
+	/* A marking that began before the request keeps what has died since. */
+	if (request >= KGC_REQUEST_FULL && gc->marking.active[KGC_OLD])
+		run_whole_cycle(gc, true, KGC_COMPACT_SPARSE);
+	run_whole_cycle(gc, request >= KGC_REQUEST_FULL,
+			request >= KGC_REQUEST_SQUEEZE ? KGC_COMPACT_TIGHTLY : KGC_COMPACT_SPARSE);
+	if (request < KGC_REQUEST_TRIM) {
+		shrink_pool(gc, gc->policy.keep, false);
+		return;
+	}
+
+	shrink_pool(gc, 0, false);
+	/* Only another marking frees the forwarding tables. */
+	if (gc->heap.tables[KGC_YOUNG].index || gc->heap.tables[KGC_OLD].index)
+		run_whole_cycle(gc, true, KGC_COMPACT_NOTHING);
+	shrink_pool(gc, 0, false);
+	kgc_chunks_shrink(&gc->heap.chunks);
+}
+
+/* Returns whether the program has written since the last call. */
+static bool watch_for_writes(struct kgc_collector *gc)
+{
+	struct kgc_phase phase = gc->heap.phase;
+
+	if (!kgc_events_take(&gc->heap.events, KGC_EVENT_WROTE) &&
+	    (phase.flags & KGC_THREAD_REPORT_WRITE))
+		return false;
+	phase.flags |= KGC_THREAD_REPORT_WRITE;
+	kgc_handshake(&gc->handshake, &phase, 0);
+	return true;
+}
+
+static void tidy(struct kgc_collector *gc, enum kgc_cause cause)
+{
+	size_t before = gc->policy.base;
+	u64 start = ktime_get_ns();
+
+	gc->log.cause = cause;
+	if (cause != KGC_CAUSE_IDLE || gc->driver.trims_idle)
+		run_request(gc, KGC_REQUEST_TRIM);
+	kgc_idle_note_tidy(&gc->driver.idle, before, gc->policy.base, ktime_get_ns() - start);
+}
+
+static void relieve(struct kgc_collector *gc)
+{
+	size_t before = gc->driver.pressed_at, after;
+
+	watch_for_writes(gc);
+	tidy(gc, KGC_CAUSE_PRESSURE);
+	/* What the program has allocated meanwhile counts only in the minimum heap. */
+	after = gc->heap.space.min_bytes ? kgc_space_committed(&gc->heap.space) :
+					   gc->policy.base;
+	kgc_pressure_answer(gc->heap.owner, kgc_idle_rest_ns(&gc->driver.idle, before, after));
+}
+
+static void serve(struct kgc_collector *gc)
+{
+	enum kgc_request request = kgc_requests_take(&gc->requests, &gc->log.cause);
+
+	if (request == KGC_REQUEST_RELIEVE)
+		relieve(gc);
+	else
+		run_request(gc, request);
+	kgc_requests_finish(&gc->requests);
+}
+
+static bool old_marking_must_wait(void *arg)
+{
+	struct kgc_collector *gc = arg;
+
+	return ktime_get_ns() >= gc->driver.old_turn_ns && has_urgent_work(gc);
+}
+
+/* Old marking gets a turn after every cycle, so that it ends however many there are. */
+static void collect(struct kgc_collector *gc)
+{
+	const struct kgc_yield yield = { old_marking_must_wait, gc };
+	bool marked = gc->marking.active[KGC_OLD] && kgc_cycle_mark_old(gc, &yield);
+
+	gc->log.cause = marked ? KGC_CAUSE_MARKED : KGC_CAUSE_ALLOCATION;
+	if (marked)
+		run_policy_cycle(gc, true, false);
+	else if (kgc_requests_are_waiting(&gc->requests))
+		serve(gc);
+	else if (!kgc_heap_error(&gc->heap))
+		run_due_cycle(gc);
+}
+
+static void tick(struct kgc_collector *gc)
+{
+	bool wrote = watch_for_writes(gc);
+
+	plan(gc);
+	if (kgc_idle_tick(&gc->driver.idle, wrote))
+		tidy(gc, KGC_CAUSE_IDLE);
+	else
+		shrink_pool(gc, gc->policy.keep, true);
+}
+
+static void apply_limits(struct kgc_collector *gc)
+{
+	plan(gc);
+	shrink_pool(gc, gc->policy.keep, false);
+	if (kgc_space_used(&gc->heap.space) > (READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX))
+		kgc_request(&gc->requests, KGC_REQUEST_SQUEEZE, KGC_CAUSE_SOFT_LIMIT);
+}
+
+static bool has_collecting(struct kgc_collector *gc)
+{
+	return has_urgent_work(gc) || gc->marking.active[KGC_OLD];
+}
+
+static bool is_wanted(struct kgc_collector *gc, unsigned long events)
+{
+	return kgc_heap_error(&gc->heap) || has_collecting(gc) ||
+	       (READ_ONCE(gc->heap.events.pending) & events);
+}
+
+/* Returns when the next tick is due. A tidy heap has none until the program writes. */
+static unsigned long rest(struct kgc_collector *gc, unsigned long next_tick)
+{
+	struct kgc_driver *driver = &gc->driver;
+
+	if (kgc_idle_is_tidy(&driver->idle)) {
+		wait_event_interruptible(gc->heap.events.driver_wait, is_wanted(gc, ~0UL));
+		kgc_idle_wake(&driver->idle);
+		return jiffies + KGC_TICK_SECONDS * HZ;
+	}
+	if (time_before(jiffies, next_tick))
+		wait_event_interruptible_timeout(gc->heap.events.driver_wait,
+						 is_wanted(gc, URGENT_EVENTS),
+						 max_t(long, next_tick - jiffies, 1));
+	return next_tick;
+}
+
+static void drive(void *arg)
+{
+	struct kgc_collector *gc = arg;
+	struct kgc_driver *driver = &gc->driver;
+	unsigned long next_tick = jiffies;
+
+	for (;;) {
+		next_tick = rest(gc, next_tick);
+		if (kgc_heap_error(&gc->heap))
+			break;
+		mutex_lock(&driver->quiescence);
+		kgc_pool_tend(&gc->pool);
+		if (kgc_events_take(&gc->heap.events, KGC_EVENT_LIMITS))
+			apply_limits(gc);
+		if (kgc_events_take(&gc->heap.events, KGC_EVENT_REAP))
+			kgc_handshake(&gc->handshake, &gc->heap.phase, 0);
+
+		WRITE_ONCE(gc->pacer.collecting, true);
+		if (has_collecting(gc))
+			collect(gc);
+		if (time_after_eq(jiffies, next_tick) && !kgc_heap_error(&gc->heap)) {
+			tick(gc);
+			next_tick = jiffies + KGC_TICK_SECONDS * HZ;
+		}
+		WRITE_ONCE(gc->pacer.collecting, false);
+		mutex_unlock(&driver->quiescence);
+	}
+	kgc_threads_arm_all(&gc->threads);
+}
+
+static bool ask_for_relief(void *arg)
+{
+	struct kgc_collector *gc = arg;
+	size_t committed = kgc_space_committed(&gc->heap.space);
+
+	/* This also keeps the driver asleep until a thread has attached. */
+	if (committed <= gc->heap.space.min_bytes)
+		return false;
+	gc->driver.pressed_at = committed;
+	kgc_request(&gc->requests, KGC_REQUEST_RELIEVE, KGC_CAUSE_PRESSURE);
+	return true;
+}
+
+int kgc_driver_start(struct kgc_collector *gc)
+{
+	if (kgc_pressure_watch(gc->heap.owner, ask_for_relief, gc))
+		return -ENOMEM;
+	plan(gc);
+	gc->driver.cycle_end_ns = ktime_get_ns();
+	/* It stays asleep, and so does not look at its own kthread, until a thread has attached. */
+	return kgc_workers_start(&gc->workers, drive, gc);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The driver: the kernel thread that decides what the collector does next, and does it. It
+ * runs the cycles that threads ask for and those that the policy finds due, and tidies an
+ * idle heap.
+ */
+#ifndef KGC_CONTROL_DRIVER_H
+#define KGC_CONTROL_DRIVER_H
+
+#include <linux/kgc.h>
+#include <linux/mutex.h>
+
+#include "control/idle.h"
+
+struct kgc_collector;
+
+/**
+ * struct kgc_driver - its state
+ * @trims_idle: Whether a heap that has gone quiet is tidied.
+ * @soft_limit: The owner's, or 0.
+ * @quiescence: Held while it works. Whoever else holds it can walk the heap.
+ * @cycle_end_ns: When the last cycle ended.
+ * @old_turn_ns: Until when old marking goes on even if a cycle is due.
+ * @minor_ns: How long the last minor cycle took.
+ * @young_marked_ns: By when a full cycle should have marked the young generation.
+ * @pressed_at: The memory that was committed when reclaim last asked for some.
+ * @idle: See idle.h.
+ */
+struct kgc_driver {
+	bool trims_idle;
+	size_t soft_limit;
+	struct mutex quiescence;	/* see above */
+	u64 cycle_end_ns;
+	u64 old_turn_ns;
+	u64 minor_ns;
+	u64 young_marked_ns;
+	size_t pressed_at;
+	struct kgc_idle idle;
+};
+
+void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init);
+int kgc_driver_start(struct kgc_collector *gc);
+void kgc_driver_set_soft_limit(struct kgc_collector *gc, size_t bytes);
+
+#endif /* KGC_CONTROL_DRIVER_H */

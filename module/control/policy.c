@@ -1,0 +1,211 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/kernel.h>
+#include <linux/minmax.h>
+#include <linux/sizes.h>
+
+#include "control/policy.h"
+
+/* A smaller nursery would spend more on handshakes than it saves in cache misses. */
+#define MIN_NURSERY		SZ_8M
+
+/* The nursery is at most this, plus this many times the data that has settled. */
+#define BASE_MAX_NURSERY	SZ_32M
+#define NURSERY_PER_SETTLED	2
+
+/* Even a full heap allocates this much between cycles, so that the program gets on. */
+#define MIN_TRIGGER		SZ_64K
+
+/* The nursery doubles while cycles take more than 1/8 of the time. */
+#define GROW_SHARE		8
+
+/* Below 1/32 it shrinks, by only an eighth so that one quiet cycle does not undo it. */
+#define SHRINK_SHARE		32
+#define SHRINK_STEP		8
+
+/* Objects count as long-lived if more than this much of them survives a cycle. */
+#define LONG_LIVED_PERCENT	75
+
+/* Fewer aged bytes than this say nothing about how long survivors live. */
+#define MIN_AGED_BYTES		SZ_1M
+
+/* After survivors have proved long-lived, how many cycles pass until that is tested again. */
+#define PROMOTING_CYCLES	15
+
+/* After this many, the next minor cycle is expected to free nothing either. */
+#define FAILED_MINORS		3
+
+/* A full cycle has paid if it freed this share of what was young. */
+#define PAYING_SHARE		2
+
+/* The runway covers twice the last cycle's allocation, and forgets a quarter with each. */
+#define RUNWAY_MARGIN		2
+#define RUNWAY_DECAY		4
+
+/* A cycle starts within these parts of the room, however long or short its runway is. */
+#define EARLIEST_PERCENT	25
+#define LATEST_PERCENT		60
+
+/* Past a limit that is not hard, there is still this share of what is in use to work in. */
+#define WORKING_SHARE		8
+
+/* And a thread may always take this share of the settled data on top of it. */
+#define LEAST_SHARE		32
+
+/* Both of those are at least two of the largest regions. */
+#define MIN_WORKING_BYTES	SZ_2M
+
+/* The old generation may double, or grow by this much if it is small, before a full cycle. */
+#define MIN_OLD_GROWTH		SZ_8M
+
+/* It gets this share of the room or of the minimum heap, and the nursery the other. */
+#define GENERATION_SHARE	2
+
+/* The heap may hold a nursery, a second that fills during a full cycle, and a third to free it. */
+#define SPAN_NURSERIES		3
+#define SPAN_SLACK		SZ_16M
+
+/* Pacing covers this last share of the room that is left when a cycle starts. */
+#define BRAKE_SHARE		3
+
+/* Room is short when it does not cover the nursery and this many cycles' runway. */
+#define CORNERED_RUNWAYS	2
+
+/* Within this share of a soft limit, compaction is tight. */
+#define PRESSED_SHARE		8
+
+/* A pacing step pays for at least a page, and at most the smallest region. */
+#define MIN_ALLOWANCE		SZ_4K
+#define MAX_ALLOWANCE		SZ_256K
+
+static size_t percent(size_t bytes, unsigned int part)
+{
+	return mult_frac(bytes, part, 100);
+}
+
+static size_t above(size_t a, size_t b)
+{
+	return a > b ? a - b : 0;
+}
+
+void kgc_policy_init(struct kgc_policy *policy)
+{
+	*policy = (struct kgc_policy){ .nursery = MIN_NURSERY, .tenure = 1 };
+}
+
+static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *outcome)
+{
+	size_t nursery = policy->nursery;
+
+	if (outcome->was_due && !outcome->full) {
+		if (outcome->busy_ns > outcome->period_ns / GROW_SHARE)
+			nursery *= 2;
+		else if (outcome->busy_ns < outcome->period_ns / SHRINK_SHARE)
+			nursery -= nursery / SHRINK_STEP;
+	}
+	policy->nursery = clamp_t(size_t, nursery, MIN_NURSERY,
+				  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled);
+}
+
+/* Keeping survivors young pays only if some of them die there. */
+static void choose_tenure(struct kgc_policy *policy, const struct kgc_outcome *outcome)
+{
+	const struct kgc_survival *survival = &outcome->survival;
+
+	if (policy->promoting)
+		policy->promoting--;
+	else if (outcome->was_due && survival->aged >= MIN_AGED_BYTES &&
+		 survival->aged_survived > percent(survival->aged, LONG_LIVED_PERCENT))
+		policy->promoting = PROMOTING_CYCLES;
+	policy->tenure = !policy->promoting;
+}
+
+static void count_failures(struct kgc_policy *policy, const struct kgc_outcome *outcome)
+{
+	if (!outcome->was_due)
+		return;
+	if (outcome->survival.survived <= percent(outcome->survival.young, LONG_LIVED_PERCENT))
+		policy->failed_minors = 0;
+	else if (policy->failed_minors < FAILED_MINORS)
+		policy->failed_minors++;
+}
+
+void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outcome)
+{
+	if (outcome->full) {
+		policy->full_paid = outcome->base <
+				    policy->base + outcome->survival.young / PAYING_SHARE;
+		policy->settled = outcome->base;
+	}
+	policy->base = outcome->base;
+	policy->old = outcome->old;
+	if (!outcome->full || policy->cornered)
+		policy->runway = max(policy->runway - policy->runway / RUNWAY_DECAY,
+				     RUNWAY_MARGIN * outcome->allocated +
+				     outcome->survival.survived);
+	count_failures(policy, outcome);
+	size_nursery(policy, outcome);
+	choose_tenure(policy, outcome);
+}
+
+/* A limit that is not hard gives way to what is in use, with a little room to work in. */
+static size_t ceiling_for(const struct kgc_limits *limits, size_t used)
+{
+	return min(limits->hard, max(min(limits->soft, limits->safe),
+				     used + used / WORKING_SHARE + MIN_WORKING_BYTES));
+}
+
+void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
+{
+	size_t base = policy->base, settled = policy->settled;
+	size_t room = above(ceiling_for(limits, base), base);
+	size_t old_room = above(ceiling_for(limits, settled), settled);
+	size_t old_growth = max(settled + MIN_OLD_GROWTH,
+				above(limits->min, settled) / GENERATION_SHARE);
+	size_t trigger = clamp(above(room, policy->runway), percent(room, EARLIEST_PERCENT),
+			       percent(room, LATEST_PERCENT));
+	size_t spare = above(limits->min, base);
+	size_t span;
+
+	trigger = max_t(size_t, min(trigger, max(policy->nursery, spare / GENERATION_SHARE)),
+			MIN_TRIGGER);
+	span = min(room, max(SPAN_NURSERIES * trigger + SPAN_SLACK, spare));
+
+	WRITE_ONCE(policy->trigger, trigger);
+	WRITE_ONCE(policy->goal, base + span);
+	WRITE_ONCE(policy->brake, above(span, trigger) / BRAKE_SHARE + 1);
+	WRITE_ONCE(policy->least, settled + settled / LEAST_SHARE + MIN_WORKING_BYTES);
+	WRITE_ONCE(policy->safe, max(limits->safe, policy->least));
+	policy->keep = min3(base + span, base + trigger + max(trigger, policy->runway),
+			    min(limits->soft, limits->safe));
+	/* A minor cycle that frees nothing would use up the room that a full one needs. */
+	policy->cornered = policy->failed_minors == FAILED_MINORS && policy->full_paid &&
+			   room < trigger + CORNERED_RUNWAYS * policy->runway;
+	policy->wants_full = policy->cornered ||
+			     policy->old >= settled + min(old_growth, old_room / GENERATION_SHARE);
+	policy->pressed = base >
+			  min(limits->soft, limits->safe) / PRESSED_SHARE * (PRESSED_SHARE - 1);
+}
+
+size_t kgc_policy_safe(const struct kgc_policy *policy, size_t useless)
+{
+	size_t least = READ_ONCE(policy->least);
+
+	return max(above(READ_ONCE(policy->safe), useless), least);
+}
+
+size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used)
+{
+	size_t left = above(READ_ONCE(policy->goal), used);
+	size_t brake = READ_ONCE(policy->brake);
+
+	if (left >= brake)
+		return SIZE_MAX;
+	/* It halves at even steps, since programs allocate at rates that differ a hundredfold. */
+	return MIN_ALLOWANCE << left * (ilog2(MAX_ALLOWANCE / MIN_ALLOWANCE) + 1) / brake;
+}
+
+bool kgc_policy_nursery_is_short(const struct kgc_policy *policy, size_t used, size_t allocated)
+{
+	return !policy->cornered &&
+	       (allocated >= policy->trigger || used + policy->brake >= policy->goal);
+}

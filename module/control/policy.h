@@ -1,0 +1,103 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The policy: when to collect, what, and how large to let the heap grow. It deals
+ * in numbers only. Sizes are of committed memory unless they are called live.
+ */
+#ifndef KGC_CONTROL_POLICY_H
+#define KGC_CONTROL_POLICY_H
+
+#include "relocate/select.h"
+
+/**
+ * struct kgc_limits - what the heap has to stay within
+ * @hard: The owner's threads cannot bring more into use.
+ * @soft: The owner would like it to use no more; SIZE_MAX if it has not said.
+ * @safe: With more, its cgroup or the machine would be short.
+ * @min: It holds this much in any case, and so may as well use it.
+ */
+struct kgc_limits {
+	size_t hard;
+	size_t soft;
+	size_t safe;
+	size_t min;
+};
+
+/**
+ * struct kgc_outcome - what a cycle found
+ * @full: It collected both generations.
+ * @was_due: Allocation started it, so its timing says something about the program.
+ * @base: The memory in use after it, without what was allocated meanwhile.
+ * @old: The part of that in the old generation.
+ * @allocated: What was allocated meanwhile.
+ * @survival: What became of the young generation.
+ * @busy_ns: How long it took.
+ * @period_ns: The time since the end of the cycle before.
+ */
+struct kgc_outcome {
+	bool full;
+	bool was_due;
+	size_t base;
+	size_t old;
+	size_t allocated;
+	struct kgc_survival survival;
+	u64 busy_ns;
+	u64 period_ns;
+};
+
+/**
+ * struct kgc_policy - what has been learnt, and the plan
+ * @base: See &struct kgc_outcome; from the last cycle.
+ * @old: Likewise.
+ * @settled: @base after the last full cycle.
+ * @nursery: The allocation between cycles that keeps their cost in proportion.
+ * @runway: What a cycle needs while it runs, for allocation and copies.
+ * @failed_minors: Due cycles in a row, up to a few, that most young objects survived.
+ * @full_paid: The last full cycle freed at least half as much as was young.
+ * @promoting: For how many more cycles survivors are promoted at once.
+ * @tenure: The age at which they are.
+ * @trigger: Start a cycle after this much allocation. Read by any thread, as are
+ *	@goal, @brake, @safe and @least.
+ * @goal: The memory in use that pacing tries to stay below.
+ * @brake: How far below that it sets in.
+ * @safe: A thread stalls before it takes the heap past this.
+ * @least: The lowest that @safe may be, so that the program gets on.
+ * @keep: Return free memory beyond this total.
+ * @wants_full: The next cycle should be a full one.
+ * @cornered: It is the only way to make room, and so should not stop for the nursery.
+ * @pressed: It should compact tightly.
+ */
+struct kgc_policy {
+	size_t base;
+	size_t old;
+	size_t settled;
+	size_t nursery;
+	size_t runway;
+	unsigned int failed_minors;
+	bool full_paid;
+	unsigned int promoting;
+	u8 tenure;
+	size_t trigger;
+	size_t goal;
+	size_t brake;
+	size_t safe;
+	size_t least;
+	size_t keep;
+	bool wants_full;
+	bool cornered;
+	bool pressed;
+};
+
+void kgc_policy_init(struct kgc_policy *policy);
+void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outcome);
+void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits);
+
+/* &kgc_policy.safe, for an allocation that cannot use @useless of the free memory. */
+size_t kgc_policy_safe(const struct kgc_policy *policy, size_t useless);
+
+/* How much a thread may allocate for each pacing step; SIZE_MAX if it needs none. */
+size_t kgc_policy_allowance(const struct kgc_policy *policy, size_t used);
+
+/* Whether a full cycle should stop to free the nursery. */
+bool kgc_policy_nursery_is_short(const struct kgc_policy *policy, size_t used, size_t allocated);
+
+#endif /* KGC_CONTROL_POLICY_H */

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "mutator/abandon.h"
+#include "mutator/frames.h"
+
+/*
+ * A thread that makes no system call is in other code once this many looks in a row have
+ * found no frame, with a tick of user time before each. A barrier takes microseconds.
+ */
+#define COMPUTING_LOOKS		16
+
+struct frame_search {
+	struct kgc_owner *owner;
+	bool found;
+};
+
+static void seek_frame(void *arg, u64 address, const u64 *words, size_t count)
+{
+	struct frame_search *search = arg;
+	u64 frame[KGC_FRAME_WORDS];
+	size_t i;
+
+	for (i = 0; i < count && !search->found; i++)
+		if ((u32)READ_ONCE(words[i]) == KGC_FRAME_MAGIC)
+			search->found = kgc_signal_frame_read(search->owner,
+							      address + i * sizeof(*words), frame);
+}
+
+bool kgc_thread_has_abandoned(struct kgc_thread *thread, struct kgc_stacks *stacks,
+			      struct kgc_snapshot *snapshot)
+{
+	struct frame_search search = { stacks->heap->owner };
+	int err;
+
+	lockdep_assert_held(&thread->lock);
+	if (READ_ONCE(thread->block->busy) != KGC_BUSY_ABANDONABLE ||
+	    !kgc_task_snapshot_begin(thread->task, snapshot, true))
+		return false;
+	kgc_delay_point(KGC_PER_STEP);
+	err = kgc_stacks_read_thread(stacks, thread, snapshot->sp, snapshot->signal_stack_end,
+				     seek_frame, &search);
+	/* Model: abandon. */
+	if (!kgc_task_snapshot_end(thread->task, snapshot) || err || search.found ||
+	    (!snapshot->in_syscall && snapshot->signal_pending)) {
+		thread->frameless_looks = 0;
+		return false;
+	}
+	thread->frameless_looks += snapshot->user_ns != thread->user_ns;
+	thread->user_ns = snapshot->user_ns;
+	return snapshot->in_syscall || thread->frameless_looks > COMPUTING_LOOKS;
+}

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/jiffies.h>
+#include <linux/ktime.h>
+#include <linux/sched.h>
+#include <linux/smp.h>
+
+#include "mutator/abandon.h"
+#include "mutator/handshake.h"
+#include "mutator/thread_roots.h"
+#include "mutator/tlab.h"
+#include "os/trace.h"
+
+/* A running thread traps well within this, and then need not wake the driver. */
+#define SPIN_NS		(15 * NSEC_PER_USEC)
+
+/* A thread that has run this long without a helper gets its CPU taken for a moment. */
+#define INSIST_NS	(200 * NSEC_PER_USEC)
+
+/* A thread that is still busy after this long may have jumped out of its barrier. */
+#define SUSPECT_NS	(2 * NSEC_PER_MSEC)
+
+/* A thread counts as running if it called a helper within this many rounds. */
+#define RECENT_ROUNDS	4
+
+/* Between attempts the driver sleeps for a share of what it has waited so far. */
+#define PAUSE_SHARE	4
+#define MIN_PAUSE_NS	(50 * NSEC_PER_USEC)
+#define MAX_PAUSE_NS	(250 * NSEC_PER_MSEC)
+
+/* After this long, the thread that holds the round up is named. */
+#define WATCHDOG_NS	NSEC_PER_SEC
+
+/* How long to give reclaim when there is no memory to swap a range's page in. */
+#define RESCAN_JIFFIES	(HZ / 50)
+
+void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
+			struct kgc_satb *satb, struct kgc_stacks *stacks,
+			struct kgc_workers *workers)
+{
+	handshake->heap = threads->heap;
+	handshake->threads = threads;
+	handshake->satb = satb;
+	handshake->stacks = stacks;
+	handshake->workers = workers;
+	init_waitqueue_head(&handshake->wait);
+}
+
+void kgc_handshake_wake(struct kgc_handshake *handshake)
+{
+	wake_up_all(&handshake->wait);
+}
+
+/* The part of an answer that follows the roots. */
+static int finish_answer(struct kgc_handshake *handshake, struct kgc_thread *thread, bool retire)
+{
+	int err = kgc_satb_take_buffer(handshake->satb, thread);
+
+	if (err)
+		return err;
+	if (retire)
+		kgc_tlab_retire(thread);
+	kgc_delay_point(KGC_PER_STEP);
+	/* The handshake cannot end, and so its number cannot change, before the next line. */
+	WRITE_ONCE(thread->answered, handshake->threads->sequence);
+	/*
+	 * Fully ordered. Pairs with the acquire in all_answered().
+	 * Litmus: all_answered, sleeper.
+	 */
+	if (atomic_dec_and_test(&handshake->unanswered) && wq_has_sleeper(&handshake->wait))
+		kgc_handshake_wake(handshake);
+	return 0;
+}
+
+static int answer_own(struct kgc_handshake *handshake, struct kgc_thread *thread)
+{
+	unsigned int question = handshake->question;
+	int err = 0;
+
+	if (question & KGC_ASK_ROOTS)
+		err = kgc_thread_scan_own_roots(thread, handshake->stacks);
+	return err ?: finish_answer(handshake, thread, question & KGC_ASK_TLAB);
+}
+
+int kgc_thread_enter(struct kgc_handshake *handshake, struct kgc_thread *thread)
+{
+	struct kgc_heap *heap = handshake->heap;
+	u64 start = 0;
+	int err = 0;
+
+	if (!mutex_trylock(&thread->lock)) {
+		start = ktime_get_ns();
+		if (mutex_lock_killable(&thread->lock))
+			return -EINTR;
+	}
+	WRITE_ONCE(thread->cpu, raw_smp_processor_id());
+	if (READ_ONCE(thread->armed)) {
+		start = start ?: ktime_get_ns();
+		while (!err && !kgc_thread_adopt(thread))
+			err = kgc_heap_error(heap) ?: answer_own(handshake, thread);
+	}
+	if (start)
+		kgc_count(heap, delay, answer_delays, ktime_get_ns() - start);
+
+	err = err ?: kgc_heap_error(heap);
+	if (err)
+		kgc_thread_leave(thread);
+	return err;
+}
+
+static bool is_quiet(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
+{
+	if (!kgc_thread_is_quiet(thread) && waited > SUSPECT_NS)
+		thread->quiet = kgc_thread_has_abandoned(thread, handshake->stacks,
+							 &handshake->snapshot);
+	return thread->quiet;
+}
+
+static void answer_for(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
+{
+	unsigned int question = handshake->question;
+
+	if (kgc_task_gone(thread->task, handshake->heap->owner)) {
+		thread->gone = !finish_answer(handshake, thread, true);
+		return;
+	}
+	if (!is_quiet(handshake, thread, waited))
+		return;
+	if ((question & KGC_ASK_ROOTS) &&
+	    !kgc_thread_scan_roots(thread, handshake->stacks, &handshake->snapshot,
+				   waited > INSIST_NS))
+		return;
+	if (!finish_answer(handshake, thread, question & KGC_ASK_TLAB))
+		kgc_count(handshake->heap, add, answers_by_kernel, 1);
+}
+
+/* Returns whether the thread has answered, one way or the other. */
+static bool try_thread(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
+{
+	u64 sequence = handshake->threads->sequence;
+
+	if (READ_ONCE(thread->answered) != sequence && mutex_trylock(&thread->lock)) {
+		if (thread->answered != sequence)
+			answer_for(handshake, thread, waited);
+		mutex_unlock(&thread->lock);
+	}
+	return READ_ONCE(thread->answered) == sequence;
+}
+
+static bool all_answered(struct kgc_handshake *handshake)
+{
+	/* Pairs with the decrement in finish_answer(). Litmus: all_answered. */
+	return !atomic_read_acquire(&handshake->unanswered);
+}
+
+static bool is_over(struct kgc_handshake *handshake)
+{
+	return all_answered(handshake) || kgc_heap_error(handshake->heap);
+}
+
+/* Arms every thread. Returns how many were running, as far as their last adoption tells. */
+static unsigned int begin(struct kgc_handshake *handshake, const struct kgc_phase *phase,
+			  unsigned int question, struct list_head *pending)
+{
+	struct cpumask *busy_cpus = &handshake->workers->busy_cpus;
+	struct kgc_threads *threads = handshake->threads;
+	struct kgc_heap *heap = handshake->heap;
+	struct kgc_thread *thread;
+	unsigned int running = 0;
+
+	cpumask_clear(busy_cpus);
+	mutex_lock(&threads->lock);
+	/* A weak load reads the colours without this lock, in the steps that keep them. */
+	if (heap->phase.colours != phase->colours)
+		heap->phase.colours = phase->colours;
+	heap->phase.log_mask = phase->log_mask;
+	heap->phase.flags = phase->flags | (question & KGC_ASK_ROOTS ? KGC_THREAD_ASK_STACK : 0);
+	heap->phase.card_table = phase->card_table;
+	handshake->question = question;
+	WRITE_ONCE(threads->sequence, threads->sequence + 1);
+	atomic_set(&handshake->unanswered, threads->count);
+	list_for_each_entry(thread, &threads->all, link) {
+		if (threads->sequence - thread->adopted <= RECENT_ROUNDS &&
+		    !READ_ONCE(thread->waiting)) {
+			cpumask_set_cpu(READ_ONCE(thread->cpu), busy_cpus);
+			running++;
+		}
+		kgc_delay_point(KGC_PER_STEP);
+		WRITE_ONCE(thread->block->newest_colours, phase->colours);
+		kgc_thread_arm(thread);
+		list_add_tail(&thread->pending, pending);
+	}
+	mutex_unlock(&threads->lock);
+	return running;
+}
+
+static void try_pending(struct kgc_handshake *handshake, struct list_head *pending, u64 waited)
+{
+	struct kgc_thread *thread, *next;
+
+	list_for_each_entry_safe(thread, next, pending, pending) {
+		if (kgc_heap_error(handshake->heap))
+			return;
+		if (try_thread(handshake, thread, waited)) {
+			list_del(&thread->pending);
+			if (thread->gone)
+				kgc_thread_remove(thread);
+		}
+		cond_resched();
+	}
+}
+
+static void report_slow_thread(struct kgc_heap *heap, struct kgc_thread *thread)
+{
+	int id = kgc_task_id(thread->task);
+	char message[96];
+
+	snprintf(message, sizeof(message), "thread %d holds up a cycle: %s", id,
+		 READ_ONCE(thread->block->busy) ? "it has stopped inside a helper" :
+						  "its stack cannot be scanned");
+	kgc_owner_log(heap->owner, message);
+	kgc_count(heap, set, slow_thread, id);
+	kgc_count(heap, add, slow_handshakes, 1);
+}
+
+/* Returns how long it took. */
+static u64 await_answers(struct kgc_handshake *handshake, struct list_head *pending, u64 start)
+{
+	bool reported = false;
+	u64 waited = 0;
+
+	for (;;) {
+		u64 pause;
+
+		try_pending(handshake, pending, waited);
+		waited = ktime_get_ns() - start;
+		if (is_over(handshake))
+			return waited;
+		if (waited > WATCHDOG_NS && !reported && !list_empty(pending)) {
+			report_slow_thread(handshake->heap,
+					   list_first_entry(pending, struct kgc_thread, pending));
+			reported = true;
+		}
+		pause = clamp_t(u64, waited / PAUSE_SHARE, MIN_PAUSE_NS, MAX_PAUSE_NS);
+		wait_event_interruptible_hrtimeout(handshake->wait, is_over(handshake),
+						   ns_to_ktime(pause));
+	}
+}
+
+static void run_round(struct kgc_handshake *handshake, const struct kgc_phase *phase,
+		      unsigned int question)
+{
+	struct kgc_heap *heap = handshake->heap;
+	u64 waited, start = ktime_get_ns();
+	unsigned int running;
+	LIST_HEAD(pending);
+
+	kgc_delay_point(KGC_PER_STEP);
+	running = begin(handshake, phase, question, &pending);
+	while (running && !all_answered(handshake) && ktime_get_ns() - start < SPIN_NS)
+		cpu_relax();
+	waited = await_answers(handshake, &pending, start);
+
+	trace_kgc_handshake(heap->owner, handshake->threads->sequence, question & KGC_ASK_ROOTS,
+			    waited);
+	kgc_count(heap, add, handshakes, 1);
+	kgc_count(heap, add, handshake_ns, waited);
+	kgc_count(heap, raise, handshake_max_ns, waited);
+	kgc_delay_point(KGC_PER_STEP);
+	kgc_workers_place(handshake->workers, running);
+}
+
+/* A range that can never be read fails the heap, so this does not go on for ever. */
+static void scan_unentered_ranges(struct kgc_handshake *handshake)
+{
+	unsigned long id = 0;
+
+	while (kgc_stacks_scan_rest(handshake->stacks, &id) && !kgc_heap_error(handshake->heap))
+		wait_event_interruptible_timeout(handshake->wait, kgc_heap_error(handshake->heap),
+						 RESCAN_JIFFIES);
+}
+
+int kgc_handshake(struct kgc_handshake *handshake, const struct kgc_phase *phase,
+		  unsigned int question)
+{
+	if (kgc_heap_error(handshake->heap))
+		return kgc_heap_error(handshake->heap);
+	if (question & KGC_ASK_ROOTS)
+		kgc_stacks_set_scanning(handshake->stacks, handshake->threads->sequence + 1);
+	run_round(handshake, phase, question);
+	if (question & KGC_ASK_ROOTS) {
+		scan_unentered_ranges(handshake);
+		kgc_stacks_set_scanning(handshake->stacks, 0);
+	}
+	return kgc_heap_error(handshake->heap);
+}

@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Handshakes: every thread, one at a time, leaves the old phase at a point where
+ * it is in no barrier, and hands in its SATB buffer.
+ *
+ * A thread that is calling helpers traps and answers for itself. For any other
+ * the driver answers; that thread stays armed, and adopts the phase when it next
+ * calls a helper. Only the driver begins a handshake, and it waits for the end.
+ */
+#ifndef KGC_MUTATOR_HANDSHAKE_H
+#define KGC_MUTATOR_HANDSHAKE_H
+
+#include "base/workers.h"
+#include "mutator/satb.h"
+#include "mutator/stacks.h"
+#include "os/task.h"
+
+enum kgc_question {
+	KGC_ASK_ROOTS = 1 << 0,		/* note the roots of every thread and every range */
+	KGC_ASK_TLAB = 1 << 1,		/* retire every TLAB */
+};
+
+/**
+ * struct kgc_handshake - the newest round
+ * @heap: The heap.
+ * @threads: Who has to answer.
+ * @satb: Takes their SATB buffers.
+ * @stacks: Takes their roots.
+ * @workers: Are placed according to where the threads were seen.
+ * @question: &enum kgc_question. Changes with &kgc_threads.sequence.
+ * @unanswered: The threads that are still to answer.
+ * @wait: For the driver.
+ * @snapshot: The driver's scratch space.
+ */
+struct kgc_handshake {
+	struct kgc_heap *heap;
+	struct kgc_threads *threads;
+	struct kgc_satb *satb;
+	struct kgc_stacks *stacks;
+	struct kgc_workers *workers;
+	unsigned int question;
+	atomic_t unanswered;
+	wait_queue_head_t wait;
+	struct kgc_snapshot snapshot;
+};
+
+void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
+			struct kgc_satb *satb, struct kgc_stacks *stacks,
+			struct kgc_workers *workers);
+void kgc_handshake_wake(struct kgc_handshake *handshake);
+
+/* Hands @phase to the threads. Returns when all have answered, or with the heap's error. */
+int kgc_handshake(struct kgc_handshake *handshake, const struct kgc_phase *phase,
+		  unsigned int question);
+
+/*
+ * The calling thread takes its lock, and answers and adopts until it is up to
+ * date. After an error it does not hold the lock.
+ */
+int kgc_thread_enter(struct kgc_handshake *handshake, struct kgc_thread *thread);
+
+/* From here on the driver may answer for the thread. Precedes every long wait. */
+static inline void kgc_thread_leave(struct kgc_thread *thread)
+{
+	mutex_unlock(&thread->lock);
+}
+
+#endif /* KGC_MUTATOR_HANDSHAKE_H */

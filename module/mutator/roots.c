@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/sched.h>
+
+#include "mutator/roots.h"
+#include "os/task.h"
+
+/* A struct with slots counts as an array from this size, since it may have one in it. */
+#define MIN_ARRAY_BYTES		64
+
+/* An array without slots, up to this size, costs too little to be worth doubting. */
+#define SMALL_ARRAY_BYTES	SZ_4K
+
+/* The offsets of an object's payload and of its end, or zeroes for no object. */
+struct extent {
+	unsigned long payload;
+	unsigned long end;
+};
+
+void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_pins *pins)
+{
+	roots->heap = heap;
+	roots->pins = pins;
+	kgc_worklist_init(&roots->noted);
+}
+
+void kgc_roots_destroy(struct kgc_roots *roots)
+{
+	kgc_worklist_empty(&roots->heap->chunks, &roots->noted);
+}
+
+void kgc_roots_learn_pointer_guard(struct kgc_roots *roots)
+{
+	u64 guard = kgc_task_pointer_guard();
+
+	if (guard)
+		WRITE_ONCE(roots->pointer_guard, guard);
+}
+
+/* Whether to visit the object at @at for a sum with @flags that leads to the byte at @byte. */
+static bool is_credible(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
+			const struct kgc_region *region, unsigned long at, unsigned long byte,
+			u64 flags)
+{
+	u64 header = READ_ONCE(*kgc_region_word(region, at));
+	const struct kgc_type_info *type = kgc_types_get(&heap->types, kgc_header_type(header));
+	size_t payload = kgc_header_payload(header, region->large);
+	long index = byte + 1 - (at + KGC_HEADER_BYTES);
+
+	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
+	if (!type || (type->nr_runs && !type->element_bytes && payload < MIN_ARRAY_BYTES))
+		return false;
+	if (visitor->trust == KGC_TRUST_ALL)
+		return true;
+	if ((flags & KGC_ROOT_APART) && (flags & KGC_ROOT_FROM_START))
+		return false;
+	/* A loop's bound tends to lead to an end of its array. */
+	if (!index || index == payload)
+		return true;
+	if (flags & KGC_ROOT_APART)
+		return false;
+	if (!type->nr_runs && payload <= SMALL_ARRAY_BYTES)
+		return true;
+	return !(flags & KGC_ROOT_FROM_START) && visitor->trust == KGC_TRUST_LIKELY;
+}
+
+/* Visits the object that holds the byte at @offset, for @root. Returns where it lies. */
+static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
+			      unsigned long offset, unsigned long root, u64 flags)
+{
+	struct kgc_region *region = kgc_space_holder(&heap->space, offset);
+	unsigned long at = KGC_NO_OBJECT;
+
+	if (region && visitor->wants(visitor->arg, region))
+		at = kgc_region_find(region, offset - region->offset);
+	if (at == KGC_NO_OBJECT)
+		return (struct extent){};
+	if (!flags || is_credible(heap, visitor, region, at, root - region->offset, flags))
+		visitor->visit(visitor->arg, region, at);
+	return (struct extent){ region->offset + at + KGC_HEADER_BYTES,
+				region->offset + at + kgc_region_object_bytes(region, at) };
+}
+
+/*
+ * A loop may count from an element or two before its array, so a root also counts for the
+ * objects that begin just after it. A sum reaches no further than their header, and a
+ * word that looks like a plain pointer no further than the smallest object.
+ */
+static void visit_root(struct kgc_heap *heap, const struct kgc_root_visitor *visitor, u64 root)
+{
+	unsigned long offset = root & KGC_ROOT_OFFSET;
+	u64 flags = root & ~KGC_ROOT_OFFSET;
+	struct extent found = visit_at(heap, visitor, offset, offset, flags);
+	size_t ahead, reach = flags ? KGC_HEADER_BYTES : KGC_LOOK_AHEAD_BYTES;
+
+	if (!flags && found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
+		reach = KGC_MIN_OBJECT_BYTES;
+		flags = KGC_ROOT_FROM_START;
+	}
+	for (ahead = KGC_HEADER_BYTES; ahead <= reach; ahead *= 2)
+		if (offset + ahead >= found.end)
+			found = visit_at(heap, visitor, offset + ahead, offset, flags | KGC_ROOT_SUM);
+}
+
+static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_visitor *visitor)
+{
+	struct kgc_region *region;
+	unsigned long index, at;
+	size_t bytes;
+
+	kgc_for_each_region(&heap->space, region, index) {
+		if (!READ_ONCE(region->all_roots))
+			continue;
+		WRITE_ONCE(region->all_roots, false);
+		if (visitor->wants(visitor->arg, region))
+			kgc_for_each_object(region, at, bytes)
+				visitor->visit(visitor->arg, region, at);
+		cond_resched();
+	}
+}
+
+void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+{
+	struct kgc_heap *heap = roots->heap;
+	u64 batch[KGC_ROOT_BATCH];
+	size_t count;
+
+	while (!kgc_heap_error(heap) &&
+	       (count = kgc_worklist_take(&heap->chunks, &roots->noted, batch, KGC_ROOT_BATCH))) {
+		while (count--)
+			visit_root(heap, visitor, batch[count]);
+		cond_resched();
+	}
+	visit_flagged_regions(heap, visitor);
+}
+
+void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+{
+	unsigned long offset;
+
+	for (offset = 0; !kgc_heap_error(roots->heap) && kgc_pins_find(roots->pins, &offset);
+	     offset += KGC_WORD_BYTES) {
+		visit_at(roots->heap, visitor, offset, offset, 0);
+		cond_resched();
+	}
+}

@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The roots: words from stacks and registers, and the pins.
+ *
+ * An answer to a handshake only notes the words that point into the heap. The driver finds
+ * their objects afterwards, when every TLAB has been retired and can be walked. A word counts
+ * for the object that holds the byte before it, which covers its start, its inside and one
+ * past its end. conservative.h has the addresses that are recovered from two words.
+ */
+#ifndef KGC_MUTATOR_ROOTS_H
+#define KGC_MUTATOR_ROOTS_H
+
+#include "mutator/pins.h"
+
+/*
+ * A noted root is the heap offset of the byte before the address, with these on top. A word
+ * as it stands has none, and nor has a sum of two registers of interrupted code.
+ */
+#define KGC_ROOT_SUM		BIT_ULL(63)
+#define KGC_ROOT_FROM_START	BIT_ULL(62)	/* its base looks like a plain pointer */
+#define KGC_ROOT_APART		BIT_ULL(61)	/* its words are not in neighbouring frames */
+#define KGC_ROOT_OFFSET		(BIT_ULL(61) - 1)
+
+/* How far before an array a loop's pointer may be: an unrolled step of four vectors. */
+#define KGC_LOOK_AHEAD_BYTES	64
+
+#define KGC_ROOT_BATCH		32
+
+/**
+ * struct kgc_roots - a heap's roots
+ * @heap: The heap.
+ * @pins: Its pins.
+ * @pointer_guard: See kgc_task_pointer_guard(). Any thread may set it.
+ * @noted: What the handshake in progress has found.
+ */
+struct kgc_roots {
+	struct kgc_heap *heap;
+	struct kgc_pins *pins;
+	u64 pointer_guard;
+	struct kgc_worklist noted;
+};
+
+/* How much is asked of an address that was recovered from a sum, if it leads to an array. */
+enum kgc_trust {
+	KGC_TRUST_LIKELY,	/* to keep it alive */
+	KGC_TRUST_CHEAP,	/* the same, when an accident would cost an allocation its memory */
+	KGC_TRUST_ALL,		/* to hold it in place */
+};
+
+/**
+ * struct kgc_root_visitor - what to do with roots
+ * @wants: Whether those in @region matter.
+ * @visit: Called for the valid object at @at, perhaps more than once.
+ * @arg: For both.
+ * @trust: Which recovered addresses count.
+ */
+struct kgc_root_visitor {
+	bool (*wants)(void *arg, const struct kgc_region *region);
+	void (*visit)(void *arg, struct kgc_region *region, unsigned long at);
+	void *arg;
+	enum kgc_trust trust;
+};
+
+void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_pins *pins);
+void kgc_roots_destroy(struct kgc_roots *roots);
+
+/* Learns from the calling thread how its C library scrambles registers. */
+void kgc_roots_learn_pointer_guard(struct kgc_roots *roots);
+
+/* Visits and forgets the roots that have been noted. */
+void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
+void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
+
+#endif /* KGC_MUTATOR_ROOTS_H */

@@ -1,0 +1,330 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/random.h>
+#include <linux/sched.h>
+#include <linux/slab.h>
+#include <linux/smp.h>
+
+#include "mutator/thread.h"
+#include "os/memory.h"
+#include "os/task.h"
+
+/* Fewer threads than this are not worth a handshake to find those that have exited. */
+#define MIN_REAP_AT	64
+
+void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap)
+{
+	BUILD_BUG_ON(sizeof(struct kgc_thread_block) > KGC_SATB_OFFSET);
+	threads->heap = heap;
+	threads->type_key = (u64)(get_random_u32() | 1) << 32;
+	threads->sequence = 1;
+	mutex_init(&threads->lock);
+	INIT_LIST_HEAD(&threads->all);
+	xa_init(&threads->by_key);
+	xa_init_flags(&threads->by_number, XA_FLAGS_ALLOC);
+	threads->reap_at = MIN_REAP_AT;
+}
+
+static const struct kgc_layout *layout_of(const struct kgc_thread *thread)
+{
+	return &thread->threads->heap->space.layout;
+}
+
+/* The owner's address of @offset in the file, as the thread's block holds it. */
+static u64 address_for(const struct kgc_thread *thread, unsigned long offset)
+{
+	return kgc_addr_bits(kgc_address_of(layout_of(thread), offset));
+}
+
+static unsigned long block_offset(const struct kgc_thread *thread)
+{
+	return layout_of(thread)->threads_offset + thread->number * KGC_THREAD_BYTES;
+}
+
+static void free_thread(struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = thread->threads;
+
+	xa_erase(&threads->by_key, thread->key);
+	if (thread->block)
+		kgc_memory_release(threads->heap->space.memory, block_offset(thread),
+				   KGC_THREAD_BYTES, thread->block);
+	xa_erase(&threads->by_number, thread->number);
+	if (thread->task)
+		kgc_task_put(thread->task);
+	kfree(thread);
+}
+
+void kgc_threads_destroy(struct kgc_threads *threads)
+{
+	struct kgc_thread *thread, *next;
+
+	list_for_each_entry_safe(thread, next, &threads->all, link) {
+		free_thread(thread);
+		cond_resched();
+	}
+	xa_destroy(&threads->by_key);
+	xa_destroy(&threads->by_number);
+}
+
+unsigned long kgc_thread_cursor(const struct kgc_thread *thread)
+{
+	unsigned long cursor = kgc_offset_of(layout_of(thread),
+					     kgc_addr_in(READ_ONCE(thread->block->cursor)));
+
+	if (cursor < thread->tlab_start || cursor > thread->tlab_end ||
+	    !IS_ALIGNED(cursor, KGC_WORD_BYTES))
+		return thread->tlab_end;
+	return cursor;
+}
+
+void kgc_threads_add_stats(struct kgc_threads *threads, struct kgc_stats *stats)
+{
+	struct kgc_thread *thread;
+
+	mutex_lock(&threads->lock);
+	stats->threads = threads->count;
+	stats->bytes_allocated = threads->gone_allocated;
+	stats->heals_inline = threads->gone_heals;
+	stats->heals_ioctl = threads->gone_asked_heals;
+	stats->ioctls = threads->gone_ioctls;
+	list_for_each_entry(thread, &threads->all, link) {
+		stats->bytes_allocated += thread->allocated + kgc_thread_cursor(thread) -
+					  thread->tlab_start;
+		stats->heals_inline += READ_ONCE(thread->block->heals);
+		stats->heals_ioctl += READ_ONCE(thread->asked_heals);
+		stats->ioctls += READ_ONCE(thread->ioctls);
+	}
+	mutex_unlock(&threads->lock);
+}
+
+void kgc_thread_remove(struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = thread->threads;
+
+	mutex_lock(&threads->lock);
+	list_del(&thread->link);
+	threads->count--;
+	threads->reap_at = min(threads->reap_at, 2 * threads->count + MIN_REAP_AT);
+	threads->gone_allocated += thread->allocated;
+	threads->gone_heals += READ_ONCE(thread->block->heals);
+	threads->gone_asked_heals += thread->asked_heals;
+	threads->gone_ioctls += thread->ioctls;
+	mutex_unlock(&threads->lock);
+	free_thread(thread);
+}
+
+void kgc_thread_arm(struct kgc_thread *thread)
+{
+	lockdep_assert_held(&thread->threads->lock);
+	if (thread->armed)
+		return;
+	WRITE_ONCE(thread->armed, true);
+	WRITE_ONCE(thread->block->load_limit, 0);
+	WRITE_ONCE(thread->block->store_limit, 0);
+	WRITE_ONCE(thread->block->alloc_limit, 0);
+}
+
+void kgc_threads_arm_all(struct kgc_threads *threads)
+{
+	struct kgc_thread *thread;
+
+	mutex_lock(&threads->lock);
+	list_for_each_entry(thread, &threads->all, link)
+		kgc_thread_arm(thread);
+	mutex_unlock(&threads->lock);
+}
+
+void kgc_thread_write_limits(struct kgc_thread *thread)
+{
+	unsigned long heap_bytes = layout_of(thread)->heap_bytes;
+	struct kgc_thread_block *block = thread->block;
+	u32 flags = thread->phase.flags;
+	bool plain_stores = !(flags & (KGC_THREAD_LOG_STORED | KGC_THREAD_REPORT_WRITE));
+	bool has_tlab = thread->tlab_end > thread->tlab_start && !(flags & KGC_THREAD_REPORT_WRITE);
+
+	lockdep_assert_held(&thread->threads->lock);
+	WRITE_ONCE(block->flags, flags);
+	if (thread->armed)
+		return;
+	WRITE_ONCE(block->load_limit, address_for(thread, heap_bytes));
+	WRITE_ONCE(block->store_limit, plain_stores ? heap_bytes : 0);
+	WRITE_ONCE(block->alloc_limit, has_tlab ? address_for(thread, thread->tlab_end) : 0);
+}
+
+static void adopt_locked(struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = thread->threads;
+	struct kgc_thread_block *block = thread->block;
+
+	lockdep_assert_held(&threads->lock);
+	thread->phase = threads->heap->phase;
+	WRITE_ONCE(thread->adopted, threads->sequence);
+	WRITE_ONCE(thread->armed, false);
+	thread->quiet = false;
+	thread->frameless_looks = 0;
+	WRITE_ONCE(block->sequence, thread->adopted);
+	WRITE_ONCE(block->good_colours, thread->phase.colours);
+	WRITE_ONCE(block->load_mask, ~thread->phase.colours);
+	WRITE_ONCE(block->log_mask, thread->phase.log_mask);
+	WRITE_ONCE(block->cards, address_for(thread, kgc_layout_cards(layout_of(thread),
+								      thread->phase.card_table)));
+	kgc_thread_write_limits(thread);
+}
+
+bool kgc_thread_adopt(struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = thread->threads;
+	bool up_to_date;
+
+	lockdep_assert_held(&thread->lock);
+	mutex_lock(&threads->lock);
+	up_to_date = thread->answered == threads->sequence && !kgc_heap_error(threads->heap);
+	if (up_to_date)
+		adopt_locked(thread);
+	mutex_unlock(&threads->lock);
+	return up_to_date;
+}
+
+void kgc_thread_clear_flags(struct kgc_thread *thread, u32 flags)
+{
+	lockdep_assert_held(&thread->lock);
+	mutex_lock(&thread->threads->lock);
+	thread->phase.flags &= ~flags;
+	kgc_thread_write_limits(thread);
+	mutex_unlock(&thread->threads->lock);
+}
+
+void kgc_thread_note_write(struct kgc_thread *thread)
+{
+	lockdep_assert_held(&thread->lock);
+	if (thread->phase.flags & KGC_THREAD_REPORT_WRITE)
+		kgc_thread_clear_flags(thread, KGC_THREAD_REPORT_WRITE);
+	kgc_events_post(&thread->threads->heap->events, KGC_EVENT_WROTE);
+}
+
+static void init_block(struct kgc_thread *thread)
+{
+	const struct kgc_layout *layout = layout_of(thread);
+	struct kgc_thread_block *block = thread->block;
+	int gen;
+
+	block->base = address_for(thread, 0);
+	block->heap_bytes = layout->heap_bytes;
+	block->type_key = thread->threads->type_key;
+	block->tagging = thread->threads->heap->tagging;
+	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++) {
+		block->colours[gen] = kgc_colours(layout, gen);
+		block->tables[gen] =
+			kgc_addr_bits(kgc_address_in_tables(layout, gen * layout->tables_bytes));
+	}
+	block->table_format = KGC_TABLE_FORMAT;
+	block->region_shift = layout->region_shift;
+	block->log = address_for(thread, block_offset(thread) + KGC_SATB_OFFSET);
+	block->log_capacity = KGC_SATB_CAPACITY;
+}
+
+static int create_thread(struct kgc_threads *threads, struct kgc_thread **created)
+{
+	struct kgc_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL_ACCOUNT);
+	int err;
+
+	if (!thread)
+		return -ENOMEM;
+	mutex_init(&thread->lock);
+	thread->threads = threads;
+	thread->key = kgc_task_current_key();
+	thread->cpu = raw_smp_processor_id();
+	err = xa_alloc(&threads->by_number, &thread->number, thread,
+		       XA_LIMIT(0, KGC_MAX_THREADS - 1), GFP_KERNEL_ACCOUNT);
+	if (err) {
+		kfree(thread);
+		return err == -EBUSY ? -EAGAIN : err;
+	}
+
+	thread->task = kgc_task_get_current();
+	if (thread->task)
+		thread->block = kgc_memory_commit(threads->heap->space.memory, block_offset(thread),
+						  KGC_THREAD_BYTES);
+	if (!thread->block ||
+	    xa_insert(&threads->by_key, thread->key, thread, GFP_KERNEL_ACCOUNT)) {
+		free_thread(thread);
+		return -ENOMEM;
+	}
+	init_block(thread);
+	*created = thread;
+	return 0;
+}
+
+/*
+ * A new thread has no roots but pinned objects, an empty SATB buffer and no TLAB, so it has
+ * nothing to add to the handshake in progress. Returns whether it is time to reap.
+ */
+static bool enlist(struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = thread->threads;
+	bool reap;
+
+	mutex_lock(&threads->lock);
+	thread->answered = threads->sequence;
+	adopt_locked(thread);
+	list_add_tail(&thread->link, &threads->all);
+	reap = ++threads->count >= threads->reap_at;
+	if (reap)
+		threads->reap_at = 2 * threads->count;
+	mutex_unlock(&threads->lock);
+	return reap;
+}
+
+int kgc_thread_attach(struct kgc_threads *threads, struct kgc_ioc_attach *arg)
+{
+	struct kgc_thread *thread = kgc_thread_current(threads);
+
+	if (arg->stack_start >= arg->stack_end ||
+	    arg->stack_end - arg->stack_start > KGC_MAX_STACK_BYTES)
+		return -EINVAL;
+
+	if (!thread) {
+		int err = create_thread(threads, &thread);
+
+		if (!err) {
+			thread->stack_start = ALIGN_DOWN(arg->stack_start, KGC_WORD_BYTES);
+			thread->stack_end = ALIGN_DOWN(arg->stack_end, KGC_WORD_BYTES);
+		}
+		if (err == -EAGAIN || (!err && enlist(thread)))
+			kgc_events_post(&threads->heap->events, KGC_EVENT_REAP);
+		if (err)
+			return err;
+	}
+	arg->out_block = address_for(thread, block_offset(thread));
+	return 0;
+}
+
+struct kgc_thread *kgc_thread_current(struct kgc_threads *threads)
+{
+	return xa_load(&threads->by_key, kgc_task_current_key());
+}
+
+bool kgc_thread_is_quiet(struct kgc_thread *thread)
+{
+	lockdep_assert_held(&thread->lock);
+	if (!thread->quiet) {
+		/*
+		 * The thread sets its flag and then reads its limits, with no fence. After
+		 * this one, either the flag shows here or the thread finds itself armed.
+		 * Litmus: fence_on_cpu, fence_off_cpu.
+		 */
+		kgc_task_fence(thread->task);
+		/* Pairs with the release in the owner's kgc__end(). Litmus: busy_end. */
+		thread->quiet = !smp_load_acquire(&thread->block->busy);
+	}
+	return thread->quiet;
+}
+
+void kgc_thread_hand(struct kgc_thread *thread, unsigned long object, size_t allocated)
+{
+	lockdep_assert_held(&thread->lock);
+	WRITE_ONCE(thread->block->handed, address_for(thread, object + KGC_HEADER_BYTES));
+	mutex_lock(&thread->threads->lock);
+	thread->allocated += allocated;
+	mutex_unlock(&thread->threads->lock);
+}

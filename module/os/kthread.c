@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/cgroup.h>
+#include <linux/kthread.h>
+#include <linux/memcontrol.h>
+#include <linux/moduleparam.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+#include <uapi/linux/sched/types.h>
+
+#include "os/process.h"
+#include "os/quota.h"
+#include "os/kthread.h"
+
+/* Kernel threads do not freeze, so a cgroup that has one never reports itself frozen. */
+static bool join_cgroups = true;
+module_param(join_cgroups, bool, 0644);
+MODULE_PARM_DESC(join_cgroups, "Run collector threads in their owner's cgroups (default Y)");
+
+struct kgc_kthread {
+	struct kgc_owner *owner;
+	struct task_struct *task;
+	void (*fn)(void *arg);
+	void *arg;
+	int nice;
+	struct cpumask cpus;	/* scratch space */
+};
+
+static int run(void *arg)
+{
+	struct kgc_kthread *kthread = arg;
+	struct sched_attr attr = { .sched_policy = SCHED_BATCH, .sched_nice = kthread->nice };
+	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(kthread->owner->mm);
+	struct mem_cgroup *previous = set_active_memcg(memcg);
+
+	allow_kernel_signal(SIGKILL);
+	sched_setattr_nocheck(current, &attr);
+	kgc_kthread_avoid(kthread, cpu_none_mask);
+
+	kthread->fn(kthread->arg);
+
+	set_active_memcg(previous);
+	mem_cgroup_put(memcg);
+	return 0;
+}
+
+struct kgc_owner *kgc_kthread_current_owner(void)
+{
+	if (!(current->flags & PF_KTHREAD) || kthread_func(current) != run)
+		return NULL;
+	return ((struct kgc_kthread *)kthread_data(current))->owner;
+}
+
+static int join_callers_cgroups(struct task_struct *task)
+{
+#ifdef CONFIG_CGROUPS
+	/* Moving a task takes a grace period. */
+	if (rcu_access_pointer(task->cgroups) != rcu_access_pointer(current->cgroups))
+		return cgroup_attach_task_all(current, task);
+#endif
+	return 0;
+}
+
+struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
+				    void (*fn)(void *arg), void *arg)
+{
+	struct kgc_kthread *kthread;
+
+	if (!kgc_quota_charge(owner->quota, KGC_RESOURCE_WORKERS, 1))
+		return ERR_PTR(-EDQUOT);
+	kthread = kzalloc(sizeof(*kthread),
+			  GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN);
+	if (!kthread)
+		goto uncharge;
+	kthread->owner = owner;
+	kthread->fn = fn;
+	kthread->arg = arg;
+	kthread->nice = task_nice(current);
+	kthread->task = kthread_create(run, kthread, "kgc/%d:%u", pid_nr(owner->tgid), index);
+	if (IS_ERR(kthread->task))
+		goto free;
+
+	get_task_struct(kthread->task);
+	if (READ_ONCE(join_cgroups) && join_callers_cgroups(kthread->task)) {
+		kgc_kthread_join(kthread);
+		return ERR_PTR(-ENOMEM);
+	}
+	wake_up_process(kthread->task);
+	return kthread;
+
+free:
+	kfree(kthread);
+uncharge:
+	kgc_quota_uncharge(owner->quota, KGC_RESOURCE_WORKERS, 1);
+	return ERR_PTR(-ENOMEM);
+}
+
+void kgc_kthread_interrupt(struct kgc_kthread *kthread)
+{
+	send_sig(SIGKILL, kthread->task, 1);
+}
+
+void kgc_kthread_join(struct kgc_kthread *kthread)
+{
+	kthread_stop(kthread->task);
+	put_task_struct(kthread->task);
+	kgc_quota_uncharge(kthread->owner->quota, KGC_RESOURCE_WORKERS, 1);
+	kfree(kthread);
+}
+
+void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy)
+{
+	const struct cpumask *allowed = &kthread->owner->cpus;
+
+	cpumask_andnot(&kthread->cpus, allowed, busy);
+	if (!cpumask_intersects(&kthread->cpus, cpu_active_mask))
+		cpumask_copy(&kthread->cpus, allowed);
+	if (!cpumask_equal(&kthread->cpus, &current->cpus_mask))
+		set_cpus_allowed_ptr(current, &kthread->cpus);
+}

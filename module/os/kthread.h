@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Kernel threads that work for a heap's owner, at its expense and on its CPUs.
+ * They do not preempt anything when they wake.
+ */
+#ifndef KGC_OS_KTHREAD_H
+#define KGC_OS_KTHREAD_H
+
+#include <linux/cpumask.h>
+
+struct kgc_owner;
+struct kgc_kthread;
+
+/*
+ * Runs @fn in a new thread. The caller is one of the owner's threads or another
+ * of its kthreads. Fails with -EDQUOT or -ENOMEM.
+ */
+struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
+				    void (*fn)(void *arg), void *arg);
+
+/* Ends the kthread's killable and interruptible waits, now and from now on. */
+void kgc_kthread_interrupt(struct kgc_kthread *kthread);
+
+/* Waits for @fn to return, and frees the kthread. */
+void kgc_kthread_join(struct kgc_kthread *kthread);
+
+/* Keeps the calling kthread off the CPUs in @busy, if the owner has any others. */
+void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy);
+
+#endif /* KGC_OS_KTHREAD_H */

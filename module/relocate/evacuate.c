@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/bitmap.h>
+#include <linux/sched.h>
+
+#include "heap/cards.h"
+#include "relocate/copy.h"
+#include "relocate/evacuate.h"
+
+/* Holes are worth allocating in if they are this large on average. */
+#define MIN_HOLE_BYTES		SZ_1K
+
+/* The cards of a large object are dirtied this much at a time, with a chance to reschedule. */
+#define CARD_STEP_BYTES		SZ_256K
+
+/* The argument of the visitor that keeps roots in place. */
+struct keeper {
+	struct kgc_relocation *relocation;
+	u64 *count;
+};
+
+void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *region)
+{
+	struct kgc_heap *heap = relocation->heap;
+	unsigned long at;
+
+	if (!kgc_relocation_promotes(relocation, region)) {
+		region->age++;
+		return;
+	}
+	/* The next card scan finds out which slots need theirs. */
+	for (at = 0; region->has_slots && at < region->bytes; at += CARD_STEP_BYTES) {
+		kgc_cards_dirty(&heap->space, heap->phase.card_table, region->offset + at,
+				min_t(size_t, region->bytes - at, CARD_STEP_BYTES));
+		cond_resched();
+	}
+	if (relocation->old_marking) {
+		bitmap_copy(region->marks, region->valid, region->nr_starts);
+		atomic_long_set(&region->marked_bytes, atomic_long_read(&region->live_bytes));
+	}
+	kgc_region_publish(region, KGC_OLD);
+}
+
+/* Leaves valid the objects that stayed, and flips their bit back. Returns how many. */
+static unsigned long keep_self_forwarded(struct kgc_region *region)
+{
+	unsigned long bit, count = 0;
+	size_t live = 0;
+
+	for_each_set_bit(bit, region->valid, region->nr_starts) {
+		u64 *header = kgc_region_word(region, bit * KGC_WORD_BYTES);
+		u64 word = READ_ONCE(*header);
+
+		if (!(word & KGC_HEADER_SELF_FORWARDED)) {
+			__clear_bit(bit, region->valid);
+			continue;
+		}
+		clear_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)header);
+		live += kgc_region_fit(region, bit * KGC_WORD_BYTES, word);
+		count++;
+	}
+	atomic_long_set(&region->live_bytes, min(live, region->bytes));
+	return count;
+}
+
+/* If copies have gone into the reserve, filling the holes they left would use it up for good. */
+static bool reserve_is_whole(const struct kgc_space *space)
+{
+	return kgc_space_used(space) <= kgc_space_mutator_limit(space);
+}
+
+static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region *region)
+{
+	unsigned long count = keep_self_forwarded(region);
+	bool sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
+
+	region->kept = false;
+	if (region->state == KGC_OLD)
+		return;
+	/* A sparse region that stays young is chosen again by the next minor cycle. */
+	if (!sparse || !relocation->recycle)
+		kgc_relocation_age(relocation, region);
+	else if (count <= region->bytes / MIN_HOLE_BYTES && region->committed == region->bytes &&
+		 reserve_is_whole(&relocation->heap->space))
+		kgc_eden_recycle(relocation->eden, region);
+}
+
+void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region)
+{
+	/*
+	 * Fully ordered, so all entries are seen by whoever finds it zero.
+	 * Litmus: region_done, region_reuse.
+	 */
+	if (!atomic_dec_and_test(&region->copiers))
+		return;
+	kgc_delay_point(KGC_PER_REGION);
+	region->chosen = false;
+	if (region->kept)
+		dispose_of_kept(relocation, region);
+	else
+		kgc_space_free(&relocation->heap->space, region);
+	kgc_events_note_progress(&relocation->heap->events);
+}
+
+static bool evacuate_slice(struct kgc_job *job, unsigned int worker)
+{
+	struct kgc_relocation *relocation = container_of(job, struct kgc_relocation, job);
+	struct kgc_region *region;
+	unsigned long block;
+
+	spin_lock(&relocation->lock);
+	region = list_first_entry_or_null(&relocation->chosen, struct kgc_region, link);
+	block = relocation->cursor;
+	if (region)
+		relocation->cursor = (block + KGC_BLOCK_BYTES) % region->bytes;
+	if (region && !relocation->cursor)
+		list_del(&region->link);
+	spin_unlock(&relocation->lock);
+	if (!region)
+		return false;
+
+	kgc_copy_range(&relocation->copiers[worker], region, block, block + KGC_BLOCK_BYTES);
+	kgc_relocation_put_region(relocation, region);
+	return true;
+}
+
+static bool evacuate_has_work(struct kgc_job *job)
+{
+	return !list_empty(&container_of(job, struct kgc_relocation, job)->chosen);
+}
+
+void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *workers,
+			 struct kgc_eden *eden, struct kgc_pool *pool)
+{
+	unsigned int i;
+
+	relocation->heap = workers->heap;
+	relocation->workers = workers;
+	relocation->eden = eden;
+	relocation->pool = pool;
+	/* A worker has nothing to hand back, since its buffers stay with it until the end. */
+	relocation->job = (struct kgc_job){ .has_work = evacuate_has_work, .slice = evacuate_slice };
+	init_rwsem(&relocation->tables_lock);
+	spin_lock_init(&relocation->lock);
+	INIT_LIST_HEAD(&relocation->chosen);
+	mutex_init(&relocation->target_lock);
+	for (i = 0; i < KGC_WORKER_NUMBERS; i++) {
+		relocation->copiers[i].relocation = relocation;
+		relocation->copiers[i].heap = workers->heap;
+	}
+}
+
+static bool is_chosen(void *keeper, const struct kgc_region *region)
+{
+	return region->chosen;
+}
+
+static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at)
+{
+	struct keeper *keeper = arg;
+
+	*keeper->count += kgc_self_forward(keeper->relocation, region, at);
+}
+
+static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
+					   struct kgc_roots *roots)
+{
+	struct kgc_held held = {};
+	struct keeper keeper = { relocation, &held.by_stacks };
+	const struct kgc_root_visitor visitor = { is_chosen, keep_in_place, &keeper, KGC_TRUST_ALL };
+
+	kgc_roots_drain(roots, &visitor);
+	keeper.count = &held.by_pins;
+	kgc_roots_visit_pins(roots, &visitor);
+	return held;
+}
+
+struct kgc_held kgc_evacuate(struct kgc_relocation *relocation, struct kgc_roots *roots)
+{
+	struct kgc_held held = keep_roots_in_place(relocation, roots);
+	struct kgc_workers *workers = relocation->workers;
+	unsigned int i;
+
+	if (kgc_heap_error(relocation->heap))
+		return held;
+	/* Pairs with the acquire in settle(). Litmus: copying. */
+	smp_store_release(&relocation->copying, true);
+	kgc_workers_run(workers, &relocation->job, NULL);
+
+	kgc_delay_point(KGC_PER_STEP);
+	down_write(&relocation->tables_lock);
+	WRITE_ONCE(relocation->copying, false);
+	for (i = 0; i < workers->nr_threads; i++)
+		kgc_copier_retire(&relocation->copiers[i]);
+	for (i = 0; i < workers->nr_assists; i++)
+		kgc_copier_retire(&relocation->copiers[KGC_FIRST_ASSIST + i]);
+	relocation->targets[KGC_YOUNG].region = NULL;
+	up_write(&relocation->tables_lock);
+	return held;
+}

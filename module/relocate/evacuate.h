@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The relocation job, which empties the chosen regions, and what becomes of each afterwards.
+ */
+#ifndef KGC_RELOCATE_EVACUATE_H
+#define KGC_RELOCATE_EVACUATE_H
+
+#include "mutator/roots.h"
+#include "relocate/relocation.h"
+
+/* How many of the chosen objects a root has kept in place. A pin counts if nothing else has. */
+struct kgc_held {
+	u64 by_stacks;
+	u64 by_pins;
+};
+
+void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *workers,
+			 struct kgc_eden *eden, struct kgc_pool *pool);
+
+/* For a young region whose objects stay where they are: it ages, or is promoted whole. */
+void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *region);
+
+/* Drops one of the region's copiers. The last one frees the region, or keeps it. */
+void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region);
+
+/* After the handshake that changed the colours and took the @roots. */
+struct kgc_held kgc_evacuate(struct kgc_relocation *relocation, struct kgc_roots *roots);
+
+#endif /* KGC_RELOCATE_EVACUATE_H */

@@ -1,0 +1,57 @@
+// SPDX-License-Identifier: GPL-2.0
+#include "relocate/copy.h"
+#include "relocate/evacuate.h"
+#include "relocate/heal.h"
+
+/* What a thread copies around the object that it needs, since it will soon want those too. */
+#define NEIGHBOURHOOD_BYTES	SZ_16K
+
+/* The entry of @object was empty, so its region is chosen unless it has just been finished. */
+static void settle(struct kgc_relocation *relocation, unsigned long object)
+{
+	struct kgc_region *region = kgc_space_region(&relocation->heap->space, object);
+	unsigned long at = object - region->offset;
+	int worker = -EBUSY;
+
+	lockdep_assert_held(&relocation->tables_lock);
+	kgc_delay_point(KGC_PER_REGION);
+	if (!atomic_inc_not_zero(&region->copiers)) {
+		/* Pairs with the decrement in kgc_relocation_put_region(). Litmus: region_done. */
+		smp_rmb();
+		return;
+	}
+	/* Pairs with the release in kgc_evacuate(). Litmus: copying. */
+	if (smp_load_acquire(&relocation->copying))
+		worker = kgc_workers_begin_assist(relocation->workers);
+	if (worker >= 0) {
+		struct kgc_copier *copier = &relocation->copiers[worker];
+
+		at = ALIGN_DOWN(at, NEIGHBOURHOOD_BYTES);
+		copier->for_load = true;
+		kgc_copy_range(copier, region, at, at + NEIGHBOURHOOD_BYTES);
+		copier->for_load = false;
+		kgc_workers_end_assist(relocation->workers, worker);
+	} else {
+		kgc_self_forward(relocation, region, at);
+	}
+	kgc_relocation_put_region(relocation, region);
+}
+
+int kgc_heal(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours, unsigned long *object)
+{
+	struct kgc_heap *heap = relocation->heap;
+	const struct kgc_layout *layout = &heap->space.layout;
+	int err;
+
+	if (kgc_ref_object(layout, ref) >= layout->heap_bytes)
+		return -EINVAL;
+	if (down_read_killable(&relocation->tables_lock))
+		return -EINTR;
+	err = kgc_heap_error(heap) ?: kgc_forward(heap->tables, layout, ref, colours, true, object);
+	if (err == -EAGAIN) {
+		settle(relocation, *object);
+		err = kgc_forward(heap->tables, layout, ref, colours, true, object);
+	}
+	up_read(&relocation->tables_lock);
+	return err ?: kgc_space_holder(&heap->space, *object) ? 0 : -EINVAL;
+}

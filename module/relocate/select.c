@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/sched.h>
+
+#include "relocate/copy.h"
+#include "relocate/evacuate.h"
+#include "relocate/select.h"
+
+#define OVERLAP	"live objects overlap: a slot points inside one, or a header was overwritten"
+
+/* A region is sparse if this share of it is dead, or this one when compacting tightly. */
+#define SPARSE_SHARE	4
+#define TIGHT_SHARE	32
+
+struct selection {
+	struct kgc_relocation *relocation;
+	enum kgc_compaction compaction;
+	struct list_head chosen[KGC_GENERATIONS];
+	unsigned int count[KGC_GENERATIONS];
+};
+
+bool kgc_is_sparse(size_t live, size_t bytes, bool tight)
+{
+	return live < bytes - bytes / (tight ? TIGHT_SHARE : SPARSE_SHARE);
+}
+
+static bool is_worth_copying(const struct kgc_heap *heap, const struct kgc_region *region,
+			     enum kgc_compaction compaction)
+{
+	size_t live = atomic_long_read(&region->live_bytes);
+
+	if (region->large || compaction == KGC_COMPACT_NOTHING)
+		return false;
+	if (heap->stress)
+		return true;
+	/* A trimmed region costs its addresses and bitmaps, whatever it has given back. */
+	return kgc_is_sparse(live, region->bytes, compaction == KGC_COMPACT_TIGHTLY);
+}
+
+static void leave_in_place(struct kgc_relocation *relocation, struct kgc_region *region)
+{
+	if (region->state == KGC_YOUNG)
+		kgc_relocation_age(relocation, region);
+}
+
+static void count_survivors(struct kgc_survival *survival, const struct kgc_region *region,
+			    size_t live)
+{
+	survival->young += region->committed;
+	survival->survived += live;
+	if (region->age) {
+		survival->aged += atomic_long_read(&region->live_bytes);
+		survival->aged_survived += live;
+	}
+}
+
+static void judge(struct selection *selection, struct kgc_region *region,
+		  struct kgc_survival *survival)
+{
+	struct kgc_heap *heap = selection->relocation->heap;
+	size_t live = atomic_long_read(&region->marked_bytes);
+	int gen = region->state;
+
+	if (gen == KGC_YOUNG)
+		count_survivors(survival, region, live);
+	kgc_region_end_marking(region);
+
+	if (live > region->bytes) {
+		kgc_heap_fail(heap, OVERLAP);
+	} else if (!live) {
+		kgc_space_free(&heap->space, region);
+		kgc_events_note_progress(&heap->events);
+	} else if (is_worth_copying(heap, region, selection->compaction) &&
+		   selection->count[gen] < KGC_MAX_TABLES) {
+		list_add_tail(&region->link, &selection->chosen[gen]);
+		selection->count[gen]++;
+	} else {
+		leave_in_place(selection->relocation, region);
+	}
+}
+
+/* Without memory for the tables, it makes do with fewer regions. */
+static int build_tables(struct selection *selection, int gen)
+{
+	struct kgc_relocation *relocation = selection->relocation;
+	struct kgc_heap *heap = relocation->heap;
+	struct list_head *chosen = &selection->chosen[gen];
+	struct kgc_region *region;
+	int err;
+
+	lockdep_assert_held_write(&relocation->tables_lock);
+	while ((err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, chosen)) ==
+	       -ENOMEM) {
+		unsigned int keep = selection->count[gen] / 2;
+
+		for (; selection->count[gen] > keep; selection->count[gen]--) {
+			region = list_last_entry(chosen, struct kgc_region, link);
+			list_del(&region->link);
+			leave_in_place(selection->relocation, region);
+		}
+	}
+	if (err)
+		return err;
+	if (list_empty(chosen) && (gen == KGC_OLD || selection->compaction != KGC_COMPACT_SPARSE))
+		kgc_tables_free(&heap->space, &heap->tables[gen], gen);
+
+	relocation->moving[gen] = !list_empty(chosen);
+	list_for_each_entry(region, chosen, link) {
+		region->chosen = true;
+		atomic_set(&region->copiers, region->bytes / KGC_BLOCK_BYTES);
+	}
+	list_splice_tail(chosen, &relocation->chosen);
+	return 0;
+}
+
+int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_plan *plan,
+	       struct kgc_survival *survival)
+{
+	enum kgc_compaction compaction = plan->compaction;
+	struct selection selection = { .relocation = relocation, .compaction = compaction };
+	struct kgc_heap *heap = relocation->heap;
+	bool full = plan->full;
+	struct kgc_region *region;
+	unsigned long index;
+	int err;
+
+	INIT_LIST_HEAD(&selection.chosen[KGC_YOUNG]);
+	INIT_LIST_HEAD(&selection.chosen[KGC_OLD]);
+	relocation->old_marking = plan->old_marking;
+	relocation->tenure = compaction == KGC_COMPACT_SPARSE ? plan->tenure : 0;
+	relocation->recycle = compaction == KGC_COMPACT_SPARSE && !heap->stress;
+	relocation->moving[KGC_OLD] = false;
+	if (full)
+		relocation->targets[KGC_OLD].region = NULL;
+
+	kgc_for_each_region(&heap->space, region, index) {
+		if (!region->fresh && (full || region->state == KGC_YOUNG))
+			judge(&selection, region, survival);
+		kgc_pool_tend(relocation->pool);
+	}
+
+	down_write(&relocation->tables_lock);
+	err = kgc_heap_error(heap) ?: build_tables(&selection, KGC_YOUNG);
+	if (!err && full)
+		err = build_tables(&selection, KGC_OLD);
+	if (err == -EUCLEAN)
+		kgc_heap_fail(heap, OVERLAP);
+	if (!err && relocation->targets[KGC_OLD].region)
+		kgc_copy_number_target(relocation, relocation->targets[KGC_OLD].region);
+	up_write(&relocation->tables_lock);
+	return err;
+}
+
+void kgc_trim_regions(struct kgc_relocation *relocation)
+{
+	struct kgc_space *space = &relocation->heap->space;
+	struct kgc_region *region;
+	unsigned long index;
+
+	relocation->targets[KGC_OLD].region = NULL;
+	kgc_for_each_region(space, region, index) {
+		/* Threads may be allocating in the others, or the kernel zeroing there. */
+		if (!region->fresh && !region->large && !region->walkable &&
+		    kgc_is_sparse(atomic_long_read(&region->live_bytes), region->committed, true))
+			kgc_space_trim(space, region);
+		cond_resched();
+	}
+}

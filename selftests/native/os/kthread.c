@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * module/os/kthread.h as POSIX threads.
+ */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "os/process.h"
+#include "os/kthread.h"
+#include "os/syscall.h"
+#include "os/thread.h"
+
+#define STACK_BYTES		SZ_1M
+#define LAST_THREAD_POLL_US	10000
+
+#ifdef KGC_TSAN
+#define SANITIZER_THREADS	1
+#else
+#define SANITIZER_THREADS	0
+#endif
+
+struct kgc_kthread {
+	struct task_struct task;
+	struct kgc_owner *owner;
+	unsigned int index;
+	void (*fn)(void *arg);
+	void *arg;
+	pthread_t thread;
+	cpu_set_t cpus;
+};
+
+/* Counts the kthreads whose threads certainly exist. */
+static atomic_t nr_running;
+static pthread_key_t main_thread_key;
+
+static void set_cpus(struct kgc_kthread *kthread, const cpu_set_t *cpus)
+{
+	if (CPU_EQUAL(cpus, &kthread->cpus))
+		return;
+	kthread->cpus = *cpus;
+	sched_setaffinity(0, sizeof(*cpus), cpus);
+}
+
+static void *run(void *arg)
+{
+	struct kgc_kthread *kthread = arg;
+	char name[16];
+
+	atomic_inc(&nr_running);
+	current = &kthread->task;
+	snprintf(name, sizeof(name), "kgc/%u", kthread->index);
+	pthread_setname_np(pthread_self(), name);
+	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
+	set_cpus(kthread, &kthread->owner->cpus);
+	kthread->fn(kthread->arg);
+	atomic_dec(&nr_running);
+	return NULL;
+}
+
+static int start_thread(pthread_t *thread, void *(*fn)(void *arg), void *arg)
+{
+	pthread_attr_t attr;
+	sigset_t signals;
+	int err;
+
+	sigfillset(&signals);
+#if defined(KGC_TSAN) || defined(KGC_ASAN)
+	/* A fault that is blocked would kill without a report. */
+	sigdelset(&signals, SIGSEGV);
+	sigdelset(&signals, SIGBUS);
+#endif
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, STACK_BYTES);
+	err = pthread_attr_setsigmask_np(&attr, &signals) ?: pthread_create(thread, &attr, fn, arg);
+	pthread_attr_destroy(&attr);
+	return err;
+}
+
+struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
+				    void (*fn)(void *arg), void *arg)
+{
+	struct kgc_kthread *kthread = kmalloc(sizeof(*kthread), GFP_KERNEL);
+
+	if (!kthread)
+		return ERR_PTR(-ENOMEM);
+	*kthread = (struct kgc_kthread){ .owner = owner, .index = index, .fn = fn, .arg = arg };
+	if (!start_thread(&kthread->thread, run, kthread))
+		return kthread;
+	kfree(kthread);
+	return ERR_PTR(-ENOMEM);
+}
+
+void kgc_kthread_interrupt(struct kgc_kthread *kthread)
+{
+	shim_kill(&kthread->task);
+}
+
+void kgc_kthread_join(struct kgc_kthread *kthread)
+{
+	WARN_ON(pthread_join(kthread->thread, NULL));
+	kfree(kthread);
+}
+
+void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy)
+{
+	const cpu_set_t *allowed = &kthread->owner->cpus;
+	cpu_set_t others = *allowed;
+	unsigned long cpu;
+
+	for_each_set_bit(cpu, busy->bits, nr_cpu_ids)
+		CPU_CLR(cpu, &others);
+	set_cpus(kthread, CPU_COUNT(&others) ? &others : allowed);
+}
+
+static long count_threads(void)
+{
+	static const char label[] = "\nThreads:";
+	char status[PAGE_SIZE];
+	const char *line;
+
+	sys_read_text("/proc/self/status", status, sizeof(status));
+	line = __builtin_strstr(status, label);
+	return line ? strtol(line + strlen(label), NULL, 10) : LONG_MAX;
+}
+
+/* A process ends with its last thread, and kthreads must not count as that. */
+static void *await_last_thread(void *unused)
+{
+	/* This thread, and the main thread's zombie. */
+	const int others = 2 + SANITIZER_THREADS;
+	int kthreads;
+
+	do {
+		usleep(LAST_THREAD_POLL_US);
+		kthreads = atomic_read(&nr_running);
+	} while (count_threads() > kthreads + others || kthreads != atomic_read(&nr_running));
+	exit(0);
+}
+
+static void on_main_thread_exit(void *unused)
+{
+	pthread_t thread;
+
+	WARN_ON(start_thread(&thread, await_last_thread, NULL));
+}
+
+static __attribute__((constructor)) void watch_main_thread(void)
+{
+	WARN_ON(pthread_key_create(&main_thread_key, on_main_thread_exit));
+	pthread_setspecific(main_thread_key, &main_thread_key);
+}
+
+void native_runners_forget(void)
+{
+	atomic_set(&nr_running, 0);
+	pthread_setspecific(main_thread_key, &main_thread_key);
+}
