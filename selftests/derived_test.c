@@ -135,6 +135,20 @@ static void with_a_buffer_between(uint64_t target, uint64_t before)
 	words[KIB / 8] = 1903;
 }
 
+static void with_frames_between(uint64_t target, uint64_t before)
+{
+	for (size_t i = 0; i < 200; i++)
+		words[i] = i % 2 ? -1 : ~0x123456789abcdef;
+	words[0] = target - 8 * 1901;
+	words[200] = 1903;
+}
+
+static void counting_down_by_triples(uint64_t target, uint64_t before)
+{
+	words[0] = target + 24 * 1903;
+	words[1] = 1901;
+}
+
 /* Each frame has a pointer and a counter, as in a recursion. */
 static void behind_a_deep_recursion(uint64_t target, uint64_t before)
 {
@@ -173,7 +187,10 @@ CASE(an_unrolled_step_before, BYTES, four_vectors_before, STAYED, STAYED);
 CASE(from_a_start, BYTES, from_another_object, STAYED, STAYED);
 CASE(from_a_start_into_large, LARGE, from_another_object, FREED, STAYED);
 CASE(from_a_start_to_a_bound, LARGE, from_another_object_to_the_end, STAYED, STAYED);
-CASE(apart, BYTES, with_a_buffer_between, FREED, STAYED);
+CASE(unusual_scale, BYTES, counting_down_by_triples, STAYED, STAYED);
+CASE(past_a_buffer, LARGE, with_a_buffer_between, STAYED, STAYED);
+CASE(apart, BYTES, with_frames_between, STAYED, STAYED);
+CASE(apart_into_slots, SLOTS, with_frames_between, FREED, STAYED);
 CASE(far_out, BYTES, behind_a_deep_recursion, STAYED, STAYED);
 
 FIXTURE_SETUP(sum)

@@ -138,11 +138,12 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 	if (err)
 		return err;
 
-	address = kgc_get_unmapped_area(length + align);
+	address = kgc_get_unmapped_area(length + align + (pgoff ? 0 : KGC_CLEARANCE_BYTES));
 	return IS_ERR_VALUE(address) ? address : ALIGN(address, align);
 }
 
-static int create(struct kgc_instance *instance, struct kgc_collector *gc, struct vm_area_struct *vma)
+static int create(struct kgc_instance *instance, struct kgc_collector *gc,
+		  struct vm_area_struct *vma)
 {
 	enum kgc_mapping mapping = which(vma->vm_pgoff);
 	/* The kernel trusts the tables, so not even mprotect() or ptrace may write to them. */

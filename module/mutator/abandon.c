@@ -29,22 +29,26 @@ bool kgc_thread_has_abandoned(struct kgc_thread *thread, struct kgc_stacks *stac
 			      struct kgc_snapshot *snapshot)
 {
 	struct frame_search search = { stacks->heap->owner };
-	int err;
+	int doubt;
 
 	lockdep_assert_held(&thread->lock);
 	if (READ_ONCE(thread->block->busy) != KGC_BUSY_ABANDONABLE ||
 	    !kgc_task_snapshot_begin(thread->task, snapshot, true))
 		return false;
 	kgc_delay_point(KGC_PER_STEP);
-	err = kgc_stacks_read_thread(stacks, thread, snapshot->sp, snapshot->signal_stack_end,
-				     seek_frame, &search);
+	doubt = kgc_stacks_read_thread(stacks, thread, snapshot->sp, snapshot->signal_stack_end,
+				       seek_frame, &search);
 	/* Model: abandon. */
-	if (!kgc_task_snapshot_end(thread->task, snapshot) || err || search.found ||
+	if (!kgc_task_snapshot_end(thread->task, snapshot) || doubt || search.found ||
 	    (!snapshot->in_syscall && snapshot->signal_pending)) {
 		thread->frameless_looks = 0;
 		return false;
 	}
-	thread->frameless_looks += snapshot->user_ns != thread->user_ns;
-	thread->user_ns = snapshot->user_ns;
+	/* A barrier that keeps faulting, or is stepped, spends most of its time in the kernel. */
+	if (snapshot->computed_ns > thread->computed_ns)
+		thread->frameless_looks++;
+	else if (snapshot->computed_ns < thread->computed_ns)
+		thread->frameless_looks = 0;
+	thread->computed_ns = snapshot->computed_ns;
 	return snapshot->in_syscall || thread->frameless_looks > COMPUTING_LOOKS;
 }

@@ -5,31 +5,39 @@
 /* The worklist of roots may take this much, and half of the memory in use. */
 #define MIN_WORKLIST_BYTES		SZ_4M
 
-/* An index has 32 bits and a sign, and eight times that is how far a base can stray. */
+/* An index has 32 bits and a sign, and a base strays by that times the largest scale. */
 #define INDEX_LIMIT		BIT_ULL(33)
-#define BASE_REACH		(8 * INDEX_LIMIT)
-#define MAX_SCALE_SHIFT		3
+#define BASE_REACH		(32 * INDEX_LIMIT)
+
+/* Words this close are in one frame, or in the registers that are saved below it. */
+#define CLOSE_WORDS		48
+
+/* More words in a row than this that are neither bases nor indexes are the inside of a buffer. */
+#define RUN_WORDS		4
 
 /*
- * Words of any size are paired among this many, which covers the registers and the
- * innermost frames. Further out that would make every buffer on a stack slow to scan.
+ * Larger indexes, and differences from memory elsewhere, are tried for this many words, and
+ * for this many in a row. Going on would make every buffer on a stack slow to scan.
  */
 #define WIDE_WORDS		96
+#define WIDE_RUN_WORDS		16
 
 /*
- * The start of an object serves as a base among this many words. It is one only by
- * coincidence, and a deep recursion would yield dozens of sums for each frame.
+ * An object's address serves as a base up to this place. It is one only by coincidence,
+ * and a deep recursion would yield dozens of sums for each frame.
  */
-#define START_WORDS		256
+#define START_PLACES		256
 
-/* A scan notes at most this many sums, and one more for each word of the window. */
+/* A step longer than this from an object's address is doubted like one between distant words. */
+#define NEAR_BYTES		SZ_1M
+
+/* A scan notes at most this many sums with doubts, and as many without, plus one per word. */
 #define FREE_SUMS		4096
 
-/* Words this close, not counting zeroes, are in one frame or in the registers saved below it. */
-#define CLOSE_WORDS		32
+/* An instruction can scale an index by the first four. A compiler that saves space multiplies. */
+static const s8 scales[] = { 1, 2, 4, 8, 16, 24, 32, -1, -2, -4, -8, -16, -24 };
 
-/* A word that was among this many latest ones is not paired again. */
-#define REPEAT_WORDS		16
+#define USUAL_SCALES		4
 
 static void flush(struct kgc_root_scan *scan)
 {
@@ -53,14 +61,16 @@ static u64 offset_of(const struct kgc_root_scan *scan, u64 address)
 	return kgc_offset_of(&scan->heap->space.layout, kgc_addr_in(address));
 }
 
-/* An address just before a region may belong to the first object in it. */
-static bool note_in_heap(struct kgc_root_scan *scan, u64 offset, u64 flags)
+/* An address just outside a region may belong to the first or the last object in it. */
+static bool note_near_heap(struct kgc_root_scan *scan, long offset, u64 flags)
 {
 	struct kgc_space *space = &scan->heap->space;
+	long slack = flags & KGC_ROOT_ROUGH ? KGC_ROUGH_BYTES : KGC_LOOK_AHEAD_BYTES;
 
-	if (offset >= scan->extent || !kgc_space_holder(space, offset)) {
-		offset = ALIGN_DOWN(offset + KGC_LOOK_AHEAD_BYTES, space->layout.region_bytes);
-		if (!kgc_space_holder(space, offset))
+	if (!kgc_space_holder(space, offset)) {
+		if (kgc_space_holder(space, offset + slack))
+			offset = ALIGN_DOWN(offset + slack, space->layout.region_bytes);
+		else if (!(flags & KGC_ROOT_ROUGH) || !kgc_space_holder(space, offset - slack))
 			return false;
 		flags |= KGC_ROOT_SUM;
 	}
@@ -70,22 +80,26 @@ static bool note_in_heap(struct kgc_root_scan *scan, u64 offset, u64 flags)
 	return true;
 }
 
-static __always_inline bool note(struct kgc_root_scan *scan, u64 address, u64 flags)
+/* Notes the address that lies @offset into the heap, if there is anything there. */
+static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 flags)
 {
-	u64 offset = offset_of(scan, address) - 1;
-
-	return offset + KGC_LOOK_AHEAD_BYTES < scan->extent + KGC_LOOK_AHEAD_BYTES &&
-	       note_in_heap(scan, offset, flags);
+	return offset + KGC_ROUGH_BYTES < scan->extent + 2 * KGC_ROUGH_BYTES &&
+	       note_near_heap(scan, offset - 1, flags);
 }
 
-static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, u64 flags)
+static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, bool is_start, bool apart)
 {
-	int shift;
+	int i;
 
-	if (scan->nr_sums >= FREE_SUMS + scan->nr_seen)
-		return;
-	for (shift = 0; shift <= MAX_SCALE_SHIFT; shift++)
-		scan->nr_sums += note(scan, base + (index << shift), flags);
+	for (i = 0; i < ARRAY_SIZE(scales); i++) {
+		u64 step = index * scales[i];
+		unsigned int doubts = is_start + (i >= USUAL_SCALES) +
+				      (apart || (is_start && step + NEAR_BYTES >= 2 * NEAR_BYTES));
+
+		if (doubts <= 2 && scan->nr_sums[!doubts] < FREE_SUMS + scan->place)
+			scan->nr_sums[!doubts] += note(scan, base + step,
+						       KGC_ROOT_SUM | doubts * KGC_ROOT_DOUBT);
+	}
 }
 
 /* Whether @word is an object's address, but for low tags. In a buffer that is a guess. */
@@ -111,39 +125,75 @@ static bool is_object_start(const struct kgc_root_scan *scan, u64 word)
 	return type && payload && payload <= KGC_INLINE_BYTES && kgc_type_allows(type, payload);
 }
 
-static unsigned int ring_index(const struct kgc_root_scan *scan, unsigned int age)
+static struct kgc_term *term_at(struct kgc_window *window, unsigned int age)
 {
-	return (scan->nr_seen - 1 - age) % KGC_WINDOW_WORDS;
+	if (age >= min_t(unsigned long, window->count, KGC_WINDOW_WORDS))
+		return NULL;
+	return &window->terms[(window->count - 1 - age) % KGC_WINDOW_WORDS];
 }
 
-static bool is_apart(const struct kgc_root_scan *scan, unsigned int age)
+static bool is_apart(const struct kgc_root_scan *scan, const struct kgc_term *term)
 {
-	return scan->place - scan->places[ring_index(scan, age)] > CLOSE_WORDS;
+	struct kgc_term distance = { .place = scan->place - term->place };
+
+	return distance.place > CLOSE_WORDS;
 }
 
-static u64 earlier_word(const struct kgc_root_scan *scan, unsigned int age)
+/* Returns false if the value was there already and close, as it is all through a recursion. */
+static bool enter(struct kgc_root_scan *scan, struct kgc_window *window, struct kgc_term new)
 {
-	return scan->window[ring_index(scan, age)];
-}
-
-static u64 sum_flags(const struct kgc_root_scan *scan, unsigned int age, bool from_start)
-{
-	return KGC_ROOT_SUM | (from_start ? KGC_ROOT_FROM_START : 0) |
-	       (is_apart(scan, age) ? KGC_ROOT_APART : 0);
-}
-
-/* A recursion has the same words in each frame. */
-static bool is_repeat(struct kgc_root_scan *scan, u64 word)
-{
+	struct kgc_term *term;
 	unsigned int age;
 
-	for (age = 0; age < scan->nr_seen && age < REPEAT_WORDS && !is_apart(scan, age); age++) {
-		if (earlier_word(scan, age) == word) {
-			scan->places[ring_index(scan, age)] = scan->place;
-			return true;
+	new.place = scan->place;
+	for (age = 0; (term = term_at(window, age)) && !is_apart(scan, term); age++) {
+		if (term->value == new.value) {
+			*term = new;
+			return false;
 		}
 	}
-	return false;
+	window->terms[window->count++ % KGC_WINDOW_WORDS] = new;
+	return true;
+}
+
+static void pair_base(struct kgc_root_scan *scan, u64 word)
+{
+	u64 offset = offset_of(scan, word);
+	bool is_start = offset < scan->extent && is_object_start(scan, word);
+	const struct kgc_term *index;
+	unsigned int age;
+
+	if ((is_start && scan->place > START_PLACES) ||
+	    !enter(scan, &scan->bases, (struct kgc_term){ offset, is_start }))
+		return;
+	for (age = 0; (index = term_at(&scan->indexes, age)); age++)
+		note_sums(scan, offset, index->value, is_start, is_apart(scan, index));
+}
+
+static void pair_index(struct kgc_root_scan *scan, u64 word)
+{
+	const struct kgc_term *base;
+	unsigned int age;
+
+	if (!enter(scan, &scan->indexes, (struct kgc_term){ word }))
+		return;
+	for (age = 0; (base = term_at(&scan->bases, age)); age++)
+		note_sums(scan, base->value, word, base->is_start, is_apart(scan, base));
+}
+
+/* Two such words hardly ever add up by accident. */
+static void pair_wide(struct kgc_root_scan *scan, u64 word)
+{
+	unsigned int i, count = min_t(unsigned int, scan->nr_wide, KGC_WIDE_WINDOW_WORDS);
+
+	for (i = 0; i < count; i++)
+		if (scan->wide[i] == word)
+			return;
+	for (i = 0; i < count; i++) {
+		note_sums(scan, offset_of(scan, word), scan->wide[i], false, false);
+		note_sums(scan, offset_of(scan, scan->wide[i]), word, false, false);
+	}
+	scan->wide[scan->nr_wide++ % KGC_WIDE_WINDOW_WORDS] = word;
 }
 
 static __always_inline bool is_base(const struct kgc_root_scan *scan, u64 word)
@@ -156,64 +206,44 @@ static __always_inline bool is_index(u64 word)
 	return word + INDEX_LIMIT < 2 * INDEX_LIMIT;
 }
 
-/* Notes the sums of @word with the words of the window, and then enters it there. */
-static void pair(struct kgc_root_scan *scan, u64 word)
-{
-	bool index = is_index(word);
-	bool in_heap = offset_of(scan, word) < scan->extent;
-	bool wide = !index && !in_heap && scan->nr_seen < WIDE_WORDS;
-	bool start = in_heap && is_object_start(scan, word);
-	bool base = is_base(scan, word);
-	unsigned int age;
-	u64 partners;
-
-	if ((start && scan->nr_seen >= START_WORDS) || is_repeat(scan, word))
-		return;
-
-	for (partners = (base ? scan->indexes : 0) | (wide ? scan->wide : 0); partners;
-	     partners &= partners - 1) {
-		age = __ffs64(partners);
-		note_sums(scan, word, earlier_word(scan, age), sum_flags(scan, age, start));
-	}
-	for (partners = (index ? scan->bases : 0) | (wide ? scan->wide : 0); partners;
-	     partners &= partners - 1) {
-		age = __ffs64(partners);
-		note_sums(scan, earlier_word(scan, age), word,
-			  sum_flags(scan, age, scan->starts >> age & 1));
-	}
-
-	scan->bases = scan->bases << 1 | base;
-	scan->starts = scan->starts << 1 | start;
-	scan->indexes = scan->indexes << 1 | index;
-	scan->wide = scan->wide << 1 | wide;
-	scan->places[scan->nr_seen % KGC_WINDOW_WORDS] = scan->place;
-	scan->window[scan->nr_seen++ % KGC_WINDOW_WORDS] = word;
-}
-
 static __always_inline void scan_word(struct kgc_root_scan *scan, u64 word)
 {
 	/* A load strips the colours before it reads its limit, so only tags are left. */
-	note(scan, word & (BIT_ULL(48) - 1), 0);
-	if (scan->nr_seen < WIDE_WORDS || is_base(scan, word) || is_index(word))
-		pair(scan, word);
+	note(scan, offset_of(scan, word & (BIT_ULL(48) - 1)), 0);
+
+	scan->run = is_base(scan, word) || is_index(word) ? 0 : scan->run + 1;
+	scan->place += scan->run <= RUN_WORDS;
+	if (is_base(scan, word))
+		pair_base(scan, word);
+	if (is_index(word))
+		pair_index(scan, word);
+	else if (scan->nr_wide < WIDE_WORDS && scan->run <= WIDE_RUN_WORDS &&
+		 offset_of(scan, word) >= scan->extent)
+		pair_wide(scan, word);
 }
 
-void kgc_root_scan_differences(struct kgc_root_scan *scan, const u64 *registers, size_t count)
+void kgc_root_scan_interrupted(struct kgc_root_scan *scan, const u64 *registers, size_t count)
 {
 	size_t i, j;
 
-	for (i = 0; i < count && scan->nr_sums < FREE_SUMS + scan->nr_seen; i++)
-		for (j = 0; j < i; j++)
-			if (registers[i] && registers[j])
-				scan->nr_sums += note(scan, registers[i] + registers[j], 0);
+	for (i = 0; i < count; i++) {
+		note(scan, offset_of(scan, registers[i]), KGC_ROOT_ROUGH);
+		for (j = 0; j < i && registers[i]; j++)
+			if (registers[j])
+				note(scan, offset_of(scan, registers[i] + registers[j]),
+				     KGC_ROOT_ROUGH);
+	}
 }
 
 static noinline void scan_signal_frame(struct kgc_root_scan *scan, u64 magic_address)
 {
 	u64 frame[KGC_FRAME_WORDS];
+	int found = kgc_signal_frame_read(scan->heap->owner, magic_address, frame);
 
-	if (kgc_signal_frame_read(scan->heap->owner, magic_address, frame) > 0)
-		kgc_root_scan_differences(scan, frame + KGC_FRAME_REGISTERS_AT,
+	if (found < 0)
+		scan->error = found;
+	else if (found)
+		kgc_root_scan_interrupted(scan, frame + KGC_FRAME_REGISTERS_AT,
 					  KGC_FRAME_REGISTERS);
 }
 
@@ -228,10 +258,9 @@ void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 
 		if (!word)
 			continue;
-		scan->place++;
 		scan_word(scan, word);
-		if (unlikely(is_base(scan, plain & (BIT_ULL(48) - 1)) || is_index(plain)) && plain &&
-		    scan->pointer_guard)
+		if (unlikely(is_base(scan, plain & (BIT_ULL(48) - 1)) || is_index(plain)) &&
+		    plain && scan->pointer_guard)
 			scan_word(scan, plain);
 		if (unlikely((u32)word == KGC_FRAME_MAGIC) && address)
 			scan_signal_frame(scan, address + i * sizeof(word));
@@ -242,17 +271,19 @@ void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots)
 {
 	const struct kgc_space *space = &roots->heap->space;
 
-	memset(scan, 0, offsetof(struct kgc_root_scan, window));
+	memset(scan, 0, offsetof(struct kgc_root_scan, bases));
 	scan->roots = roots;
 	scan->heap = roots->heap;
 	/* The thread cannot have the address of anything newer than this. */
 	scan->extent = READ_ONCE(space->nr_regions) << space->layout.region_shift;
 	scan->pointer_guard = READ_ONCE(roots->pointer_guard);
-	scan->nr_batched = 0;
+	scan->bases.count = 0;
+	scan->indexes.count = 0;
 }
 
-void kgc_root_scan_end(struct kgc_root_scan *scan)
+int kgc_root_scan_end(struct kgc_root_scan *scan, int err)
 {
 	if (scan->nr_batched)
 		flush(scan);
+	return err ?: scan->error;
 }

@@ -4,24 +4,42 @@
  *
  * Most pointers appear as they are, perhaps with tags. But a compiler may turn a[i - lo]
  * into (a - 8 * lo) + 8 * i and keep only those two words, and memcmp() keeps one pointer
- * and the difference to the other. Every such address is a base plus an index times 1, 2,
- * 4 or 8, and both words belong to one function, so they are saved close together. The
- * scan therefore keeps a window of the latest words, and notes their sums as roots too.
+ * and the difference to the other. Such an address is a base plus a multiple of an index,
+ * and both words belong to one function, so they are saved near each other. The scan
+ * therefore remembers the latest bases and indexes, and notes their sums as roots too.
  *
- * Nearly all sums are accidents. Each is flagged, so that roots.c can let it hold an object
- * in place, which costs little, more readily than it lets it keep one alive.
+ * Nearly all sums are accidents, so each carries a count of the reasons to doubt it: its base
+ * is an object's address, as a plain pointer is; its words are not in neighbouring frames;
+ * its scale is not one that an instruction has. A sum with all three is dropped. roots.c
+ * lets the others hold an array in place, and asks more before they keep one alive.
  */
 #ifndef KGC_MUTATOR_CONSERVATIVE_H
 #define KGC_MUTATOR_CONSERVATIVE_H
 
-#include <linux/bits.h>
-#include <linux/types.h>
-
 #include "mutator/roots.h"
 #include "os/owner.h"
 
-/* One for each bit of a mask. */
+/* Together these keep a scan within a kernel stack frame. */
 #define KGC_WINDOW_WORDS	64
+#define KGC_WIDE_WINDOW_WORDS	32
+
+/**
+ * struct kgc_term - a word that may be one half of a sum
+ * @value: An index, or a base as an offset from the start of the heap.
+ * @is_start: The base is the address of an object.
+ * @place: The low bits of &kgc_root_scan.place where it was last seen.
+ */
+struct kgc_term {
+	s64 value : 43;
+	u64 is_start : 1;
+	u64 place : 20;
+};
+
+/* The latest terms of one kind, in a ring. @count of them have entered it. */
+struct kgc_window {
+	unsigned long count;
+	struct kgc_term terms[KGC_WINDOW_WORDS];
+};
 
 /**
  * struct kgc_root_scan - one pass over a thread or a registered range, innermost first
@@ -29,16 +47,15 @@
  * @heap: Whose they are.
  * @extent: The length of the part of the heap that has ever been in use.
  * @pointer_guard: The C library's secret for scrambling registers, or 0.
- * @place: How many words other than 0 have been read.
- * @nr_seen: How many words have entered the window.
- * @nr_sums: How many sums have been noted.
- * @bases: The words of the window that lie near the heap. Bit 0 is the latest.
- * @starts: Those among them that are the start of an object.
- * @indexes: Those that are small numbers.
- * @wide: Those that are neither small nor in the heap.
- * @window: A ring, in which the next word goes to @nr_seen.
- * @places: The @place of each of its words.
+ * @error: Why a signal frame could not be read, or 0.
+ * @place: How far the scan has come, in words. Zeroes and the insides of buffers do not count.
+ * @run: How many words in a row have been neither a base nor an index.
+ * @nr_sums: How many sums have been noted, with a doubt and without.
+ * @nr_wide: How many words have entered @wide.
  * @nr_batched: How much of @batch is filled.
+ * @bases: Words that lie near the heap.
+ * @indexes: Words that are small numbers.
+ * @wide: A ring of words that are neither small nor in the heap, and so could be either half.
  * @batch: Roots on their way to the worklist.
  */
 struct kgc_root_scan {
@@ -46,27 +63,28 @@ struct kgc_root_scan {
 	struct kgc_heap *heap;
 	u64 extent;
 	u64 pointer_guard;
-	u32 place;
-	unsigned long nr_seen;
-	unsigned long nr_sums;
-	u64 bases;
-	u64 starts;
-	u64 indexes;
-	u64 wide;
-	u64 window[KGC_WINDOW_WORDS];
-	u32 places[KGC_WINDOW_WORDS];
+	int error;
+	unsigned long place;
+	unsigned long run;
+	unsigned long nr_sums[2];
+	unsigned int nr_wide;
 	unsigned int nr_batched;
+	struct kgc_window bases;
+	struct kgc_window indexes;
+	u64 wide[KGC_WIDE_WINDOW_WORDS];
 	u64 batch[KGC_ROOT_BATCH];
 };
 
 /* Only while a handshake takes roots, since no region is freed then. */
 void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots);
-void kgc_root_scan_end(struct kgc_root_scan *scan);
+
+/* Returns @err, or else an error after which the scan must be repeated, or 0. */
+int kgc_root_scan_end(struct kgc_root_scan *scan, int err);
 
 /* Takes a &struct kgc_root_scan. */
 kgc_words_fn kgc_root_scan_words;
 
 /* For the general registers of code that may have been stopped at any instruction. */
-void kgc_root_scan_differences(struct kgc_root_scan *scan, const u64 *registers, size_t count);
+void kgc_root_scan_interrupted(struct kgc_root_scan *scan, const u64 *registers, size_t count);
 
 #endif /* KGC_MUTATOR_CONSERVATIVE_H */

@@ -7,8 +7,8 @@
 /* A struct with slots counts as an array from this size, since it may have one in it. */
 #define MIN_ARRAY_BYTES		64
 
-/* An array without slots, up to this size, costs too little to be worth doubting. */
-#define SMALL_ARRAY_BYTES	SZ_4K
+/* An array without slots, up to this size, costs too little to be worth refusing. */
+#define CHEAP_ARRAY_BYTES	SZ_4K
 
 /* The offsets of an object's payload and of its end, or zeroes for no object. */
 struct extent {
@@ -45,22 +45,20 @@ static bool is_credible(struct kgc_heap *heap, const struct kgc_root_visitor *vi
 	const struct kgc_type_info *type = kgc_types_get(&heap->types, kgc_header_type(header));
 	size_t payload = kgc_header_payload(header, region->large);
 	long index = byte + 1 - (at + KGC_HEADER_BYTES);
+	unsigned int doubts = (flags & KGC_ROOT_DOUBTS) / KGC_ROOT_DOUBT;
+	bool is_data = type && !type->nr_runs;
 
 	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
-	if (!type || (type->nr_runs && !type->element_bytes && payload < MIN_ARRAY_BYTES))
+	if (!type || (!is_data && !type->element_bytes && payload < MIN_ARRAY_BYTES))
 		return false;
 	if (visitor->trust == KGC_TRUST_ALL)
 		return true;
-	if ((flags & KGC_ROOT_APART) && (flags & KGC_ROOT_FROM_START))
-		return false;
+	if (doubts == 2)
+		return is_data && index == payload;
 	/* A loop's bound tends to lead to an end of its array. */
-	if (!index || index == payload)
+	if (!index || index == payload || (is_data && payload <= CHEAP_ARRAY_BYTES))
 		return true;
-	if (flags & KGC_ROOT_APART)
-		return false;
-	if (!type->nr_runs && payload <= SMALL_ARRAY_BYTES)
-		return true;
-	return !(flags & KGC_ROOT_FROM_START) && visitor->trust == KGC_TRUST_LIKELY;
+	return visitor->trust == KGC_TRUST_LIKELY && (!doubts || (is_data && !region->large));
 }
 
 /* Visits the object that holds the byte at @offset, for @root. Returns where it lies. */
@@ -80,6 +78,18 @@ static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visit
 				region->offset + at + kgc_region_object_bytes(region, at) };
 }
 
+/* Vectorised code rounds its pointers, and advances them before it knows that it must. */
+static void visit_around(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
+			 unsigned long root)
+{
+	unsigned long offset = root - min_t(unsigned long, root, KGC_ROUGH_BYTES);
+
+	visit_at(heap, visitor, root, root, 0);
+	while (offset <= root + KGC_ROUGH_BYTES)
+		offset = max(visit_at(heap, visitor, offset, root, KGC_ROOT_SUM).end,
+			     offset + KGC_MIN_OBJECT_BYTES);
+}
+
 /*
  * A loop may count from an element or two before its array, so a root also counts for the
  * objects that begin just after it. A sum reaches no further than their header, and a
@@ -94,7 +104,7 @@ static void visit_root(struct kgc_heap *heap, const struct kgc_root_visitor *vis
 
 	if (!flags && found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
 		reach = KGC_MIN_OBJECT_BYTES;
-		flags = KGC_ROOT_FROM_START;
+		flags = KGC_ROOT_DOUBT;
 	}
 	for (ahead = KGC_HEADER_BYTES; ahead <= reach; ahead *= 2)
 		if (offset + ahead >= found.end)
@@ -126,8 +136,12 @@ void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *vis
 
 	while (!kgc_heap_error(heap) &&
 	       (count = kgc_worklist_take(&heap->chunks, &roots->noted, batch, KGC_ROOT_BATCH))) {
-		while (count--)
-			visit_root(heap, visitor, batch[count]);
+		while (count--) {
+			if (batch[count] & KGC_ROOT_ROUGH)
+				visit_around(heap, visitor, batch[count] & KGC_ROOT_OFFSET);
+			else
+				visit_root(heap, visitor, batch[count]);
+		}
 		cond_resched();
 	}
 	visit_flagged_regions(heap, visitor);

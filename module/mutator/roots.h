@@ -14,12 +14,16 @@
 
 /*
  * A noted root is the heap offset of the byte before the address, with these on top. A word
- * as it stands has none, and nor has a sum of two registers of interrupted code.
+ * as it stands has none of them. A sum has up to two doubts; see conservative.h.
  */
-#define KGC_ROOT_SUM		BIT_ULL(63)
-#define KGC_ROOT_FROM_START	BIT_ULL(62)	/* its base looks like a plain pointer */
-#define KGC_ROOT_APART		BIT_ULL(61)	/* its words are not in neighbouring frames */
-#define KGC_ROOT_OFFSET		(BIT_ULL(61) - 1)
+#define KGC_ROOT_ROUGH		BIT_ULL(63)	/* it is from a register of interrupted code */
+#define KGC_ROOT_SUM		BIT_ULL(62)
+#define KGC_ROOT_DOUBT		BIT_ULL(60)
+#define KGC_ROOT_DOUBTS		(3 * KGC_ROOT_DOUBT)
+#define KGC_ROOT_OFFSET		(KGC_ROOT_DOUBT - 1)
+
+/* How far outside a string the C library's pointer may be: four of the widest vectors. */
+#define KGC_ROUGH_BYTES		256
 
 /* How far before an array a loop's pointer may be: an unrolled step of four vectors. */
 #define KGC_LOOK_AHEAD_BYTES	64

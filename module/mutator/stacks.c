@@ -77,10 +77,11 @@ int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id)
 
 int kgc_stacks_check(struct kgc_stacks *stacks, int err)
 {
-	if (err != -EFAULT)
-		return err;
-	kgc_heap_fail(stacks->heap, "a stack in device or secret memory cannot be scanned");
-	return kgc_heap_error(stacks->heap);
+	if (err == -EFAULT)
+		kgc_heap_fail(stacks->heap, "a stack in device or secret memory cannot be scanned");
+	if (err == -E2BIG)
+		kgc_heap_fail(stacks->heap, "a stack that is over 4 GiB deep cannot be scanned");
+	return err ? kgc_heap_error(stacks->heap) ?: err : 0;
 }
 
 /* Sets @part to what the owner says is in use of @range, in whole words. */
@@ -107,8 +108,7 @@ static noinline int scan_part(struct kgc_stacks *stacks, const struct kgc_stack_
 	kgc_root_scan_begin(&scan, stacks->roots);
 	err = kgc_owner_scan(stacks->heap->owner, part->start, part->end, KGC_SCAN_ALL,
 			     kgc_root_scan_words, &scan);
-	kgc_root_scan_end(&scan);
-	return err;
+	return kgc_root_scan_end(&scan, err);
 }
 
 static int scan_once(struct kgc_stacks *stacks, struct kgc_range *range)
@@ -157,6 +157,8 @@ struct thread_reader {
 static int read_part(const struct thread_reader *reader, u64 start, u64 end,
 		     enum kgc_scan_mode mode)
 {
+	if (start < end && end - start > KGC_MAX_STACK_BYTES)
+		return -E2BIG;
 	return kgc_owner_scan(reader->stacks->heap->owner, ALIGN_DOWN(start, KGC_WORD_BYTES),
 			      ALIGN_DOWN(end, KGC_WORD_BYTES), mode, reader->fn, reader->arg);
 }
@@ -207,6 +209,7 @@ static bool is_on_own_stack(const struct kgc_thread *thread, u64 sp)
 	return sp >= thread->stack_start && sp < thread->stack_end;
 }
 
+/* Returns 1 if the thread is on a stack of unknown extent. */
 static int read_own(const struct thread_reader *reader, struct kgc_thread *thread, bool elsewhere)
 {
 	int err = 0;
@@ -221,7 +224,8 @@ static int read_own(const struct thread_reader *reader, struct kgc_thread *threa
 		err = read_part(reader, reader->sp, reader->sp + UNKNOWN_STACK_BYTES,
 				KGC_SCAN_ONE_MAPPING);
 	/* Nothing tells how deep the thread was when it left its own stack. */
-	return err ?: read_part(reader, thread->stack_start, thread->stack_end, KGC_SCAN_ALL);
+	return err ?: read_part(reader, thread->stack_start, thread->stack_end, KGC_SCAN_ALL) ?:
+	       !elsewhere;
 }
 
 int kgc_stacks_read_thread(struct kgc_stacks *stacks, struct kgc_thread *thread, u64 sp,
@@ -229,7 +233,7 @@ int kgc_stacks_read_thread(struct kgc_stacks *stacks, struct kgc_thread *thread,
 {
 	const struct thread_reader reader = { stacks, sp, signal_stack_end, fn, arg };
 	u32 ids[KGC_THREAD_STACKS];
-	int i, got;
+	int i, got, guessed;
 
 	for (i = 0; i < KGC_THREAD_STACKS; i++)
 		ids[i] = READ_ONCE(thread->block->stacks[i]);
@@ -240,8 +244,9 @@ int kgc_stacks_read_thread(struct kgc_stacks *stacks, struct kgc_thread *thread,
 		got = read_entered(&reader, ids, true);
 	if (got < 0)
 		return got;
-	got = read_own(&reader, thread, got) ?: read_entered(&reader, ids, false);
-	return min(got, 0);
+	guessed = read_own(&reader, thread, got);
+	got = guessed < 0 ? guessed : read_entered(&reader, ids, false);
+	return got < 0 ? got : guessed;
 }
 
 void kgc_stacks_stamp_entered(struct kgc_stacks *stacks, struct kgc_thread *thread)

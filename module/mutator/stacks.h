@@ -44,7 +44,8 @@ int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 i
 
 /*
  * Passes @fn all that is in use of the thread's own stack, its signal stack and the ranges
- * that it has entered, beginning at @sp. Returns 0, or an error as kgc_owner_scan() does.
+ * that it has entered, beginning at @sp. Returns 0, 1 if it had to guess where the stack
+ * at @sp ends, or an error for kgc_stacks_check().
  */
 int kgc_stacks_read_thread(struct kgc_stacks *stacks, struct kgc_thread *thread, u64 sp,
 			   u64 signal_stack_end, kgc_words_fn *fn, void *arg);

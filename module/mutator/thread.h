@@ -55,7 +55,7 @@ struct kgc_restart {
  * @quiet: It is armed, and has been seen outside a barrier since.
  * @frameless_looks: Since it was armed, how many times in a row it has been seen busy and
  *	computing, but in no signal handler.
- * @user_ns: Its user time at the last of those.
+ * @computed_ns: That of the last of those snapshots.
  * @gone: It has exited, and its last answer is in. For the driver alone.
  * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
  * @restart: For the thread alone.
@@ -84,7 +84,7 @@ struct kgc_thread {
 	u64 answered;
 	bool quiet;
 	unsigned int frameless_looks;
-	u64 user_ns;
+	s64 computed_ns;
 	bool gone;
 	bool waiting;
 	struct kgc_restart restart;

@@ -5,9 +5,12 @@
 static int scan_stacks(struct kgc_root_scan *scan, struct kgc_thread *thread,
 		       struct kgc_stacks *stacks, u64 sp, u64 signal_stack_end)
 {
+	int got;
+
 	kgc_root_scan_words(scan, 0, &thread->block->handed, 1);
-	return kgc_stacks_read_thread(stacks, thread, sp, signal_stack_end,
-				      kgc_root_scan_words, scan);
+	got = kgc_stacks_read_thread(stacks, thread, sp, signal_stack_end, kgc_root_scan_words,
+				     scan);
+	return min(got, 0);
 }
 
 int kgc_thread_scan_own_roots(struct kgc_thread *thread, struct kgc_stacks *stacks)
@@ -18,8 +21,7 @@ int kgc_thread_scan_own_roots(struct kgc_thread *thread, struct kgc_stacks *stac
 
 	kgc_root_scan_begin(&scan, stacks->roots);
 	sp = kgc_task_scan_current(kgc_root_scan_words, &scan, &signal_stack_end);
-	err = scan_stacks(&scan, thread, stacks, sp, signal_stack_end);
-	kgc_root_scan_end(&scan);
+	err = kgc_root_scan_end(&scan, scan_stacks(&scan, thread, stacks, sp, signal_stack_end));
 	if (!err)
 		kgc_stacks_stamp_entered(stacks, thread);
 	return kgc_stacks_check(stacks, err);
@@ -38,8 +40,7 @@ static noinline int scan_aside(struct kgc_stacks *stacks, const struct kgc_snaps
 		err = kgc_owner_scan(scan.heap->owner, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
 				     ALIGN_DOWN(frame->end, KGC_WORD_BYTES), KGC_SCAN_READABLE,
 				     kgc_root_scan_words, &scan);
-	kgc_root_scan_end(&scan);
-	return err;
+	return kgc_root_scan_end(&scan, err);
 }
 
 static noinline int scan_stopped(struct kgc_thread *thread, struct kgc_stacks *stacks,
@@ -50,11 +51,10 @@ static noinline int scan_stopped(struct kgc_thread *thread, struct kgc_stacks *s
 
 	kgc_root_scan_begin(&scan, stacks->roots);
 	if (!snapshot->in_syscall)
-		kgc_root_scan_differences(&scan, snapshot->words, snapshot->nr_general);
+		kgc_root_scan_interrupted(&scan, snapshot->words, snapshot->nr_general);
 	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_general);
 	err = scan_stacks(&scan, thread, stacks, snapshot->sp, snapshot->signal_stack_end);
-	kgc_root_scan_end(&scan);
-	return err;
+	return kgc_root_scan_end(&scan, err);
 }
 
 bool kgc_thread_scan_roots(struct kgc_thread *thread, struct kgc_stacks *stacks,

@@ -14,6 +14,12 @@
 
 #define KGC_HUGE_BYTES	(2UL << 20)
 
+/*
+ * A heap lies this far below other mappings. A stale address whose low half has been
+ * overwritten by an int would otherwise point at the heap's first objects.
+ */
+#define KGC_CLEARANCE_BYTES	(4UL << 30)
+
 struct kgc_memory;
 struct kgc_owner;
 

@@ -257,7 +257,7 @@ static bool read_registers(struct task_struct *task, struct kgc_snapshot *snapsh
 		snapshot->sp = sp - RED_ZONE_BYTES;
 		find_frames(task, regs, snapshot);
 		snapshot->signal_pending = task_sigpending(task);
-		snapshot->user_ns = READ_ONCE(task->utime);
+		snapshot->computed_ns = READ_ONCE(task->utime) - READ_ONCE(task->stime);
 	}
 	rcu_read_unlock();
 	return stack;

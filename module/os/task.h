@@ -23,7 +23,7 @@ struct kgc_task;
  *	or restoring one, which then holds registers that @words lacks. May be empty.
  * @in_syscall: It last left its own code by a system call other than sigreturn().
  * @signal_pending: It is about to run a handler.
- * @user_ns: The CPU time that it has spent in its own code, which advances by ticks.
+ * @computed_ns: Its user time less its system time. Both advance by ticks.
  * @stamp: For kgc_task_snapshot_end().
  * @nr_general: How many of @words are general registers.
  * @nr_words: How much of @words is filled.
@@ -35,7 +35,7 @@ struct kgc_snapshot {
 	struct kgc_stack_used frames[2];
 	bool in_syscall;
 	bool signal_pending;
-	u64 user_ns;
+	s64 computed_ns;
 	unsigned long stamp;
 	unsigned int nr_general;
 	unsigned int nr_words;

@@ -19,7 +19,7 @@ loops_builds := $(foreach compiler,$(loops_compilers),$(loops_flags:%=$(compiler
 # For the rule below.
 loops_words = $(subst -, ,$*)
 loops_compiler = $(firstword $(loops_words))
-loops_options = $(subst -hold,-DHOLD=KGC_HOLD,$(addprefix -,$(wordlist 2,9,$(loops_words))))
+loops_options = $(subst -hold,-DHELD,$(addprefix -,$(wordlist 2,9,$(loops_words))))
 
 ifneq ($(filter loops_test,$(or $(TESTS),loops_test)),)
 all: $(loops_builds:%=$(OUTPUT)/loops/%)

@@ -22,6 +22,14 @@
 enum layout { DENSE, STRESS, LAYOUTS };
 enum holder { HEAP_TOO, LOOP_ONLY, HOLDERS };
 enum path { DIRECT, TOGETHER, PAST_TEXT, PAST_NUMBERS, PATHS, EACH_IN_TURN = PATHS, NO_CYCLE };
+
+/* So many numbers push an index out of the collector's window, which leaves only KGC_HOLD. */
+#ifdef HELD
+#define TRIED_PATHS	PATHS
+#else
+#define TRIED_PATHS	PAST_NUMBERS
+#endif
+
 enum verdict { UNFINISHED, PASSED, MOVED, FREED, FAULTED, WRONG };
 
 static const char *const layout_names[] = { "dense", "stress" };
@@ -110,7 +118,7 @@ void before_cycle(void)
 		[NO_CYCLE] = no_cycle,
 	};
 
-	run.latest = run.path == EACH_IN_TURN ? (run.steps + run.holder) % PATHS : run.path;
+	run.latest = run.path == EACH_IN_TURN ? (run.steps + run.holder) % TRIED_PATHS : run.path;
 	next_cycle = paths[run.latest];
 	for (int i = 0; run.holder == LOOP_ONLY && i < MAX_ARRAYS; i++)
 		kgc_store(&roots->strong[i], NULL);
@@ -251,7 +259,7 @@ static void try_shape(struct outcome *outcome)
 	sum = run.sum;
 	verdict = judge(EACH_IN_TURN, sum);
 	outcome->paths[run.latest] = verdict == MOVED || verdict == FREED;
-	for (int path = 0; verdict != PASSED && path < PATHS; path++)
+	for (int path = 0; verdict != PASSED && path < TRIED_PATHS; path++)
 		outcome->paths[path] |= judge(path, sum) != PASSED;
 	outcome->verdict = verdict;
 }

@@ -10,8 +10,9 @@
 #define MAX_ARRAYS	3
 #define BOUNDS		4
 
-/* One build defines it as KGC_HOLD. */
-#ifndef HOLD
+#ifdef HELD
+#define HOLD		KGC_HOLD
+#else
 #define HOLD
 #endif
 

@@ -83,8 +83,17 @@ KGC__FAST struct kgc_thread_block **kgc__find_self(void)
 #define kgc__self	(*kgc__find_self())
 #endif
 
+/**
+ * DOC: KGC_PREEMPTIVE
+ *
+ * Define this before including <kgc.h> if signal handlers switch contexts or redirect the
+ * interrupted code, and resume it later by some other way than returning. The collector
+ * then never takes an interrupted helper for an abandoned one. After a jump out of a
+ * handler, such a program calls kgc_poll().
+ */
+
 /* ThreadSanitizer's atomics may sleep in a system call. */
-#ifdef KGC__TSAN
+#if defined(KGC_PREEMPTIVE) || defined(KGC__TSAN)
 #define KGC__BUSY	KGC_BUSY
 #else
 #define KGC__BUSY	KGC_BUSY_ABANDONABLE

@@ -38,7 +38,7 @@ static void *reserve(size_t size, size_t align)
 	if (IS_ERR(highest))
 		return NULL;
 	sys(SYS_munmap, highest, size);
-	for (u64 at = ALIGN_DOWN((u64)highest, align); at; at -= align) {
+	for (u64 at = ALIGN_DOWN((u64)highest - KGC_CLEARANCE_BYTES, align); at; at -= align) {
 		void *base = sys_map_anonymous((void *)at, size, PROT_NONE, MAP_FIXED_NOREPLACE);
 
 		if (PTR_ERR(base) != -EEXIST)

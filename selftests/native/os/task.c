@@ -11,8 +11,10 @@
 #define ARRIVAL_NS		(200 * NSEC_PER_USEC)
 #define MAX_PATIENCE_NS		NSEC_PER_SEC
 
-/* The kernel's number for the clock of a thread's user time. */
-#define THREAD_USER_CLOCK(tid)	((clockid_t)(~(unsigned int)(tid) << 3 | 5))
+/* The kernel's numbers for the clocks of a thread's user time, and of all its CPU time. */
+#define THREAD_CLOCK(tid, which)	((clockid_t)(~(unsigned int)(tid) << 3 | (which)))
+#define USER_TIME		5
+#define ALL_TIME		4
 
 /* A task outlives both its thread and its last reference. These wait for the former. */
 static LIST_HEAD(unheld);
@@ -190,11 +192,11 @@ static void send_signal(struct kgc_task *task)
 		WRITE_ONCE(task->signalled, 0);
 }
 
-static u64 read_user_ns(const struct kgc_task *task)
+static s64 read_time(const struct kgc_task *task, int which)
 {
 	struct timespec time = {};
 
-	sys(SYS_clock_gettime, THREAD_USER_CLOCK(task->tid), &time);
+	sys(SYS_clock_gettime, THREAD_CLOCK(task->tid, which), &time);
 	return time.tv_sec * NSEC_PER_SEC + time.tv_nsec;
 }
 
@@ -222,7 +224,7 @@ bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapsho
 	snapshot->sp = READ_ONCE(registers->sp);
 	snapshot->signal_stack_end = READ_ONCE(registers->signal_stack_end);
 	snapshot->in_syscall = READ_ONCE(registers->in_syscall);
-	snapshot->user_ns = read_user_ns(task);
+	snapshot->computed_ns = 2 * read_time(task, USER_TIME) - read_time(task, ALL_TIME);
 	snapshot->nr_general = READ_ONCE(registers->nr_general);
 	snapshot->nr_words = READ_ONCE(registers->nr_words);
 	for (unsigned int i = 0; i < snapshot->nr_words; i++)
