@@ -28,8 +28,12 @@
  */
 #define START_PLACES		256
 
-/* A step longer than this from an object's address is doubted like one between distant words. */
-#define NEAR_BYTES		SZ_1M
+/*
+ * A long step is doubted like one between distant words: from an object's address, or
+ * downwards, which is the way from the libraries to the heap.
+ */
+#define LONG_FROM_START		SZ_1M
+#define LONG_DOWNWARDS		SZ_1G
 
 /* A scan notes at most this many sums with doubts, and as many without, plus one per word. */
 #define FREE_SUMS		4096
@@ -87,6 +91,13 @@ static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 fla
 	       note_near_heap(scan, offset - 1, flags);
 }
 
+static bool is_long_step(u64 step, int scale, bool from_start)
+{
+	u64 limit = from_start ? LONG_FROM_START : LONG_DOWNWARDS;
+
+	return (from_start || scale < 0) && step + limit >= 2 * limit;
+}
+
 static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, bool is_start, bool apart)
 {
 	int i;
@@ -94,7 +105,7 @@ static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, bool is_s
 	for (i = 0; i < ARRAY_SIZE(scales); i++) {
 		u64 step = index * scales[i];
 		unsigned int doubts = is_start + (i >= USUAL_SCALES) +
-				      (apart || (is_start && step + NEAR_BYTES >= 2 * NEAR_BYTES));
+				      (apart || is_long_step(step, scales[i], is_start));
 
 		if (doubts <= 2 && scan->nr_sums[!doubts] < FREE_SUMS + scan->place)
 			scan->nr_sums[!doubts] += note(scan, base + step,

@@ -9,9 +9,9 @@
  * therefore remembers the latest bases and indexes, and notes their sums as roots too.
  *
  * Nearly all sums are accidents, so each carries a count of the reasons to doubt it: its base
- * is an object's address, as a plain pointer is; its words are not in neighbouring frames;
- * its scale is not one that an instruction has. A sum with all three is dropped. roots.c
- * lets the others hold an array in place, and asks more before they keep one alive.
+ * is an object's address, as a plain pointer is; its words are not in neighbouring frames, or
+ * its step is very long; its scale is not one that an instruction has. A sum with all three is
+ * dropped. roots.c lets the others hold an array in place, and asks more to keep one alive.
  */
 #ifndef KGC_MUTATOR_CONSERVATIVE_H
 #define KGC_MUTATOR_CONSERVATIVE_H
