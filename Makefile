@@ -63,8 +63,8 @@ toolchain:
 	$(Q)tools/need gcc libc6-dev
 
 include samples/samples.mk
--include selftests/native/native.mk
--include selftests/bench/bench.mk
+-include tools/lib/kgc/native.mk
+-include tools/bench/bench.mk
 -include selftests/models/models.mk
 -include selftests/fuzz/fuzz.mk
 -include selftests/loops/loops.mk

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Each NAME_test.c becomes a program, linked with what it uses of lib/. The
-# harness and lib.mk are the kernel's own. Special cases go in extra.mk, which
-# can add to the TEST_* lists and give a program more prerequisites to link.
+# Each SUBJECT/NAME_test.c becomes the program OUTPUT/NAME_test, linked with what it
+# uses of lib/, so no two folders may share a NAME. The harness and lib.mk are the
+# kernel's own. Special cases go in extra.mk, which can add to the TEST_* lists and
+# give a program more prerequisites to link.
 
 ifndef KERNEL_SOURCE
 KERNEL_SOURCE := $(shell ../tools/kernel-source)
@@ -21,8 +22,15 @@ CFLAGS += -O2 -g -Wall -Wextra -Wno-unused-parameter -pthread
 CFLAGS += -I../uapi -I. -isystem $(kselftest)
 LDLIBS += -lm
 
-TEST_GEN_PROGS := $(basename $(wildcard *_test.c))
-TEST_PROGS := $(wildcard *_test.sh)
+test_sources := $(wildcard */*_test.c)
+TEST_GEN_PROGS := $(basename $(notdir $(test_sources)))
+TEST_PROGS := $(filter-out host/%,$(wildcard */*_test.sh))
+
+define compile
+$(call msg,CC,,$@)
+$(Q)mkdir -p $(@D)
+$(Q)$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
+endef
 
 -include extra.mk
 
@@ -36,16 +44,16 @@ OVERRIDE_TARGETS := 1
 include $(kselftest)/lib.mk
 
 $(OBJ)/%.o: %.c Makefile
-	$(call msg,CC,,$@)
-	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
+	$(compile)
 
 $(OBJ)/lib.a: $(patsubst %.c,$(OBJ)/%.o,$(wildcard lib/*.c))
 	$(Q)mkdir -p $(@D)
 	$(Q)$(RM) $@
 	$(Q)$(CROSS_COMPILE)ar rcs $@ $^
 
-$(OUTPUT)/%_test: $(OBJ)/%_test.o $(OBJ)/lib.a
+$(foreach test,$(basename $(test_sources)),$(eval $(OUTPUT)/$(notdir $(test)): $(OBJ)/$(test).o))
+
+$(OUTPUT)/%_test: $(OBJ)/lib.a
 	$(call msg,LD,,$@)
 	$(Q)$(LINK.c) $(filter %.o,$^) $(filter %.a %.so,$^) $(LDLIBS) -o $@
 
@@ -53,4 +61,4 @@ $(OUTPUT)/%_test: $(OBJ)/%_test.o $(OBJ)/lib.a
 all:
 	@:
 
--include $(wildcard $(OBJ)/*.d $(OBJ)/*/*.d)
+-include $(wildcard $(OBJ)/*/*.d $(OBJ)/*/*/*.d)

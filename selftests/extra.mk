@@ -2,19 +2,19 @@
 #
 # Programs that need more than their own source and lib/.
 
-$(OUTPUT)/linkage_test: $(OBJ)/linkage/part.o
+$(OUTPUT)/linkage_test: $(OBJ)/api/linkage/part.o
 
 ifneq ($(filter -static,$(USERLDFLAGS)),)
-$(OBJ)/linkage_test.o: CFLAGS += -DSTATIC_LINK
+$(OBJ)/api/linkage_test.o: CFLAGS += -DSTATIC_LINK
 else
 part_flags_symbolic := -Wl,-Bsymbolic
-part_flags_versioned := -Wl,--version-script=linkage/part.map
+part_flags_versioned := -Wl,--version-script=api/linkage/part.map
 
 $(OUTPUT)/linkage_test: | $(patsubst %,$(OUTPUT)/part-%.so,plain symbolic versioned)
 $(OUTPUT)/linkage_test: private LDFLAGS += -Wl,-rpath,'$$ORIGIN'
 
 # part.o stands for the headers that part.c includes.
-$(OUTPUT)/part-%.so: linkage/part.c linkage/part.map $(OBJ)/linkage/part.o
+$(OUTPUT)/part-%.so: api/linkage/part.c api/linkage/part.map $(OBJ)/api/linkage/part.o
 	$(call msg,CC,,$@)
 	$(Q)$(LINK.c) -shared -fPIC $(part_flags_$*) $< -o $@
 endif
@@ -22,9 +22,15 @@ endif
 # tools_test.sh runs the host's Python and gdb, which a guest cannot install.
 all: $(OUTPUT)/subject
 
-$(OUTPUT)/subject: $(OBJ)/observed/subject.o $(OBJ)/lib.a
+$(OUTPUT)/subject: $(OBJ)/kernel/observed/subject.o $(OBJ)/lib.a
 	$(call msg,LD,,$@)
 	$(Q)../tools/need gdb python3
 	$(Q)$(LINK.c) $^ $(LDLIBS) -o $@
+
+# The native build's own test uses this harness too. "make native-tests" asks for it.
+$(OUTPUT)/native/test/preload_test: $(OBJ)/libkgc/preload_test.o
+
+$(OBJ)/libkgc/%.o: ../tools/lib/kgc/test/%.c Makefile
+	$(compile)
 
 include loops/build.mk

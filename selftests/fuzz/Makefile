@@ -11,7 +11,7 @@ archive := $(OUTPUT)/native/libkgc-native.a
 
 flags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
 	 -D_GNU_SOURCE -pthread -fsanitize=address,undefined -fno-sanitize-recover=all \
-	 -I../../uapi -iquote .. -iquote ../native -iquote ../../module
+	 -I../../uapi -iquote .. -iquote ../../tools/lib/kgc -iquote ../../module
 # Tracing each comparison would take most of the time of a cycle.
 hooks := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
 script := $(patsubst ../%.c,$(OUTPUT)/%.o,../lib/access.c $(wildcard ../lib/script*.c))
@@ -34,7 +34,7 @@ $(OUTPUT)/%.o: ../%.c Makefile
 	clang $(flags) -MMD -MP -c $< -o $@
 
 $(archive): force
-	$(MAKE) -C ../native CC="clang -Wno-unknown-warning-option" SANITIZE=address \
+	$(MAKE) -C ../../tools/lib/kgc CC="clang -Wno-unknown-warning-option" SANITIZE=address \
 		CORE_CFLAGS="$(hooks)" OUTPUT=$(@D) $@
 
 -include $(wildcard $(OUTPUT)/*/*.d)

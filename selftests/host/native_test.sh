@@ -37,7 +37,7 @@ for name in bitmaps xarray_ids xarray_order locks waits lifetimes; do
 done
 
 all=("$programs/native/test/preload_test")
-for source in selftests/*_test.c; do
+for source in selftests/*/*_test.c; do
 	all+=("$programs/$(basename "$source" .c)")
 done
 subtest plain tools/kgc-native -- tools/test/run-programs "${all[@]}"

@@ -2,7 +2,7 @@
 #
 # How much memory goes back, and how soon: in a guest, as its cgroups see it.
 
-memory_source := selftests/bench/memory
+memory_source := tools/bench/memory
 memory_output := $(BUILD)/bench/memory
 memory_shared := $(memory_source)/sampler.c \
 		 $(patsubst %,selftests/lib/%.c,cgroup client support values)

@@ -144,7 +144,7 @@ def measure(options: argparse.Namespace, results: Results) -> None:
              for peer in chosen_peers(case, options)]
     jdk = ""
     if any(peer in JVM_OPTIONS for _, peer in pairs):
-        jdk = machine.output_of("selftests/bench/find-jdk")
+        jdk = machine.output_of("tools/bench/find-jdk")
         if not jdk:
             results.machine["skipped for want of a JDK"] = ", ".join(JVM_OPTIONS)
             pairs = [(case, peer) for case, peer in pairs if peer not in JVM_OPTIONS]
@@ -201,7 +201,7 @@ def main() -> int:
         finally:
             publish(options, results)
         if (MEMORY in options.only and options.guest and not options.report
-                and os.path.exists("selftests/bench/memory/memory.mk")):
+                and os.path.exists("tools/bench/memory/memory.mk")):
             make("bench-memory")
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         say(str(error))

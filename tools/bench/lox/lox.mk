@@ -2,9 +2,9 @@
 #
 # build/bench/lox-bdwgc: samples/lox with the same flags, on bdwgc.
 
-$(BUILD)/bench/lox-bdwgc: $(wildcard samples/lox/*.[ch]) selftests/bench/lox/heap.h | toolchain
+$(BUILD)/bench/lox-bdwgc: $(wildcard samples/lox/*.[ch]) tools/bench/lox/heap.h | toolchain
 	$(Q)tools/need libgc-dev
 	$(call msg,CC)
 	$(Q)mkdir -p $(@D)
-	$(Q)$(CC) $(SAMPLE_CFLAGS) $(USERCFLAGS) -include selftests/bench/lox/heap.h \
+	$(Q)$(CC) $(SAMPLE_CFLAGS) $(USERCFLAGS) -include tools/bench/lox/heap.h \
 		$(filter %.c,$^) $(USERLDFLAGS) -lgc $(SAMPLE_LDLIBS) -o $@

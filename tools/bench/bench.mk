@@ -3,7 +3,7 @@
 # Each workloads/NAME.c becomes build/bench/NAME-ALLOCATOR for every allocator, and
 # each probes/NAME.c for kgc alone. The driver builds those that it is going to run.
 
-bench_dir := selftests/bench
+bench_dir := tools/bench
 bench_allocators := kgc bdwgc bdwgc-inline malloc mimalloc
 bench_workloads := $(basename $(notdir $(wildcard $(bench_dir)/workloads/*.c)))
 bench_probes := $(basename $(notdir $(wildcard $(bench_dir)/probes/*.c)))
@@ -48,7 +48,7 @@ $(BUILD)/bench/java/Harness.class: $(wildcard $(bench_dir)/java/*.java)
 # The collector without its liveness cache.
 uncached_library := build/native/uncached/libkgc-native.so
 $(uncached_library):
-	$(Q)$(MAKE) -C selftests/native OUTPUT=$(abspath $(@D)) $(abspath $@) \
+	$(Q)$(MAKE) -C tools/lib/kgc OUTPUT=$(abspath $(@D)) $(abspath $@) \
 		CORE_CFLAGS='-include $(abspath $(bench_dir))/plain/liveness.h'
 
 .PHONY: bench bench-programs bench-packages $(uncached_library)

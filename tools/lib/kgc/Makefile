@@ -9,7 +9,7 @@
 MAKEFLAGS += --no-builtin-rules
 .DELETE_ON_ERROR:
 
-top := ../..
+top := ../../..
 OUTPUT ?= $(realpath $(top))/build/native/$(or $(SANITIZE),plain)
 
 ifeq ($(origin CC),default)
@@ -21,7 +21,7 @@ endif
 
 core := $(filter-out $(top)/module/dev/% $(top)/module/os/%,$(wildcard $(top)/module/*/*.c))
 core += $(top)/module/dev/ioctl.c
-core_objects := $(core:$(top)/%.c=$(OUTPUT)/%.o)
+core_objects := $(core:$(top)/module/%.c=$(OUTPUT)/core/%.o)
 own_objects := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard shim/*.c os/*.c dev/*.c))
 preload_objects := $(patsubst %.c,$(OUTPUT)/%.o,$(wildcard preload/*.c))
 test_objects := $(OUTPUT)/test/archive.o
@@ -73,7 +73,7 @@ $(Q)mkdir -p $(@D)
 $(Q)$(CC) $(flags) $(sanitize) -MMD -MP -c $< -o $@
 endef
 
-$(core_objects): $(OUTPUT)/%.o: $(top)/%.c Makefile | $(empty_headers)
+$(core_objects): $(OUTPUT)/core/%.o: $(top)/module/%.c Makefile | $(empty_headers)
 	$(compile)
 
 $(native_objects): $(OUTPUT)/%.o: %.c Makefile | $(empty_headers)

@@ -47,7 +47,7 @@ debug()
 }
 
 debug 2>/dev/null &
-python3 selftests/observed/kgcstat_test.py "$tools/kgcstat" "$subject" "$work" >"$work/cases" 2>&1
+python3 selftests/kernel/observed/kgcstat_test.py "$tools/kgcstat" "$subject" "$work" >"$work/cases" 2>&1
 status=$?
 wait
 

@@ -1,13 +1,13 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 #
-# samples/lox. A program in selftests/lox/ says in comments what it must do:
+# samples/lox. A program in selftests/samples/lox/ says in comments what it must do:
 # "// out: TEXT" and "// err: TEXT" for each line it prints, and "// status: N".
 # shellcheck disable=SC2317 # tap_check calls the functions
 . selftests/host/tap.sh
 
 lox=${KGC_BUILD:-build}/samples/lox
-programs=selftests/lox
+programs=selftests/samples/lox
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 

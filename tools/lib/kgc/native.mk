@@ -10,5 +10,5 @@ native-tests: native selftests
 	$(Q)mkdir -p $(BUILD)/selftests/native/test
 	$(Q)flock $(BUILD)/selftests.lock $(MAKE) -C selftests OUTPUT=$(abspath $(BUILD))/selftests \
 		$(abspath $(BUILD))/selftests/native/test/preload_test
-	$(Q)flock build/native/plain.lock $(MAKE) -C selftests/native CC=gcc SANITIZE= \
+	$(Q)flock build/native/plain.lock $(MAKE) -C tools/lib/kgc CC=gcc SANITIZE= \
 		$(realpath .)/build/native/plain/archive-test

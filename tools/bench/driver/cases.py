@@ -124,7 +124,7 @@ def command(case: Case, peer: str, sizes: Sizes, instrument: str, jdk: str) -> l
         words = [executable(case, peer)]
 
     if case.program == LOX:
-        words.append(f"selftests/bench/lox/{case.name.removeprefix('lox-')}.lox")
+        words.append(f"tools/bench/lox/{case.name.removeprefix('lox-')}.lox")
     else:
         words += [f"{name}={value}" for name, value in sizes.items()]
 

@@ -1,7 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
 #
-# The generated loops, as loops/build.mk has built them.
+# The generated loops, as build.mk has built them.
 programs=${KGC_BUILD:-build}/selftests/loops
 
 if [ "${KGC_TEST_LONG:-0}" = 1 ]; then
