@@ -12,15 +12,18 @@
 /* Words this close are in one frame, or in the registers that are saved below it. */
 #define CLOSE_WORDS		48
 
-/* More words in a row than this that are neither bases nor indexes are the inside of a buffer. */
+/*
+ * Text, doubles and hashes have bits set far above those of any address. More such words in
+ * a row than this are the inside of a buffer.
+ */
+#define DATA_LIMIT		BIT_ULL(56)
 #define RUN_WORDS		4
 
 /*
- * Larger indexes, and differences from memory elsewhere, are tried for this many words, and
- * for this many in a row. Going on would make every buffer on a stack slow to scan.
+ * Larger indexes, and differences from memory elsewhere, are tried for this many words.
+ * Going on would make every frame of a deep stack slow to scan.
  */
 #define WIDE_WORDS		96
-#define WIDE_RUN_WORDS		16
 
 /*
  * An object's address serves as a base up to this place. It is one only by coincidence,
@@ -93,9 +96,9 @@ static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 fla
 
 static bool is_long_step(u64 step, int scale, bool from_start)
 {
-	u64 limit = from_start ? LONG_FROM_START : LONG_DOWNWARDS;
-
-	return (from_start || scale < 0) && step + limit >= 2 * limit;
+	if (from_start)
+		return step + LONG_FROM_START >= 2 * LONG_FROM_START;
+	return scale < 0 && -step >= LONG_DOWNWARDS && -step < BASE_REACH;
 }
 
 static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, bool is_start, bool apart)
@@ -222,14 +225,15 @@ static __always_inline void scan_word(struct kgc_root_scan *scan, u64 word)
 	/* A load strips the colours before it reads its limit, so only tags are left. */
 	note(scan, offset_of(scan, word & (BIT_ULL(48) - 1)), 0);
 
-	scan->run = is_base(scan, word) || is_index(word) ? 0 : scan->run + 1;
-	scan->place += scan->run <= RUN_WORDS;
+	scan->run = word + DATA_LIMIT < 2 * DATA_LIMIT ? 0 : scan->run + 1;
+	if (scan->run > RUN_WORDS)
+		return;
+	scan->place++;
 	if (is_base(scan, word))
 		pair_base(scan, word);
 	if (is_index(word))
 		pair_index(scan, word);
-	else if (scan->nr_wide < WIDE_WORDS && scan->run <= WIDE_RUN_WORDS &&
-		 offset_of(scan, word) >= scan->extent)
+	else if (scan->nr_wide < WIDE_WORDS && offset_of(scan, word) >= scan->extent)
 		pair_wide(scan, word);
 }
 

@@ -49,7 +49,7 @@ struct kgc_window {
  * @pointer_guard: The C library's secret for scrambling registers, or 0.
  * @error: Why a signal frame could not be read, or 0.
  * @place: How far the scan has come, in words. Zeroes and the insides of buffers do not count.
- * @run: How many words in a row have been neither a base nor an index.
+ * @run: How many words in a row have looked like data.
  * @nr_sums: How many sums have been noted, with a doubt and without.
  * @nr_wide: How many words have entered @wide.
  * @nr_batched: How much of @batch is filled.

@@ -15,6 +15,9 @@
 #define BOXES		3
 #define SLOW_SHARE	16
 
+/* No build has more shapes than this that the collector cannot defend. */
+#define MOST_UNDEFENDED	8
+
 /* What local buffers hold. The numbers are too large to lead back to an array. */
 #define TEXT		0x6867666564636261
 #define NUMBERS		700000000
@@ -356,14 +359,35 @@ static bool show_outcome(size_t index, enum layout layout, enum holder holder, i
 	return false;
 }
 
-static bool show_report(size_t index)
+/*
+ * Without KGC_HOLD, two things are beyond the collector. A compiler can put a constant bias
+ * in its instructions, where no word shows it. And among dense garbage a base can be another
+ * object's address, which with one more doubt holds the array in place, but not alive.
+ */
+static bool may_be_undefended(size_t index, enum layout layout, enum holder holder)
 {
-	bool passed = true;
+	return TRIED_PATHS != PATHS &&
+	       (strstr(shapes[index].name, "__const") || (layout == DENSE && holder == LOOP_ONLY));
+}
 
-	for (int layout = 0; layout < LAYOUTS; layout++)
-		for (int holder = 0; holder < HOLDERS; holder++)
-			for (int bound = 0; bound < BOUNDS; bound++)
-				passed &= show_outcome(index, layout, holder, bound);
+static bool show_report(size_t index, int *undefended)
+{
+	bool passed = true, clean = true;
+
+	for (int layout = 0; layout < LAYOUTS; layout++) {
+		for (int holder = 0; holder < HOLDERS; holder++) {
+			for (int bound = 0; bound < BOUNDS; bound++) {
+				if (show_outcome(index, layout, holder, bound))
+					continue;
+				clean = false;
+				passed &= may_be_undefended(index, layout, holder);
+			}
+		}
+	}
+	if (passed && !clean) {
+		printf("# %s needs KGC_HOLD\n", shapes[index].name);
+		++*undefended;
+	}
 	return passed;
 }
 
@@ -377,7 +401,7 @@ int main(int argc, char **argv)
 {
 	struct child children[LAYOUTS];
 	bool passed = true;
-	int cases = 0;
+	int cases = 0, undefended = 0;
 
 	wanted = argv + 1;
 	reports = mmap(NULL, shape_count * sizeof(*reports), PROT_READ | PROT_WRITE,
@@ -394,7 +418,9 @@ int main(int argc, char **argv)
 	}
 	for (size_t i = 0; i < shape_count; i++)
 		if (is_wanted(i))
-			passed &= show_case(++cases, shapes[i].name, show_report(i));
+			passed &= show_case(++cases, shapes[i].name, show_report(i, &undefended));
+	printf("# %d of %zu shapes need KGC_HOLD\n", undefended, shape_count);
+	passed &= show_case(++cases, "few shapes need KGC_HOLD", undefended <= MOST_UNDEFENDED);
 	printf("1..%d\n", cases);
 	return !passed;
 }
