@@ -58,7 +58,7 @@ inline take_roots()
 	d_step {
 		ANSWERED;
 #ifdef WITHOUT_KEEPING_OLD_ENTRIES
-		log_pile = 0;
+		satb_queue = 0;
 #endif
 		read_logs();
 		young_active = true;
@@ -265,7 +265,7 @@ inline promote_any()
 inline end_cycle()
 {
 	marked = (old_active -> marked & old : 0);
-	log_pile = (old_active -> log_pile : 0);
+	satb_queue = (old_active -> satb_queue : 0);
 	fresh = 0;
 	eden_is_fresh = false;
 	is_full = false;

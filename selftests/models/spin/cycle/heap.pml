@@ -47,11 +47,11 @@ bool eden_is_fresh;
 byte write_cards, read_cards;
 
 /* As in struct kgc_marking, except that slots are grey and not objects. */
-byte marked, grey, unscanned_cards, log_pile;
-bool log_is_due;	/* part of log_pile was there when the drain began */
+byte marked, grey, unscanned_cards, satb_queue;
+bool log_is_due;	/* part of satb_queue was there when the drain began */
 bool young_active, old_active, tracing_old, ending_old, marking_closed;
 
-/* As in struct kgc_weak. */
+/* As in struct kgc_weak_table. */
 mtype = { IDLE, OPEN, CLOSED };
 mtype weak_state = IDLE;
 byte weak_young, weak_old;

@@ -110,9 +110,9 @@ inline visit()
 
 inline read_logs()
 {
-	assert(!(log_pile & ~VALID));
-	mark(log_pile);
-	log_pile = 0;
+	assert(!(satb_queue & ~VALID));
+	mark(satb_queue);
+	satb_queue = 0;
 	log_is_due = false
 }
 
@@ -142,7 +142,7 @@ inline mark_slice()
 			on_card = true
 		:: revisits -> pick(visiting, revisits); revisits = revisits & ~ONE(visiting)
 		:: woken -> woken = false; visiting = EPHEMERON; as_strong = true
-		:: log_pile -> read_logs()
+		:: satb_queue -> read_logs()
 		fi;
 		seen = slot[visiting]
 	}
@@ -152,7 +152,7 @@ inline mark_slice()
 inline drain()
 {
 #ifndef WITHOUT_DUE_LOGS
-	log_is_due = log_pile != 0;
+	log_is_due = satb_queue != 0;
 #endif
 	do
 	:: mark_slice()

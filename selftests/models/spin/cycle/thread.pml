@@ -56,7 +56,7 @@ inline load_all()
 
 inline hand_in_log()
 {
-	log_pile = log_pile | log[me];
+	satb_queue = satb_queue | log[me];
 	log[me] = 0
 }
 
@@ -155,7 +155,7 @@ inline ask_weak()
 	ask_alive[me] = !(bits && weak_state == CLOSED);
 	if
 	:: bits && weak_state == OPEN ->
-		log_pile = log_pile | bits;
+		satb_queue = satb_queue | bits;
 #ifndef WITHOUT_REVIVAL_ROUND
 		revived = true
 #endif
