@@ -10,7 +10,6 @@
 
 #define GIB		(1024 * MIB)
 #define CONFIG_BYTES	(32 * MIB)
-#define NOBODY		65534
 
 static const struct {
 	const char *text;

@@ -155,7 +155,7 @@ static void set_up(bool filled)
 static void begin_marking(struct stepper *stepper)
 {
 	stepper_start(stepper, false);
-	for (; own_block()->flags & KGC_THREAD_LOG_STORED; kgc_poll())
+	for (; is_taking_roots(); kgc_poll())
 		CHECK(stepper_next(stepper));
 }
 

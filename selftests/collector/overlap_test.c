@@ -4,7 +4,7 @@
  * collector's own cycles do that, so these cases cannot use the stepper, which
  * asks for one.
  */
-#include "lib/raw.h"
+#include "lib/hold.h"
 #include "lib/test.h"
 #include "lib/watch.h"
 
@@ -17,44 +17,11 @@
 /* So many new threads make the collector look for dead ones before it goes on. */
 #define CROWD		100
 
-/* A thread in mid-barrier, which holds up the first handshake after number @sequence. */
-struct hold {
-	pthread_t thread;
-	uint64_t sequence;
-	int in_place;
-	int released;
-};
-
 static struct hold *hold;
-
-static void *stay_busy(void *arg)
-{
-	struct kgc_thread_block *block = kgc__begin_synced();
-	struct hold *own = arg;
-
-	own->sequence = block->sequence;
-	raise_count(&own->in_place);
-	wait_for_count(&own->released, 1);
-	kgc__end(block);
-	kgc_poll();
-	return NULL;
-}
-
-static struct hold *new_hold(void)
-{
-	struct hold *made = calloc(1, sizeof(*made));
-
-	CHECK(made);
-	made->thread = start_thread(stay_busy, made);
-	wait_for_count(&made->in_place, 1);
-	return made;
-}
 
 static void replace_hold(struct hold *next)
 {
-	raise_count(&hold->released);
-	join_thread(hold->thread);
-	free(hold);
+	end_hold(hold);
 	hold = next;
 }
 
@@ -67,26 +34,16 @@ static void answer_held_handshake(void)
 static void next_handshake(void)
 {
 	scrub_stack();
-	replace_hold(new_hold());
+	replace_hold(new_hold(NULL));
 	answer_held_handshake();
-}
-
-static bool is_taking_roots(void)
-{
-	return own_block()->flags & KGC_THREAD_LOG_STORED;
 }
 
 /* Promotes what is live, and then enough garbage that the next cycle due is a full one. */
 static NOINLINE void make_full_cycle_wanted(void)
 {
 	promote_all();
-	for (int i = 0; i < 3; i++) {
-		void *object = kgc_new_bytes(5 * MIB);
-
-		CHECK(object);
-		collect_minor(2);
-		kgc_keep_alive(object);
-	}
+	for (int i = 0; i < 3; i++)
+		make_old_garbage(5 * MIB);
 }
 
 /*
@@ -99,7 +56,7 @@ static NOINLINE void start_overlap(void)
 
 	scrub_stack();
 	collect_minor(1);
-	hold = new_hold();
+	hold = new_hold(NULL);
 	/* A cycle gives way at the point where threads begin to be paced. */
 	while (heap_stats().pacing_delays.count == paced)
 		CHECK(kgc_new_bytes(MIB));
@@ -147,7 +104,7 @@ FIXTURE(overlap) {
 	struct nodes *watched;
 };
 
-/* With one worker, nobody marks on while the director decides to give way. */
+/* With one worker, nobody marks on while the driver decides to give way. */
 FIXTURE_SETUP(overlap)
 {
 	const struct kgc_config config = {

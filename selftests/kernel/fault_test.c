@@ -32,12 +32,9 @@
 /* Looks at the start of a file, which may be gone. */
 static bool file_says(const char *path, const char *text)
 {
-	int fd = open(path, O_RDONLY);
-	char start[64] = "";
-	bool says = read(fd, start, sizeof(start) - 1) > 0 && strstr(start, text);
+	char start[64];
 
-	close(fd);
-	return says;
+	return read_text(path, start, sizeof(start)) && strstr(start, text);
 }
 
 /* Only the tasks that are marked for it see any failure. */
@@ -241,7 +238,7 @@ TEST_F_TIMEOUT(failing, committing_memory, LONG_TIMEOUT)
 }
 
 /* Opens a file in the /proc directory of this heap's first collector thread. */
-static int open_directors(const char *file)
+static int open_drivers(const char *file)
 {
 	char wanted[32], path[64];
 	glob_t found;
@@ -287,7 +284,7 @@ TEST_F_TIMEOUT(failing, each_allocation_of_a_cycle, LONG_TIMEOUT)
 	int fd;
 
 	make_heap(8 * MIB);
-	fd = open_directors("fail-nth");
+	fd = open_drivers("fail-nth");
 	while (next_fault(&attempt)) {
 		ASSERT_EQ(0, kgc_trim());
 		collect_while_armed(fd, attempt.nth);
@@ -302,7 +299,7 @@ TEST_F_TIMEOUT(failing, many_allocations_of_many_cycles, LONG_TIMEOUT)
 	int fd;
 
 	make_heap(8 * MIB);
-	fd = open_directors("make-it-fail");
+	fd = open_drivers("make-it-fail");
 	set_failures(100);
 	collect_while_armed(fd, 1);
 	EXPECT_EQ(0, heap_stats().objects_copied);

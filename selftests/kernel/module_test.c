@@ -10,8 +10,6 @@
 #include "lib/raw.h"
 #include "lib/test.h"
 
-#define NOBODY	65534
-
 static int unload_module(void)
 {
 	return syscall(SYS_delete_module, "kgc", O_NONBLOCK) ? errno : 0;
@@ -73,7 +71,7 @@ TEST_F(guest, missing_module_is_explained)
 
 static int init_as_nobody(void *expected)
 {
-	CHECK(!setresgid(NOBODY, NOBODY, NOBODY) && !setresuid(NOBODY, NOBODY, NOBODY));
+	become_nobody();
 	return init_fails_with(expected);
 }
 

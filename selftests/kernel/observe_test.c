@@ -8,7 +8,6 @@
 #include "lib/raw.h"
 #include "lib/test.h"
 
-#define NOBODY		65534
 #define TRACING		"/sys/kernel/tracing/"
 
 /* The text lasts until the next call. Returns NULL if the file cannot be opened. */
@@ -165,7 +164,7 @@ static int look_as_nobody(void *fd)
 {
 	CHECK(strstr(read_info(getpid(), *(int *)fd), "kgc-owner:"));
 	CHECK(request_census(getpid()) == ENODEV);
-	CHECK(!setresgid(NOBODY, NOBODY, NOBODY) && !setresuid(NOBODY, NOBODY, NOBODY));
+	become_nobody();
 	CHECK(!prctl(PR_SET_DUMPABLE, 1));
 	CHECK(!read_info(getppid(), *(int *)fd));
 	CHECK(!strstr(read_info(getpid(), *(int *)fd), "kgc-"));

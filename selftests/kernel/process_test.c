@@ -73,7 +73,7 @@ static int end_in_phase(void *arg)
 	for (int step = 0; step < ending->phase / 2; step++)
 		if (!stepper_next(&stepper))
 			return PAST_THE_END;
-	/* Leaves something in this thread's log and its buffer. */
+	/* Leaves something in this thread's SATB buffer and its TLAB. */
 	kgc_store(&list->next, kgc_clone(kgc_load(&list->next)));
 	if (ending->phase % 2)
 		stepper_release(&stepper);

@@ -5,8 +5,7 @@
 
 #include "cgroup.h"
 
-/* Returns false if there is no such file. */
-static bool read_text(const char *path, char *text, size_t size)
+bool read_text(const char *path, char *text, size_t size)
 {
 	int fd = open(path, O_RDONLY);
 	ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);

@@ -8,6 +8,9 @@
 
 #include "support.h"
 
+/* Reads the start of a file as a string. Only this one returns, with false, if it cannot. */
+bool read_text(const char *path, char *text, size_t size);
+
 /* The number after @label at the start of a line; "" for a file of one number. */
 uint64_t read_number(const char *path, const char *label);
 void write_number(const char *path, uint64_t number);

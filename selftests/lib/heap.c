@@ -109,3 +109,12 @@ int collector_stop(struct collector *collector)
 	join_thread(collector->thread);
 	return collector->cycles;
 }
+
+NOINLINE void make_old_garbage(size_t bytes)
+{
+	void *object = kgc_new_bytes(bytes);
+
+	CHECK(object);
+	collect_minor(2);
+	kgc_keep_alive(object);
+}

@@ -63,16 +63,6 @@ static void *keep_stepping(void *arg)
 	return NULL;
 }
 
-/* Garbage that has grown old is what makes the collector start a full cycle by itself. */
-static NOINLINE void make_old_garbage(size_t bytes)
-{
-	void *object = kgc_new_bytes(bytes);
-
-	CHECK(object);
-	collect_minor(2);
-	kgc_keep_alive(object);
-}
-
 /*
  * Stays in mid-barrier, and is late for the handshakes that begin old marking.
  * The others meanwhile fill the nursery, however the threads are scheduled.

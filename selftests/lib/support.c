@@ -51,6 +51,11 @@ uint64_t next_random(uint64_t *state)
 	return x;
 }
 
+void become_nobody(void)
+{
+	CHECK(!setresgid(NOBODY, NOBODY, NOBODY) && !setresuid(NOBODY, NOBODY, NOBODY));
+}
+
 pthread_t start_thread(void *(*run)(void *arg), void *arg)
 {
 	pthread_t thread;

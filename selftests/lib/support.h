@@ -32,6 +32,11 @@ uint64_t env_number(const char *name, uint64_t fallback);
 /* A xorshift generator. @state may start as anything. */
 uint64_t next_random(uint64_t *state);
 
+#define NOBODY	65534
+
+/* Gives up root for good, and takes the user and group NOBODY. */
+void become_nobody(void);
+
 pthread_t start_thread(void *(*run)(void *arg), void *arg);
 void *join_thread(pthread_t thread);
 
@@ -54,6 +59,9 @@ uint64_t cycles_done(void);
 
 /* Allocates and drops small objects full of a byte that is not zero. */
 void make_garbage(size_t bytes);
+
+/* Garbage that has grown old is what makes the collector start a full cycle by itself. */
+void make_old_garbage(size_t bytes);
 
 /* An address in a form that the collector does not take for a pointer. */
 static inline uintptr_t hide(const void *pointer)
