@@ -37,7 +37,7 @@ selftests: | toolchain ## the test programs, in build/selftests/
 	$(Q)source=$$(tools/kernel-source) && flock $(BUILD)/selftests.lock \
 		$(MAKE) -C selftests KERNEL_SOURCE="$$source" OUTPUT=$(abspath $(BUILD))/selftests
 
-test: ## KUnit, the selftests on three kernels, the host's tests (KERNELS=, TESTS=)
+test: ## KUnit, the selftests on three kernels and musl, the host's tests (KERNELS=, TESTS=)
 	$(Q)tools/run-tests $(KERNELS:%=--kernel %) $(CPUS:%=--cpus %) $(TESTS)
 
 test-all: ## the selftests on 6.1, 6.12, latest and arm64, with one CPU and four; test-long
