@@ -11,7 +11,7 @@ static int build(struct kgc_heap *heap, int gen, struct kgc_region *region)
 	int err;
 
 	list_add(&region->link, &regions);
-	err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, &regions);
+	err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, &regions, 0);
 	list_del(&region->link);
 	return err;
 }

@@ -12,7 +12,7 @@ static struct kgc_layout layout_for(size_t max_bytes)
 {
 	struct kgc_layout layout = {};
 
-	kgc_layout_init(&layout, max_bytes, false);
+	kgc_layout_init(&layout, max_bytes, SIZE_MAX, false);
 	layout.base = kgc_addr_in(BIT_ULL(47) - kgc_layout_alignment(&layout));
 	return layout;
 }

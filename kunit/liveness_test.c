@@ -22,7 +22,7 @@ static int liveness_init(struct kunit *test)
 
 	if (!counters)
 		return -ENOMEM;
-	kgc_layout_init(&counters->space.layout, SZ_1G, false);
+	kgc_layout_init(&counters->space.layout, SZ_1G, 0, false);
 	counters->space.regions = counters->pointers;
 	for (int i = 0; i < REGIONS; i++)
 		counters->pointers[i] = &counters->regions[i];

@@ -18,7 +18,7 @@ static bool is_below(struct kgc_pool *pool, unsigned int regions)
 	size_t region_bytes = heap->space.layout.region_bytes;
 	size_t usable = kgc_space_usable(&heap->space);
 
-	return kgc_space_pooled(&heap->space) < regions * region_bytes &&
+	return kgc_space_ordinary_pooled(&heap->space) < regions * region_bytes &&
 	       usable >= POOL_REGIONS * region_bytes &&
 	       usable + region_bytes <= READ_ONCE(pool->goal) && !heap->stress &&
 	       !kgc_pressure_is_pending(heap->owner);

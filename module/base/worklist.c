@@ -147,6 +147,17 @@ size_t kgc_worklist_add(struct kgc_chunks *chunks, struct kgc_worklist *worklist
 	return done;
 }
 
+void kgc_worklist_read(const struct kgc_worklist *worklist,
+		       void (*fn)(void *arg, const u64 *words, size_t count), void *arg)
+{
+	const struct kgc_chunk *chunk;
+
+	for (chunk = worklist->top; chunk; chunk = chunk->next) {
+		fn(arg, chunk->words, chunk->count);
+		cond_resched();
+	}
+}
+
 size_t kgc_worklist_take(struct kgc_chunks *chunks, struct kgc_worklist *worklist, u64 *words,
 			 size_t count)
 {

@@ -53,6 +53,10 @@ void kgc_worklist_pour(struct kgc_worklist *to, struct kgc_worklist *from);
 size_t kgc_worklist_add(struct kgc_chunks *chunks, struct kgc_worklist *worklist, const u64 *words,
 			size_t count, size_t max_bytes);
 
+/* Passes @fn the words of a private worklist, a chunk at a time. It may sleep. */
+void kgc_worklist_read(const struct kgc_worklist *worklist,
+		       void (*fn)(void *arg, const u64 *words, size_t count), void *arg);
+
 /* Returns how many it took; 0 only if the worklist is empty. */
 size_t kgc_worklist_take(struct kgc_chunks *chunks, struct kgc_worklist *worklist, u64 *words,
 			 size_t count);

@@ -92,8 +92,8 @@ int kgc_allocate_tlab(struct kgc_allocator *allocator, struct kgc_thread *thread
 		      const struct kgc_ioc_alloc *arg)
 {
 	struct kgc_pacer *pacer = allocator->pacer;
-	struct kgc_demand demand = { .thread = thread };
 	size_t least = kgc_object_bytes(arg->bytes);
+	struct kgc_demand demand = { .thread = thread, .bytes = least };
 	unsigned long offset;
 	size_t most = 0;
 	long bytes;
@@ -145,7 +145,7 @@ static int allocate_large(struct kgc_allocator *allocator, struct kgc_demand *de
 	struct kgc_region *region;
 	int err;
 
-	demand->large_bytes = kgc_object_bytes(arg->bytes);
+	demand->large = true;
 	region = kgc_pacer_take(pacer, demand);
 	if (IS_ERR(region))
 		return PTR_ERR(region);
@@ -163,8 +163,8 @@ int kgc_allocate_object(struct kgc_allocator *allocator, struct kgc_thread *thre
 			const struct kgc_ioc_alloc *arg)
 {
 	struct kgc_heap *heap = allocator->pacer->heap;
-	struct kgc_demand demand = { .thread = thread };
 	size_t bytes = kgc_object_bytes(arg->bytes);
+	struct kgc_demand demand = { .thread = thread, .bytes = bytes };
 	int err = check_request(heap, arg) ?: apply_stress(allocator, thread);
 	u64 start = ktime_get_ns();
 	unsigned long object;

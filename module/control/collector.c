@@ -16,6 +16,11 @@ static void wake_waiters(struct kgc_heap *heap)
 	kgc_handshake_wake(&gc->handshake);
 }
 
+static void shorten_satb(struct kgc_handshake *handshake)
+{
+	kgc_marking_read_satb(&container_of(handshake, struct kgc_collector, handshake)->marking);
+}
+
 static void tend_pool(void *pool)
 {
 	kgc_pool_tend(pool);
@@ -35,18 +40,20 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 	kgc_pins_init(&gc->pins, heap);
 	kgc_roots_init(&gc->roots, heap, &gc->pins);
 	kgc_stacks_init(&gc->stacks, &gc->roots);
-	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->stacks, &gc->workers);
+	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->stacks, &gc->workers,
+			   shorten_satb);
 
 	kgc_eden_init(&gc->eden, heap);
+	kgc_holes_init(&gc->holes, &gc->eden);
 	kgc_pool_init(&gc->pool, heap);
 	kgc_finalizers_init(&gc->finalizers, &gc->marking);
 	kgc_census_init(&gc->census, &gc->pool);
-	kgc_relocation_init(&gc->relocation, &gc->workers, &gc->eden, &gc->pool);
+	kgc_relocation_init(&gc->relocation, &gc->workers, &gc->holes, &gc->pool);
 
 	kgc_policy_init(&gc->policy);
 	kgc_cycle_log_init(&gc->log, heap, init->flags & KGC_INIT_LOG);
 	kgc_requests_init(&gc->requests, heap);
-	kgc_pacer_init(&gc->pacer, &gc->policy, &gc->requests, &gc->workers, &gc->eden);
+	kgc_pacer_init(&gc->pacer, &gc->policy, &gc->requests, &gc->workers, &gc->holes);
 	gc->allocator = (struct kgc_allocator){ &gc->pacer, &gc->handshake, &gc->pool };
 	kgc_driver_init(&gc->driver, init);
 	return kgc_marking_init(&gc->marking, &gc->workers, &gc->satb,
@@ -120,7 +127,7 @@ void kgc_collector_read_stats(struct kgc_collector *gc, struct kgc_stats *stats)
 	stats->bytes_metadata = atomic_long_read(&space->metadata);
 	stats->workers = READ_ONCE(gc->workers.nr_threads);
 	stats->pins = READ_ONCE(gc->pins.count);
-	stats->stalled_threads = atomic_read(&gc->pacer.stalled);
+	stats->stalled_threads = kgc_pacer_stalled(&gc->pacer);
 	kgc_threads_add_stats(&gc->threads, stats);
 }
 

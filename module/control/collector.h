@@ -10,7 +10,8 @@
  *
  * Lock order, outermost first. Two locks on one line are never held together.
  *
- *	driver.quiescence, pacer.turn
+ *	the turn of one of the pacer's queues
+ *	pacer.quiescence
  *	thread->lock
  *	relocation.tables_lock, stacks.lock, pins.lock, finalizers.lock
  *	marking.weak.lock, threads.lock, relocation.target_lock
@@ -40,6 +41,7 @@ struct kgc_collector {
 	struct kgc_handshake handshake;
 
 	struct kgc_eden eden ____cacheline_aligned;
+	struct kgc_holes holes;
 	struct kgc_pool pool;
 
 	struct kgc_marking marking ____cacheline_aligned;

@@ -10,6 +10,12 @@
 #include "mark/weak.h"
 #include "relocate/evacuate.h"
 
+/* Most markings end within this many rounds, and weak loads never wait for those. */
+#define REVIVING_ROUNDS		4
+
+/* Visiting a pin takes as long as scanning this much of a stack. */
+#define BYTES_PER_PIN		64
+
 /* Every reference has an old colour, so that mask logs them all. */
 static u64 log_mask(const struct kgc_collector *gc, int gen)
 {
@@ -27,6 +33,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 		      const struct kgc_cycle *cycle)
 {
 	struct kgc_marking *marking = &gc->marking;
+	bool last_resort = cycle->for_stall && cycle->compaction == KGC_COMPACT_TIGHTLY;
 	bool full = cycle->full;
 
 	kgc_cards_clean(&gc->heap.space, !phase->card_table);
@@ -34,6 +41,14 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 
 	phase->log_mask = log_mask(gc, full || marking->active[KGC_OLD] ? KGC_OLD : KGC_YOUNG);
 	phase->flags |= KGC_THREAD_LOG_STORED;
+	if (full)
+		kgc_holes_forget(&gc->holes);
+	/* A weak load in the very first handshake is enough to keep its target. */
+	if (cycle->for_stall) {
+		WRITE_ONCE(marking->ending_old, full);
+		kgc_weak_withhold(marking);
+		phase->flags |= KGC_THREAD_ASK_WEAK;
+	}
 	if (kgc_handshake(&gc->handshake, phase, 0))
 		return kgc_heap_error(&gc->heap);
 
@@ -56,7 +71,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	phase->flags &= ~KGC_THREAD_LOG_STORED;
 	if (!kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS | KGC_ASK_TLAB))
 		kgc_marking_mark_roots(marking, &gc->roots,
-				       cycle->last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY);
+				       last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY);
 	return kgc_heap_error(&gc->heap);
 }
 
@@ -89,6 +104,7 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 		bool precise)
 {
 	struct kgc_marking *marking = &gc->marking;
+	unsigned int rounds = 0;
 	bool was_full;
 	long before;
 	int err;
@@ -96,11 +112,17 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 	if (!precise)
 		kgc_remembered_begin(&gc->marking);
 	err = drain(gc, cycle, precise);
+	cycle->outcome.root_bytes = kgc_roots_take_scanned(&gc->roots) +
+				    READ_ONCE(gc->pins.count) * BYTES_PER_PIN +
+				    kgc_weak_undecided_bytes(marking);
 	do {
 		before = progress(gc);
 		was_full = cycle->full;
-		if (kgc_weak_open(&gc->marking))
+		if (kgc_weak_open(marking)) {
 			phase->flags |= KGC_THREAD_ASK_WEAK;
+			if (++rounds > REVIVING_ROUNDS)
+				kgc_weak_withhold(marking);
+		}
 		err = err ?: kgc_handshake(&gc->handshake, phase, 0) ?: drain(gc, cycle, precise);
 		if (err)
 			return err;

@@ -15,13 +15,14 @@ struct kgc_collector;
  * @full: Collect the old generation too, which finishes its marking if that is on.
  * @yield: If given and it says so during marking, the cycle goes on as a minor one,
  *	and leaves old marking on.
- * @last_resort: An allocation will fail unless it finds room.
+ * @for_stall: A thread is waiting for memory. Weak loads then keep nothing alive, and nor does a
+ *	doubtful root in a tight cycle.
  * @compaction: How much to move.
  * @outcome: What it found.
  */
 struct kgc_cycle {
 	bool full;
-	bool last_resort;
+	bool for_stall;
 	const struct kgc_yield *yield;
 	enum kgc_compaction compaction;
 	struct kgc_outcome outcome;

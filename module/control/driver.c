@@ -27,7 +27,6 @@ void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init)
 {
 	driver->soft_limit = init->soft_limit;
 	driver->trims_idle = !(init->flags & KGC_INIT_NO_IDLE_TRIM);
-	mutex_init(&driver->quiescence);
 	kgc_idle_init(&driver->idle);
 }
 
@@ -68,6 +67,8 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	struct kgc_driver *driver = &gc->driver;
 	u64 now;
 
+	cycle->for_stall = kgc_pacer_stalled(&gc->pacer);
+	kgc_pacer_note_cycle_edge(&gc->pacer);
 	if (kgc_cycle_run(gc, cycle))
 		return;
 	now = ktime_get_ns();
@@ -80,6 +81,7 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	kgc_idle_note_cycle(&driver->idle);
 	kgc_policy_learn(&gc->policy, &cycle->outcome);
 	plan(gc);
+	kgc_pacer_note_cycle_edge(&gc->pacer);
 	kgc_events_note_progress(&gc->heap.events);
 }
 
@@ -116,12 +118,7 @@ static void run_due_cycle(struct kgc_collector *gc)
 
 static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compaction compaction)
 {
-	struct kgc_cycle cycle = {
-		.full = full,
-		.compaction = compaction,
-		.last_resort = compaction == KGC_COMPACT_TIGHTLY &&
-			       atomic_read(&gc->pacer.stalled),
-	};
+	struct kgc_cycle cycle = { .full = full, .compaction = compaction };
 
 	run_cycle(gc, &cycle);
 }
@@ -269,14 +266,13 @@ static unsigned long rest(struct kgc_collector *gc, unsigned long next_tick)
 static void drive(void *arg)
 {
 	struct kgc_collector *gc = arg;
-	struct kgc_driver *driver = &gc->driver;
 	unsigned long next_tick = jiffies;
 
 	for (;;) {
 		next_tick = rest(gc, next_tick);
 		if (kgc_heap_error(&gc->heap))
 			break;
-		mutex_lock(&driver->quiescence);
+		mutex_lock(&gc->pacer.quiescence);
 		kgc_pool_tend(&gc->pool);
 		if (kgc_events_take(&gc->heap.events, KGC_EVENT_LIMITS))
 			apply_limits(gc);
@@ -291,7 +287,7 @@ static void drive(void *arg)
 			next_tick = jiffies + KGC_TICK_SECONDS * HZ;
 		}
 		WRITE_ONCE(gc->pacer.collecting, false);
-		mutex_unlock(&driver->quiescence);
+		mutex_unlock(&gc->pacer.quiescence);
 	}
 	kgc_threads_arm_all(&gc->threads);
 }

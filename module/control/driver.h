@@ -8,7 +8,6 @@
 #define KGC_CONTROL_DRIVER_H
 
 #include <linux/kgc.h>
-#include <linux/mutex.h>
 
 #include "control/idle.h"
 
@@ -18,7 +17,6 @@ struct kgc_collector;
  * struct kgc_driver - its state
  * @trims_idle: Whether a heap that has gone quiet is tidied.
  * @soft_limit: The owner's, or 0.
- * @quiescence: Held while it works. Whoever else holds it can walk the heap.
  * @cycle_end_ns: When the last cycle ended.
  * @old_turn_ns: Until when old marking goes on even if a cycle is due.
  * @minor_ns: How long the last minor cycle took.
@@ -29,7 +27,6 @@ struct kgc_collector;
 struct kgc_driver {
 	bool trims_idle;
 	size_t soft_limit;
-	struct mutex quiescence;	/* see above */
 	u64 cycle_end_ns;
 	u64 old_turn_ns;
 	u64 minor_ns;

@@ -18,20 +18,26 @@ static const enum kgc_request escalation[] = {
 	KGC_REQUEST_ROOM, KGC_REQUEST_FULL, KGC_REQUEST_SQUEEZE, KGC_REQUEST_SQUEEZE,
 };
 
+/* After this many of those, a tight cycle has shown exactly what is live. */
+#define CYCLES_TO_VERDICT	3
+
 void kgc_pacer_init(struct kgc_pacer *pacer, const struct kgc_policy *policy,
 		    struct kgc_requests *requests, struct kgc_workers *workers,
-		    struct kgc_eden *eden)
+		    struct kgc_holes *holes)
 {
 	pacer->heap = workers->heap;
 	pacer->policy = policy;
 	pacer->requests = requests;
 	pacer->workers = workers;
-	pacer->eden = eden;
-	mutex_init(&pacer->turn);
+	pacer->holes = holes;
+	pacer->eden = holes->eden;
+	mutex_init(&pacer->quiescence);
+	mutex_init(&pacer->ordinary.turn);
+	mutex_init(&pacer->large.turn);
 }
 
 /* With nothing to help with, the CPU goes to the driver or to a thread that it waits for. */
-static u64 take_step(struct kgc_pacer *pacer)
+u64 kgc_pacer_step(struct kgc_pacer *pacer)
 {
 	u64 start = ktime_get_ns();
 	u64 ns;
@@ -50,7 +56,7 @@ size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t
 	if (allowance == SIZE_MAX ||
 	    !(READ_ONCE(pacer->collecting) || kgc_pacer_cycle_is_due(pacer)))
 		return bytes;
-	demand->waited_ns += take_step(pacer);
+	demand->waited_ns += kgc_pacer_step(pacer);
 	return min(bytes, allowance);
 }
 
@@ -63,74 +69,142 @@ int kgc_pacer_wait_for_satb(struct kgc_pacer *pacer, struct kgc_handshake *hands
 		/* It wakes too often for the driver to take its roots, so it must answer. */
 		if (READ_ONCE(thread->armed) && !kgc_thread_enter(handshake, thread))
 			kgc_thread_leave(thread);
-		take_step(pacer);
+		/* The driver may be waiting for a thread that has stopped. */
+		kgc_handshake_wake(handshake);
+		kgc_pacer_step(pacer);
 		cond_resched();
 	}
 	return kgc_heap_error(pacer->heap);
 }
 
+/* The memory in use that the demand may take the heap to, if its cgroup has that. */
+static size_t hard_limit(const struct kgc_space *space, const struct kgc_demand *demand)
+{
+	size_t reserve = max(space->max_bytes / LARGE_RESERVE_SHARE, space->layout.region_bytes);
+	size_t limit = kgc_space_mutator_limit(space);
+
+	/* Whole pages waste up to a ninth, so a small heap cannot spare its second region too. */
+	return demand->large ? max(limit, space->max_bytes - reserve) : limit;
+}
+
 /* Only a thread that a tight cycle has not helped may use up what its cgroup has left. */
+static size_t limit_for(const struct kgc_pacer *pacer, const struct kgc_demand *demand)
+{
+	const struct kgc_space *space = &pacer->heap->space;
+	/* A large object cannot use the free part of the minimum heap, which is still charged. */
+	size_t useless = demand->large ? kgc_space_min_pooled(space) : 0;
+
+	if (demand->cycles == ARRAY_SIZE(escalation))
+		return hard_limit(space, demand);
+	return min(hard_limit(space, demand), kgc_policy_safe(pacer->policy, useless));
+}
+
 static struct kgc_region *try_take(struct kgc_pacer *pacer, const struct kgc_demand *demand)
 {
 	struct kgc_space *space = &pacer->heap->space;
-	size_t reserve = max(space->max_bytes / LARGE_RESERVE_SHARE, space->layout.region_bytes);
-	size_t limit = kgc_space_mutator_limit(space);
-	/* A large object cannot use the free part of the minimum heap, which is still charged. */
-	size_t useless = demand->large_bytes ? kgc_space_min_pooled(space) : 0;
 
-	/* Whole pages waste up to a ninth, so a small heap cannot spare its second region too. */
-	if (demand->large_bytes)
-		limit = max(limit, space->max_bytes - reserve);
-	if (demand->cycles < ARRAY_SIZE(escalation))
-		limit = min(limit, kgc_policy_safe(pacer->policy, useless));
-	if (demand->large_bytes)
-		return kgc_space_take_large(space, demand->large_bytes, limit);
-	return kgc_space_take(space, limit);
+	if (demand->large)
+		return kgc_space_take_large(space, demand->bytes, limit_for(pacer, demand));
+	return kgc_space_take(space, limit_for(pacer, demand));
 }
 
-static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_demand *demand,
-				       u64 arrival)
+/* With @insist it waits for the driver to finish, and makes do with small holes. */
+static bool reuse_holes(struct kgc_pacer *pacer, const struct kgc_demand *demand, bool insist)
+{
+	bool reopened;
+
+	if (demand->large || !kgc_holes_exist(pacer->holes) ||
+	    (insist ? mutex_lock_interruptible(&pacer->quiescence) :
+		      !mutex_trylock(&pacer->quiescence)))
+		return false;
+	reopened = !kgc_heap_error(pacer->heap) &&
+		   kgc_holes_reopen(pacer->holes, demand->bytes, insist, limit_for(pacer, demand));
+	mutex_unlock(&pacer->quiescence);
+	return reopened;
+}
+
+/* Returns a region, NULL if eden has holes to try, or -EAGAIN. */
+static struct kgc_region *find_room(struct kgc_pacer *pacer, const struct kgc_demand *demand,
+				    bool served)
+{
+	struct kgc_region *region;
+
+	if (!demand->large && kgc_eden_has_room(pacer->eden))
+		return NULL;
+	region = try_take(pacer, demand);
+	if (region || reuse_holes(pacer, demand, served && demand->cycles >= CYCLES_TO_VERDICT))
+		return region;
+	return ERR_PTR(-EAGAIN);
+}
+
+static bool can_fit(const struct kgc_pacer *pacer, const struct kgc_demand *demand)
+{
+	struct kgc_heap *heap = pacer->heap;
+
+	return READ_ONCE(heap->stats.total.bytes_live) + demand->bytes <=
+	       hard_limit(&heap->space, demand);
+}
+
+/* The demand's last cycle has not helped. Asks for the next, or returns false. */
+static bool escalate(struct kgc_pacer *pacer, struct kgc_demand *demand)
+{
+	if (demand->cycles == ARRAY_SIZE(escalation))
+		return false;
+	if (demand->large && can_fit(pacer, demand))
+		WRITE_ONCE(pacer->large_comes_first, true);
+	else if (demand->large && demand->cycles == CYCLES_TO_VERDICT)
+		return false;
+	demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++], KGC_CAUSE_STALL);
+	return true;
+}
+
+static void await_progress(struct kgc_pacer *pacer, int seen)
 {
 	struct kgc_events *events = &pacer->heap->events;
 
-	lockdep_assert_held(&pacer->turn);
+	while (seen == atomic_read(&events->progress) && !signal_pending(current) &&
+	       kgc_workers_assist(pacer->workers, STEP_US * NSEC_PER_USEC))
+		cond_resched();
+	wait_event_interruptible(events->progress_wait, seen != atomic_read(&events->progress));
+}
+
+static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_stall_queue *queue,
+				       struct kgc_demand *demand, u64 arrival)
+{
+	unsigned int edges = READ_ONCE(pacer->cycle_edges);
+
+	lockdep_assert_held(&queue->turn);
 	for (;;) {
 		/* Litmus: pacer_events. */
-		int seen = atomic_read_acquire(&events->progress);
-		bool served = kgc_request_is_served(pacer->requests, demand->ticket);
+		int seen = atomic_read_acquire(&pacer->heap->events.progress);
+		/* The cycle that is running may be enough, and another would close its holes. */
+		bool served = kgc_request_is_served(pacer->requests, demand->ticket) &&
+			      (demand->cycles || !(edges & 1) || edges != READ_ONCE(pacer->cycle_edges));
+		bool gives_way = !demand->large && READ_ONCE(pacer->large_comes_first);
 		struct kgc_region *region;
 
 		if (kgc_heap_error(pacer->heap))
 			return ERR_PTR(kgc_heap_error(pacer->heap));
-		if (pacer->hopeless >= arrival)
+		if (queue->hopeless >= arrival)
 			demand->cycles = ARRAY_SIZE(escalation);
-		if (!demand->large_bytes && kgc_eden_has_room(pacer->eden))
-			return NULL;
-		region = try_take(pacer, demand);
-		if (region) {
-			pacer->hopeless = 0;
+		region = gives_way ? ERR_PTR(-EAGAIN) : find_room(pacer, demand, served);
+		if (!IS_ERR(region)) {
+			queue->hopeless = region ? 0 : queue->hopeless;
 			return region;
 		}
-
-		if (served && demand->cycles == ARRAY_SIZE(escalation)) {
-			pacer->hopeless = max(pacer->hopeless, demand->ticket);
-			return ERR_PTR(-ENOMEM);
-		}
-		if (served)
-			demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++],
-						     KGC_CAUSE_STALL);
 		if (signal_pending(current))
 			return ERR_PTR(-ERESTARTNOINTR);
-		while (seen == atomic_read(&events->progress) && !signal_pending(current) &&
-		       kgc_workers_assist(pacer->workers, STEP_US * NSEC_PER_USEC))
-			cond_resched();
-		wait_event_interruptible(events->progress_wait,
-					 seen != atomic_read(&events->progress));
+		if (served && !gives_way && !escalate(pacer, demand)) {
+			queue->hopeless = max(queue->hopeless, demand->ticket);
+			return ERR_PTR(-ENOMEM);
+		}
+		await_progress(pacer, seen);
 	}
 }
 
 static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *demand)
 {
+	struct kgc_stall_queue *queue = demand->large ? &pacer->large : &pacer->ordinary;
 	u64 arrival = kgc_requests_next_ticket(pacer->requests);
 	struct kgc_restart *restart = &demand->thread->restart;
 	struct kgc_region *region = ERR_PTR(-ERESTARTNOINTR);
@@ -141,12 +215,16 @@ static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *dema
 		demand->cycles = restart->cycles;
 		demand->ticket = restart->ticket;
 	}
-	atomic_inc(&pacer->stalled);
-	if (!mutex_lock_interruptible(&pacer->turn)) {
-		region = wait_in_turn(pacer, demand, arrival);
-		mutex_unlock(&pacer->turn);
+	atomic_inc(&queue->length);
+	if (!mutex_lock_interruptible(&queue->turn)) {
+		region = wait_in_turn(pacer, queue, demand, arrival);
+		if (demand->large && pacer->large_comes_first) {
+			WRITE_ONCE(pacer->large_comes_first, false);
+			kgc_events_note_progress(&pacer->heap->events);
+		}
+		mutex_unlock(&queue->turn);
 	}
-	atomic_dec(&pacer->stalled);
+	atomic_dec(&queue->length);
 	*restart = (struct kgc_restart){ .ticket = demand->ticket };
 	if (region == ERR_PTR(-ERESTARTNOINTR))
 		restart->cycles = demand->cycles;
@@ -161,11 +239,11 @@ static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *dema
 
 struct kgc_region *kgc_pacer_take(struct kgc_pacer *pacer, struct kgc_demand *demand)
 {
-	struct kgc_region *region = NULL;
-
-	if (ALIGN(demand->large_bytes, PAGE_SIZE) > kgc_space_mutator_limit(&pacer->heap->space))
+	if (ALIGN(demand->bytes, PAGE_SIZE) > kgc_space_mutator_limit(&pacer->heap->space))
 		return ERR_PTR(-ENOMEM);
-	if (!atomic_read(&pacer->stalled))
-		region = try_take(pacer, demand);
-	return region ?: stall(pacer, demand);
+	if (atomic_read(&pacer->ordinary.length) || READ_ONCE(pacer->large_comes_first))
+		return stall(pacer, demand);
+	if (kgc_holes_are_many(pacer->holes) && reuse_holes(pacer, demand, false))
+		return NULL;
+	return try_take(pacer, demand) ?: stall(pacer, demand);
 }

@@ -12,6 +12,9 @@
 #define BASE_MAX_NURSERY	SZ_32M
 #define NURSERY_PER_SETTLED	2
 
+/* Every cycle goes through the roots, so the nursery is at least this many times their size. */
+#define NURSERY_PER_ROOT_BYTE	4
+
 /* Even a full heap allocates this much between cycles, so that the program gets on. */
 #define MIN_TRIGGER		SZ_64K
 
@@ -94,6 +97,7 @@ void kgc_policy_init(struct kgc_policy *policy)
 
 static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *outcome)
 {
+	size_t for_roots = NURSERY_PER_ROOT_BYTE * outcome->root_bytes;
 	size_t nursery = policy->nursery;
 
 	if (outcome->was_due && !outcome->full) {
@@ -102,8 +106,9 @@ static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *ou
 		else if (outcome->busy_ns < outcome->period_ns / SHRINK_SHARE)
 			nursery -= nursery / SHRINK_STEP;
 	}
-	policy->nursery = clamp_t(size_t, nursery, MIN_NURSERY,
-				  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled);
+	policy->nursery = clamp_t(size_t, nursery, max_t(size_t, for_roots, MIN_NURSERY),
+				  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled +
+				  for_roots);
 }
 
 /* Keeping survivors young pays only if some of them die there. */

@@ -29,6 +29,7 @@ struct kgc_limits {
  * @base: The memory in use after it, without what was allocated meanwhile.
  * @old: The part of that in the old generation.
  * @allocated: What was allocated meanwhile.
+ * @root_bytes: The stacks, pins and weak slots that it had to go through.
  * @survival: What became of the young generation.
  * @busy_ns: How long it took.
  * @period_ns: The time since the end of the cycle before.
@@ -39,6 +40,7 @@ struct kgc_outcome {
 	size_t base;
 	size_t old;
 	size_t allocated;
+	size_t root_bytes;
 	struct kgc_survival survival;
 	u64 busy_ns;
 	u64 period_ns;

@@ -121,13 +121,24 @@ static int do_heal(struct kgc_call *call)
 	return 0;
 }
 
+/* A thread that has to wait does so a step at a time, and repeats its load after each. */
 static int do_ask_weak(struct kgc_call *call)
 {
+	struct kgc_collector *gc = call->gc;
+	int err = kgc_thread_enter(&gc->handshake, call->thread);
 	u64 start = ktime_get_ns();
-	int err = check_ref(call) ?: kgc_weak_ask(&call->gc->marking, &call->arg.ref);
 
+	if (err)
+		return err;
+	err = check_ref(call) ?: kgc_weak_ask(&gc->marking, &call->arg.ref,
+					      kgc_handshake_is_held_up(&gc->handshake));
+	kgc_thread_leave(call->thread);
 	kgc_count(call->heap, delay, heal_delays, ktime_get_ns() - start);
-	return err;
+	if (err != -EBUSY)
+		return err;
+	kgc_handshake_wake(&gc->handshake);
+	kgc_pacer_step(&gc->pacer);
+	return -EAGAIN;
 }
 
 static int do_type_add(struct kgc_call *call)
@@ -248,11 +259,11 @@ static int do_check_store(struct kgc_call *call)
 		return -EOPNOTSUPP;
 	if (arg->kind < KGC_SLOT_REF || arg->kind > KGC_SLOT_DEPENDENT_VALUE)
 		return -EINVAL;
-	if (mutex_lock_interruptible(&call->gc->driver.quiescence))
+	if (mutex_lock_interruptible(&call->gc->pacer.quiescence))
 		return -ERESTARTNOINTR;
 	if (!kgc_heap_error(call->heap))
 		kgc_verify_store(call->heap, arg);
-	mutex_unlock(&call->gc->driver.quiescence);
+	mutex_unlock(&call->gc->pacer.quiescence);
 	return kgc_heap_error(call->heap);
 }
 
@@ -321,7 +332,7 @@ static const struct kgc_op ops[] = {
 	OP(REFILL, do_refill, kgc_ioc_alloc, 0, OP_THREAD),
 	OP(ALLOC, do_alloc, kgc_ioc_alloc, 0, OP_THREAD),
 	OP(HEAL, do_heal, kgc_ioc_ref, 0, OP_LOCKED | OP_OUT),
-	OP(ASK_WEAK, do_ask_weak, kgc_ioc_ref, 0, OP_LOCKED | OP_OUT),
+	OP(ASK_WEAK, do_ask_weak, kgc_ioc_ref, 0, OP_THREAD | OP_OUT),
 	OP(TYPE_ADD, do_type_add, kgc_ioc_type, 0, OP_OUT),
 	OP(TYPE_GET, do_type_get, kgc_ioc_type, 0, OP_OUT),
 	OP(PIN, do_pin, kgc_ioc_object, 0, OP_LOCKED),

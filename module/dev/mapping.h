@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The owner's two mappings. Each is made once, and cannot be moved or split.
+ * The owner's two mappings. Each is made once, cannot be moved, and can be split only
+ * between the segments of a core dump.
  */
 #ifndef KGC_DEV_MAPPING_H
 #define KGC_DEV_MAPPING_H

@@ -7,6 +7,12 @@
 #include "heap/forwarding.h"
 #include "os/memory.h"
 
+/* The region itself, and its copies fill less than two more. */
+#define DESTINATIONS_PER_REGION	3
+
+/* For the regions that are open when the relocation begins, or part filled when it ends. */
+#define SPARE_DESTINATIONS	8
+
 static unsigned long block_offset(const struct kgc_layout *layout, int gen)
 {
 	return layout->tables_offset + gen * layout->tables_bytes;
@@ -67,14 +73,14 @@ static void add_table(struct kgc_tables *tables, const struct kgc_layout *layout
 }
 
 int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
-		       struct list_head *regions)
+		       struct list_head *regions, unsigned int nr_others)
 {
 	u32 nr_regions = READ_ONCE(space->nr_regions);
 	size_t index_bytes = ALIGN(struct_size(tables->index, table_at, nr_regions),
 				   KGC_TABLE_ALIGN);
 	size_t head_bytes, bytes = 0;
 	struct kgc_region *region;
-	u32 max_destinations = 8;
+	u32 max_destinations = SPARE_DESTINATIONS + nr_others * DESTINATIONS_PER_REGION;
 	int err;
 
 	tables->nr_regions = 0;
@@ -88,8 +94,7 @@ int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int g
 		if (objects > region->bytes / KGC_MIN_OBJECT_BYTES)
 			return -EUCLEAN;
 		bytes += table_bytes(region, objects);
-		/* The region itself, and its copies fill less than two more. */
-		max_destinations += 3;
+		max_destinations += DESTINATIONS_PER_REGION;
 		cond_resched();
 	}
 	head_bytes = index_bytes + ALIGN(max_destinations * sizeof(u32), KGC_TABLE_ALIGN);

@@ -14,7 +14,7 @@
 
 #include "heap/space.h"
 
-/* An entry has room for 32767 destinations, and each table is also one. */
+/* For both generations together. An entry can name 32767 destinations; see forwarding.c. */
 #define KGC_MAX_TABLES		10000
 
 /**
@@ -48,12 +48,13 @@ struct kgc_table {
 };
 
 /*
- * Drops the tables of @gen and builds one for each of @regions, from its valid
- * bitmap. Returns 0, -ENOMEM, or -EUCLEAN if a region has more objects than fit.
- * After a failure there are no tables.
+ * Drops the tables of @gen and builds one for each of @regions, from its valid bitmap.
+ * Their copies may be spread among those of @nr_others regions of the other generation.
+ * Returns 0, -ENOMEM, or -EUCLEAN if a region has more objects than fit. After a failure
+ * there are no tables.
  */
 int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
-		       struct list_head *regions);
+		       struct list_head *regions, unsigned int nr_others);
 
 /* Gives back the memory too. */
 void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen);
@@ -165,7 +166,7 @@ static __always_inline int kgc_forward(const struct kgc_tables tables[KGC_GENERA
 	place = kgc_table_entry(&table, *object & (layout->region_bytes - 1));
 	if (!place)
 		return -EINVAL;
-	entry = will_touch ? kgc_forwarding_read(place) : *place;
+	entry = will_touch ? kgc_forwarding_read(place) : READ_ONCE(*place);
 	if (!entry)
 		return -EAGAIN;
 	*object = kgc_entry_object(tables, layout, entry);

@@ -5,18 +5,40 @@
 #include "heap/layout.h"
 
 /* The smallest large object fills an eighth of the region that it takes. */
-#define SPAN_PER_BYTE		8
+#define MIN_SPAN_PER_BYTE	8
+
+/*
+ * Large objects never move, so survivors of each size can leave gaps that are too short for
+ * the next. With the lowest addresses taken first, each doubling of the size adds at most
+ * twice the heap. The larger factor covers that for every order of sizes in a heap of up to
+ * 1 GiB. Beyond that it would make the table of regions too large.
+ */
+#define SPAN_PER_BYTE		16
+#define SMALL_SPAN_PER_BYTE	32
+#define MAX_SMALL_SPAN		(32UL << 30)
 
 /* Regions grow with the heap, which keeps at least this many. */
 #define MIN_REGIONS_SHIFT	8
 
-void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, bool small_regions)
+static size_t span_for(size_t max_bytes, size_t address_room)
+{
+	size_t bytes = roundup_pow_of_two(max_bytes);
+	size_t span = max(bytes * SPAN_PER_BYTE, min(bytes * SMALL_SPAN_PER_BYTE, MAX_SMALL_SPAN));
+
+	span = min_t(size_t, span, KGC_MAX_HEAP_BYTES * MIN_SPAN_PER_BYTE);
+	while (span > bytes * MIN_SPAN_PER_BYTE && span << KGC_COLOUR_BITS > address_room)
+		span /= 2;
+	return span;
+}
+
+void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, size_t address_room,
+		     bool small_regions)
 {
 	int shift = small_regions ? 0 : ilog2(max_bytes) - MIN_REGIONS_SHIFT;
 
 	layout->region_shift = clamp(shift, KGC_MIN_REGION_SHIFT, KGC_MAX_REGION_SHIFT);
 	layout->region_bytes = 1UL << layout->region_shift;
-	layout->heap_bytes = roundup_pow_of_two(max_bytes) * SPAN_PER_BYTE;
+	layout->heap_bytes = span_for(max_bytes, address_room);
 	layout->threads_offset = kgc_layout_cards(layout, 2);
 	layout->tables_offset = layout->threads_offset + KGC_MAX_THREADS * KGC_THREAD_BYTES;
 	layout->tables_bytes = layout->heap_bytes / 8;

@@ -19,6 +19,7 @@
 #include <linux/sizes.h>
 
 #define KGC_GENERATIONS		2
+#define KGC_COLOUR_BITS		4
 #define KGC_MIN_REGION_SHIFT	18
 #define KGC_MAX_REGION_SHIFT	20
 #define KGC_THREAD_BYTES	ALIGN(SZ_8K, PAGE_SIZE)
@@ -52,7 +53,9 @@ struct kgc_layout {
 	unsigned long tables_bytes;
 };
 
-void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, bool small_regions);
+/* The span is as generous as @address_room allows; see kgc_owner_address_room(). */
+void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, size_t address_room,
+		     bool small_regions);
 
 /*
  * Segments are the parts of the file that a core dump takes whole or not at all.
@@ -67,7 +70,7 @@ static inline bool kgc_layout_is_cards(const struct kgc_layout *layout, unsigned
 
 static inline size_t kgc_layout_alignment(const struct kgc_layout *layout)
 {
-	return layout->heap_bytes << 4;
+	return layout->heap_bytes << KGC_COLOUR_BITS;
 }
 
 static inline unsigned long kgc_layout_cards(const struct kgc_layout *layout, unsigned int table)

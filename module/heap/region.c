@@ -2,6 +2,7 @@
 #include <linux/bitmap.h>
 #include <linux/minmax.h>
 #include <linux/sizes.h>
+#include <linux/slab.h>
 
 #include "heap/region.h"
 
@@ -63,8 +64,25 @@ unsigned long kgc_region_next(const struct kgc_region *region, unsigned long at,
 	return KGC_NO_OBJECT;
 }
 
+bool kgc_region_make_residents(struct kgc_region *region, gfp_t gfp)
+{
+	region->residents = kvmalloc(region->nr_starts / BITS_PER_BYTE, gfp);
+	if (region->residents)
+		bitmap_copy(region->residents, region->valid, region->nr_starts);
+	return region->residents;
+}
+
+void kgc_region_drop_residents(struct kgc_region *region)
+{
+	kvfree(region->residents);
+	region->residents = NULL;
+}
+
 void kgc_region_end_marking(struct kgc_region *region)
 {
+	if (region->residents &&
+	    !bitmap_and(region->residents, region->residents, region->marks, region->nr_starts))
+		kgc_region_drop_residents(region);
 	swap(region->marks, region->valid);
 	bitmap_zero(region->marks, region->nr_starts);
 	atomic_long_set(&region->live_bytes, atomic_long_xchg(&region->marked_bytes, 0));

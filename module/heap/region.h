@@ -9,6 +9,12 @@
  * The valid bitmap has a bit for each such object, except in a walkable region,
  * where threads allocate without telling the kernel. There it has one for the
  * start of each buffer, from which objects follow each other up to a zero header.
+ *
+ * An old region that is mostly holes can be made young again, so that threads allocate in
+ * it. Its objects are then residents. References to them may lack a young colour and a
+ * dirty card, so a marking that relies on the cards takes them as roots, and they do not move
+ * until the region has been promoted again.
+ *
  * Positions within a region are in bytes and are called "at".
  */
 #ifndef KGC_HEAP_REGION_H
@@ -41,6 +47,7 @@ enum {
  * @bytes: The length of @view.
  * @marks: The objects that this marking has found; all clear between markings.
  * @valid: See above.
+ * @residents: NULL, or a bit for each; see above.
  * @offset: Of its first byte in the heap.
  * @head: Itself, or for a tail the region where the object starts.
  * @cards: Its part of each card table.
@@ -51,12 +58,14 @@ enum {
  * @all_roots: A root in here could not be recorded, so each object counts as one.
  * @chosen: Is being evacuated.
  * @kept: Is chosen, and has a self-forwarded object.
+ * @stayed: Had such an object when it was last chosen.
+ * @largest_hole: While it waits to be made young again.
  * @number: Its index among each generation's forwarding destinations, or 0.
  * @marked_bytes: Gathered by marking; zero between markings.
  * @live_bytes: The size of its valid objects, unless it is walkable.
  * @copiers: While chosen, one for each block that is not done and each thread
  *	that copies for itself. Whoever takes it to zero disposes of the region.
- * @link: In the pool, among the chosen, or among those with room for allocation.
+ * @link: In a pool, among the chosen, or in one of eden's lists.
  * @bitmaps: The memory of both bitmaps.
  * @large_bitmaps: The same for a large object.
  */
@@ -71,6 +80,7 @@ struct kgc_region {
 	size_t bytes;
 	unsigned long *marks;
 	unsigned long *valid;
+	unsigned long *residents;
 	unsigned long offset;
 	struct kgc_region *head;
 	u8 *cards[2];
@@ -81,6 +91,8 @@ struct kgc_region {
 	bool all_roots;
 	bool chosen;
 	bool kept;
+	bool stayed;
+	u32 largest_hole;
 	u16 number[2];
 	atomic_long_t marked_bytes;
 	atomic_long_t live_bytes;
@@ -137,6 +149,15 @@ unsigned long kgc_region_next(const struct kgc_region *region, unsigned long at,
 
 #define kgc_for_each_object(region, at, bytes) \
 	for (at = 0; (at = kgc_region_next(region, at, &(bytes))) != KGC_NO_OBJECT; at += (bytes))
+
+static inline bool kgc_is_resident(const struct kgc_region *region, unsigned long at)
+{
+	return region->residents && test_bit(at / KGC_WORD_BYTES, region->residents);
+}
+
+/* Makes residents of the valid objects. Returns false without memory. */
+bool kgc_region_make_residents(struct kgc_region *region, gfp_t gfp);
+void kgc_region_drop_residents(struct kgc_region *region);
 
 /* The objects that were marked become the valid ones. */
 void kgc_region_end_marking(struct kgc_region *region);

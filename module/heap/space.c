@@ -14,6 +14,15 @@
 #define RESERVE_SHARE		32
 #define MAX_RESERVE_REGIONS	8
 
+/* Zeroing a larger object would cost as much as new pages do, so it is not pooled. */
+#define MAX_POOLED_BYTES	SZ_64M
+
+/* How many of the large objects that died last are looked at for one of the right size. */
+#define MAX_CANDIDATES		64
+
+/* Zeroing gives up the CPU after each piece of this size. */
+#define ZERO_STEP_BYTES		SZ_256K
+
 static unsigned long span_regions(const struct kgc_space *space)
 {
 	return space->layout.heap_bytes >> space->layout.region_shift;
@@ -39,13 +48,14 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 {
 	struct kgc_layout *layout = &space->layout;
 
-	kgc_layout_init(layout, max_bytes, no_reuse);
+	kgc_layout_init(layout, max_bytes, kgc_owner_address_room(owner), no_reuse);
 	space->max_bytes = max_bytes;
 	space->no_reuse = no_reuse;
 	spin_lock_init(&space->lock);
 	mutex_init(&space->span_lock);
 	INIT_LIST_HEAD(&space->pool);
 	INIT_LIST_HEAD(&space->min_pool);
+	INIT_LIST_HEAD(&space->large_pool);
 
 	space->regions = kvcalloc(span_regions(space), sizeof(*space->regions), GFP_KERNEL_ACCOUNT);
 	space->present = kvcalloc(BITS_TO_LONGS(span_regions(space)), sizeof(*space->present),
@@ -135,6 +145,7 @@ static void release(struct kgc_space *space, struct kgc_region *region)
 	if (region->bitmaps)
 		atomic_long_sub(2 * bitmap_bytes(space), &space->metadata);
 	kvfree(region->bitmaps);
+	kgc_region_drop_residents(region);
 	region->view = NULL;
 	region->bitmaps = NULL;
 
@@ -162,11 +173,22 @@ static bool add_bitmaps(struct kgc_space *space, struct kgc_region *region)
 	return true;
 }
 
+/* Gives the regions that follow a large object's first the @state. */
+static void publish_tails(struct kgc_space *space, struct kgc_region *region, u8 state)
+{
+	unsigned long at;
+
+	for (at = space->layout.region_bytes; at < region->bytes; at += space->layout.region_bytes) {
+		struct kgc_region *tail = kgc_space_region(space, region->offset + at);
+
+		WRITE_ONCE(tail->head, region);
+		kgc_region_publish(tail, state);
+	}
+}
+
 static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool large)
 {
-	unsigned long count = regions_for(space, bytes);
-	struct kgc_region *region = reserve_span(space, count);
-	unsigned long i;
+	struct kgc_region *region = reserve_span(space, regions_for(space, bytes));
 
 	if (!region)
 		return NULL;
@@ -178,18 +200,10 @@ static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool lar
 		region->view = kgc_memory_commit_for_good(space->memory, region->offset, bytes);
 	else
 		region->view = kgc_memory_commit(space->memory, region->offset, bytes);
-	if (!region->view || !add_bitmaps(space, region)) {
-		release(space, region);
-		return NULL;
-	}
-	for (i = 1; i < count; i++) {
-		struct kgc_region *tail =
-			kgc_space_region(space, region->offset + i * space->layout.region_bytes);
-
-		WRITE_ONCE(tail->head, region);
-		kgc_region_publish(tail, KGC_REGION_TAIL);
-	}
-	return region;
+	if (region->view && add_bitmaps(space, region))
+		return region;
+	release(space, region);
+	return NULL;
 }
 
 /* Readers of the counts do not take the lock. */
@@ -206,6 +220,8 @@ static void account_pool(struct kgc_space *space, const struct kgc_region *regio
 	WRITE_ONCE(space->pooled, space->pooled + bytes);
 	if (is_in_min_heap(space, region))
 		WRITE_ONCE(space->min_pooled, space->min_pooled + bytes);
+	if (region->large)
+		WRITE_ONCE(space->large_pooled, space->large_pooled + bytes);
 }
 
 /* A region outside the minimum heap gets here only with the size that it has. */
@@ -237,10 +253,34 @@ static struct kgc_region *reset(struct kgc_region *region)
 	WRITE_ONCE(region->fresh, false);
 	region->has_slots = false;
 	region->walkable = false;
+	region->stayed = false;
 	region->age = 0;
 	region->number[KGC_YOUNG] = 0;
 	region->number[KGC_OLD] = 0;
 	atomic_long_set(&region->live_bytes, 0);
+	return region;
+}
+
+static void shrink_to(struct kgc_space *space, size_t limit)
+{
+	while (kgc_space_shrink(space, limit))
+		cond_resched();
+}
+
+/* For memory that has been charged. The pools make way for it. */
+static struct kgc_region *commit_charged(struct kgc_space *space, size_t bytes, bool large)
+{
+	struct kgc_region *region;
+
+	shrink_to(space, space->max_bytes);
+	region = commit(space, bytes, large);
+	if (!region && kgc_space_pooled(space) > kgc_space_min_pooled(space)) {
+		/* They may be what fills the cgroup, or what splits the span. */
+		shrink_to(space, 0);
+		region = commit(space, bytes, large);
+	}
+	if (!region)
+		uncharge(space, bytes, false);
 	return region;
 }
 
@@ -262,45 +302,134 @@ struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 	}
 	spin_unlock(&space->lock);
 
-	if (!region)
-		region = commit(space, bytes, false);
+	region = region ?: commit_charged(space, bytes, false);
+	return region ? reset(region) : NULL;
+}
+
+/* Takes the pooled large region that is closest to @bytes, if it is within half of that. */
+static struct kgc_region *take_similar(struct kgc_space *space, size_t bytes)
+{
+	struct kgc_region *region, *best = NULL;
+	size_t least = bytes / 2;
+	int seen = 0;
+
+	lockdep_assert_held(&space->lock);
+	list_for_each_entry(region, &space->large_pool, link) {
+		size_t distance = max(bytes, region->bytes) - min(bytes, region->bytes);
+
+		if (distance < least && regions_for(space, bytes) <= regions_for(space, region->bytes)) {
+			best = region;
+			least = distance;
+		}
+		if (!least || ++seen == MAX_CANDIDATES)
+			break;
+	}
+	if (best) {
+		list_del(&best->link);
+		account_pool(space, best, -best->bytes);
+	}
+	return best;
+}
+
+static void count_returned(struct kgc_space *space, size_t bytes)
+{
+	spin_lock(&space->lock);
+	space->returned += bytes;
+	spin_unlock(&space->lock);
+}
+
+/* Makes a large region from the pool as good as a new one of @bytes, or else releases it. */
+static bool renew(struct kgc_space *space, struct kgc_region *region, size_t bytes)
+{
+	unsigned long first = region->offset >> space->layout.region_shift;
+	unsigned long count = regions_for(space, bytes);
+	size_t at, before = region->bytes, kept = min(bytes, before);
+	void *view = region->view;
+
+	if (bytes != before) {
+		shrink_to(space, space->max_bytes);
+		view = kgc_memory_recommit(space->memory, region->offset, before, view, bytes);
+		count_returned(space, view ? before - kept : before);
+	}
+	if (!view) {
+		release(space, region);
+		return false;
+	}
+	if (count < regions_for(space, before)) {
+		mutex_lock(&space->span_lock);
+		make_absent(space, first + count, regions_for(space, before) - count);
+		mutex_unlock(&space->span_lock);
+	}
+	WRITE_ONCE(region->view, view);
+	WRITE_ONCE(region->bytes, bytes);
+	region->committed = bytes;
+	for (at = 0; at < kept; at += ZERO_STEP_BYTES) {
+		memset(view + at, 0, min_t(size_t, kept - at, ZERO_STEP_BYTES));
+		cond_resched();
+	}
+	return add_bitmaps(space, region);
+}
+
+/* Gives back the oldest region of @pool, if the total is above @limit. Returns its size. */
+static size_t release_oldest(struct kgc_space *space, struct list_head *pool, size_t limit)
+{
+	struct kgc_region *region = NULL;
+	size_t bytes = 0;
+
+	spin_lock(&space->lock);
+	if (!list_empty(pool) && space->used + space->pooled > limit) {
+		region = list_last_entry(pool, struct kgc_region, link);
+		bytes = region->bytes;
+		list_del(&region->link);
+		account_pool(space, region, -bytes);
+		space->returned += bytes;
+	}
+	spin_unlock(&space->lock);
 	if (region)
-		return reset(region);
-	uncharge(space, bytes, false);
-	return NULL;
+		release(space, region);
+	return bytes;
 }
 
 struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, size_t limit)
 {
 	struct kgc_region *region;
-	bool fits;
+	size_t given, freed;
 
 	bytes = ALIGN(bytes, PAGE_SIZE);
 	spin_lock(&space->lock);
-	fits = charge(space, bytes, limit);
-	spin_unlock(&space->lock);
-	if (!fits)
+	if (!charge(space, bytes, limit)) {
+		spin_unlock(&space->lock);
 		return NULL;
-
-	while (kgc_space_shrink(space, space->max_bytes))
-		cond_resched();
-	region = commit(space, bytes, true);
-	if (!region && kgc_space_pooled(space) > kgc_space_min_pooled(space)) {
-		/* The pool may be what fills the cgroup, or what splits the span. */
-		while (kgc_space_shrink(space, 0))
-			cond_resched();
-		region = commit(space, bytes, true);
 	}
-	if (region)
-		return reset(region);
-	uncharge(space, bytes, false);
-	return NULL;
+	region = take_similar(space, bytes);
+	spin_unlock(&space->lock);
+
+	if (!region || !renew(space, region, bytes)) {
+		/* Sizes that nobody wants any more must not make the heap grow. */
+		for (given = 0; given < bytes; given += freed) {
+			freed = release_oldest(space, &space->large_pool, 0);
+			if (!freed)
+				break;
+		}
+		region = commit_charged(space, bytes, true);
+	}
+	if (!region)
+		return NULL;
+	publish_tails(space, region, KGC_REGION_TAIL);
+	return reset(region);
+}
+
+static struct list_head *pool_for(struct kgc_space *space, const struct kgc_region *region)
+{
+	if (region->large)
+		return &space->large_pool;
+	return is_in_min_heap(space, region) ? &space->min_pool : &space->pool;
 }
 
 static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	spin_lock(&space->lock);
-	list_add(&region->link, is_in_min_heap(space, region) ? &space->min_pool : &space->pool);
+	list_add(&region->link, pool_for(space, region));
 	resize_in_min_heap(space, region, region->bytes);
 	account_used(space, -region->bytes);
 	account_pool(space, region, region->bytes);
@@ -312,13 +441,15 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 	size_t committed = region->committed;
 
 	if (!is_in_min_heap(space, region) &&
-	    (region->large || committed < region->bytes || space->no_reuse)) {
+	    (committed > MAX_POOLED_BYTES || committed < region->bytes || space->no_reuse)) {
 		release(space, region);
 		uncharge(space, committed, true);
 		return;
 	}
 	kgc_region_publish(region, KGC_REGION_FREE);
+	publish_tails(space, region, KGC_REGION_FREE);
 	bitmap_zero(region->valid, region->nr_starts);
+	kgc_region_drop_residents(region);
 	add_to_pool(space, region);
 }
 
@@ -358,21 +489,13 @@ int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_
 	return 0;
 }
 
+/* The larger of the two pools goes first. */
 bool kgc_space_shrink(struct kgc_space *space, size_t limit)
 {
-	struct kgc_region *region = NULL;
+	bool large = READ_ONCE(space->large_pooled) > kgc_space_pooled(space) / 2;
 
-	spin_lock(&space->lock);
-	if (!list_empty(&space->pool) && space->used + space->pooled > limit) {
-		region = list_last_entry(&space->pool, struct kgc_region, link);
-		list_del(&region->link);
-		account_pool(space, region, -region->bytes);
-		space->returned += region->bytes;
-	}
-	spin_unlock(&space->lock);
-	if (region)
-		release(space, region);
-	return region;
+	return release_oldest(space, large ? &space->large_pool : &space->pool, limit) ||
+	       release_oldest(space, large ? &space->pool : &space->large_pool, limit);
 }
 
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
@@ -402,6 +525,37 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 	region->view = view;
 	uncharge(space, region->committed - committed, true);
 	region->committed = committed;
+}
+
+bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t limit)
+{
+	size_t missing = region->bytes - region->committed;
+	bool in_min_heap = is_in_min_heap(space, region);
+	void *view;
+	bool fits;
+
+	if (!missing)
+		return true;
+	spin_lock(&space->lock);
+	fits = charge(space, missing, limit);
+	if (fits && in_min_heap) {
+		account_used(space, -missing);
+		resize_in_min_heap(space, region, region->bytes);
+	}
+	spin_unlock(&space->lock);
+	if (!fits || in_min_heap)
+		return fits;
+
+	shrink_to(space, space->max_bytes);
+	view = kgc_memory_recommit(space->memory, region->offset, region->bytes, region->view,
+				   region->bytes);
+	if (!view) {
+		uncharge(space, missing, false);
+		return false;
+	}
+	WRITE_ONCE(region->view, view);
+	region->committed = region->bytes;
+	return true;
 }
 
 struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index)

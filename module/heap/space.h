@@ -38,11 +38,13 @@ struct kgc_owner;
  *	need room that only the minimum heap has.
  * @min_bytes: The length of the minimum heap.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
- * @lock: Guards the pools and the five counts that follow.
+ * @lock: Guards the pools and the counts that follow.
  * @pool: Free regions that are still committed, with clear bitmaps.
  * @min_pool: The same within the minimum heap. These are used first.
+ * @large_pool: The regions of large objects that have died, latest first.
  * @used: The memory of the regions in use.
- * @pooled: That of the regions in both pools.
+ * @pooled: That of the regions in all pools.
+ * @large_pooled: The part of that in @large_pool.
  * @min_pooled: The part of that within the minimum heap.
  * @min_trimmed: The minimum heap's trimmed pages, which nothing can use.
  * @returned: Memory given back so far.
@@ -63,8 +65,10 @@ struct kgc_space {
 	spinlock_t lock ____cacheline_aligned;	/* see above */
 	struct list_head pool;
 	struct list_head min_pool;
+	struct list_head large_pool;
 	size_t used;
 	size_t pooled;
+	size_t large_pooled;
 	size_t min_pooled;
 	size_t min_trimmed;
 	u64 returned;
@@ -85,7 +89,8 @@ int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_
 
 /*
  * Take a region, or the regions for a large object of @bytes, unless that brings
- * the memory in use above @limit. It is still free, and the caller's to publish.
+ * the memory in use above @limit. It is still free, and the caller's to publish. A
+ * large one is zeroed.
  */
 struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit);
 struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, size_t limit);
@@ -105,6 +110,9 @@ size_t kgc_space_mutator_limit(const struct kgc_space *space);
 /* Gives back the pages that no valid object touches. Only the owner may be using it. */
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
 
+/* Undoes a trim, unless that brings the memory in use above @limit. The same holds. */
+bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t limit);
+
 static inline size_t kgc_space_used(const struct kgc_space *space)
 {
 	return READ_ONCE(space->used);
@@ -113,6 +121,14 @@ static inline size_t kgc_space_used(const struct kgc_space *space)
 static inline size_t kgc_space_pooled(const struct kgc_space *space)
 {
 	return READ_ONCE(space->pooled);
+}
+
+/* Regions that kgc_space_take() can use. */
+static inline size_t kgc_space_ordinary_pooled(const struct kgc_space *space)
+{
+	size_t pooled = kgc_space_pooled(space);
+
+	return pooled - min(pooled, READ_ONCE(space->large_pooled));
 }
 
 static inline size_t kgc_space_min_pooled(const struct kgc_space *space)

@@ -31,13 +31,28 @@ static bool scan_some(struct kgc_marker *marker, int gen)
 	return true;
 }
 
+/* During the handshake before a minor relocation. Such an object is young, and so decided. */
+static bool awaits_copying(const struct kgc_marker *marker, kgc_ref_t ref)
+{
+	const struct kgc_heap *heap = marker->heap;
+	unsigned long object;
+
+	return !marker->marking->active[KGC_YOUNG] &&
+	       kgc_forward(heap->tables, &heap->space.layout, ref, heap->phase.colours, false,
+			   &object) == -EAGAIN;
+}
+
 static bool read_some_satb(struct kgc_marker *marker, struct kgc_worklist *refs)
 {
 	size_t i, count = kgc_worklist_take(&marker->heap->chunks, refs, marker->batch,
 					    KGC_MARK_BATCH);
 
-	for (i = 0; i < count; i++)
-		kgc_scan_ref(marker, kgc_ref_in(marker->batch[i]), "a value that a store replaced");
+	for (i = 0; i < count; i++) {
+		kgc_ref_t ref = kgc_ref_in(marker->batch[i]);
+
+		if (!awaits_copying(marker, ref))
+			kgc_scan_ref(marker, ref, "a value that a store replaced");
+	}
 	return count;
 }
 
@@ -165,6 +180,10 @@ void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots
 
 void kgc_marking_read_satb(struct kgc_marking *marking)
 {
+	if (!marking->active[KGC_YOUNG] && !marking->active[KGC_OLD]) {
+		kgc_satb_discard(marking->satb);
+		return;
+	}
 	kgc_satb_make_due(marking->satb);
 	while (read_some_satb(kgc_driver_marker(marking), &marking->satb->due))
 		cond_resched();

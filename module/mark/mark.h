@@ -21,7 +21,7 @@ void kgc_marking_discard(struct kgc_marking *marking);
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust);
 
-/* Marks from the SATB queue as it stands, and scans nothing. */
+/* Marks from the SATB queue as it stands, and scans nothing. A handshake may be open. */
 void kgc_marking_read_satb(struct kgc_marking *marking);
 
 /*

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/sched.h>
+
 #include "heap/cards.h"
 #include "mark/remembered.h"
 #include "mark/scan.h"
@@ -11,10 +13,27 @@ static unsigned int read_table(const struct kgc_heap *heap)
 	return !heap->phase.card_table;
 }
 
+/* No card leads to these; see region.h. */
+static void mark_residents(struct kgc_marking *marking)
+{
+	struct kgc_region *region;
+	unsigned long index, bit;
+
+	kgc_for_each_region(&marking->heap->space, region, index) {
+		if (!region->residents)
+			continue;
+		for_each_set_bit(bit, region->residents, region->nr_starts)
+			kgc_mark(kgc_driver_marker(marking), region,
+				 region->offset + bit * KGC_WORD_BYTES);
+		cond_resched();
+	}
+}
+
 void kgc_remembered_begin(struct kgc_marking *marking)
 {
 	struct kgc_space *space = &marking->heap->space;
 
+	mark_residents(marking);
 	marking->card_cursor = 0;
 	WRITE_ONCE(marking->card_end,
 		   READ_ONCE(space->nr_regions) << space->layout.region_shift);

@@ -6,7 +6,8 @@ bool kgc_verify_target(struct kgc_heap *heap, struct kgc_region *region, unsigne
 {
 	unsigned long at = object - region->offset;
 
-	if (region->state == KGC_YOUNG && !(word & kgc_colours(&heap->space.layout, KGC_YOUNG)))
+	if (region->state == KGC_YOUNG && !(word & kgc_colours(&heap->space.layout, KGC_YOUNG)) &&
+	    !kgc_is_resident(region, at))
 		return false;
 	return kgc_region_find(region, at) == at;
 }

@@ -12,7 +12,7 @@ bool kgc_weak_is_dying(const struct kgc_marking *marking, const struct kgc_regio
 	return !region->fresh && !kgc_is_marked(region, object);
 }
 
-static int ask_locked(struct kgc_marking *marking, struct kgc_ioc_ref *arg)
+static int ask_locked(struct kgc_marking *marking, struct kgc_ioc_ref *arg, bool impatient)
 {
 	struct kgc_weak_table *weak = &marking->weak;
 	struct kgc_region *region;
@@ -30,8 +30,8 @@ static int ask_locked(struct kgc_marking *marking, struct kgc_ioc_ref *arg)
 		arg->out_address = 0;
 		return 0;
 	}
-	if (kgc_satb_is_long(marking->satb))
-		return -EAGAIN;
+	if (kgc_satb_is_long(marking->satb) || (weak->state == KGC_WEAK_WITHHELD && !impatient))
+		return -EBUSY;
 	/* The thread logs it too, but may be armed first and start over. */
 	if (!kgc_satb_add(marking->satb, &arg->ref, 1))
 		return -ENOMEM;
@@ -39,14 +39,14 @@ static int ask_locked(struct kgc_marking *marking, struct kgc_ioc_ref *arg)
 	return 0;
 }
 
-int kgc_weak_ask(struct kgc_marking *marking, struct kgc_ioc_ref *arg)
+int kgc_weak_ask(struct kgc_marking *marking, struct kgc_ioc_ref *arg, bool impatient)
 {
 	int err = mutex_lock_killable(&marking->weak.lock);
 
 	if (err)
 		return err;
 	arg->out_address = arg->ref & ~kgc_all_colours(&marking->heap->space.layout);
-	err = ask_locked(marking, arg);
+	err = ask_locked(marking, arg, impatient);
 	mutex_unlock(&marking->weak.lock);
 	return err;
 }
@@ -97,14 +97,26 @@ static void set_state(struct kgc_weak_table *weak, enum kgc_weak_state state)
 	mutex_unlock(&weak->lock);
 }
 
+size_t kgc_weak_undecided_bytes(const struct kgc_marking *marking)
+{
+	const struct kgc_worklist *slots = marking->weak.slots;
+
+	return kgc_worklist_bytes(&slots[KGC_YOUNG]) +
+	       (marking->ending_old ? kgc_worklist_bytes(&slots[KGC_OLD]) : 0);
+}
+
 bool kgc_weak_open(struct kgc_marking *marking)
 {
 	struct kgc_weak_table *weak = &marking->weak;
 
-	if (kgc_worklist_bytes(&weak->slots[KGC_YOUNG]) ||
-	    (marking->ending_old && kgc_worklist_bytes(&weak->slots[KGC_OLD])))
+	if (weak->state == KGC_WEAK_IDLE && kgc_weak_undecided_bytes(marking))
 		set_state(weak, KGC_WEAK_OPEN);
-	return weak->state == KGC_WEAK_OPEN;
+	return weak->state != KGC_WEAK_IDLE;
+}
+
+void kgc_weak_withhold(struct kgc_marking *marking)
+{
+	set_state(&marking->weak, KGC_WEAK_WITHHELD);
 }
 
 /* Its visit healed the slot, so only a store, of something live, can make this lose. */

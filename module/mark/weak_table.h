@@ -13,7 +13,8 @@
 
 enum kgc_weak_state {
 	KGC_WEAK_IDLE,		/* every weak slot holds null or a live object */
-	KGC_WEAK_OPEN,
+	KGC_WEAK_OPEN,		/* a load revives its target */
+	KGC_WEAK_WITHHELD,	/* a load waits until its target is marked, or is found dead */
 	KGC_WEAK_CLOSED,	/* dead slots are being cleared */
 };
 

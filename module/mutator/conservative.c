@@ -2,9 +2,6 @@
 #include "mutator/conservative.h"
 #include "mutator/frames.h"
 
-/* The worklist of roots may take this much, and half of the memory in use. */
-#define MIN_WORKLIST_BYTES		SZ_4M
-
 /* An index has 32 bits and a sign, and a base strays by that times the largest scale. */
 #define INDEX_LIMIT		BIT_ULL(33)
 #define BASE_REACH		(32 * INDEX_LIMIT)
@@ -48,18 +45,7 @@ static const s8 scales[] = { 1, 2, 4, 8, 16, 24, 32, -1, -2, -4, -8, -16, -24 };
 
 static void flush(struct kgc_root_scan *scan)
 {
-	struct kgc_heap *heap = scan->heap;
-	size_t done = kgc_worklist_add(&heap->chunks, &scan->roots->noted, scan->batch,
-				       scan->nr_batched,
-				       MIN_WORKLIST_BYTES + kgc_space_used(&heap->space) / 2);
-
-	for (; done < scan->nr_batched; done++) {
-		struct kgc_region *region = kgc_space_holder(&heap->space,
-							     scan->batch[done] & KGC_ROOT_OFFSET);
-
-		if (region)
-			WRITE_ONCE(region->all_roots, true);
-	}
+	scan->overflowed |= !kgc_roots_add(scan->roots, scan->found, scan->batch, scan->nr_batched);
 	scan->nr_batched = 0;
 }
 
@@ -267,12 +253,13 @@ void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 	struct kgc_root_scan *scan = arg;
 	size_t i;
 
+	scan->bytes += count * sizeof(*words);
 	for (i = 0; i < count; i++) {
-		u64 word = READ_ONCE(words[i]);
-		u64 plain = kgc_unscramble(word, scan->pointer_guard);
+		u64 plain, word = READ_ONCE(words[i]);
 
 		if (!word)
 			continue;
+		plain = kgc_unscramble(word, scan->pointer_guard);
 		scan_word(scan, word);
 		if (unlikely(is_base(scan, plain & (BIT_ULL(48) - 1)) || is_index(plain)) &&
 		    plain && scan->pointer_guard)
@@ -288,6 +275,7 @@ void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots)
 
 	memset(scan, 0, offsetof(struct kgc_root_scan, bases));
 	scan->roots = roots;
+	scan->found = &roots->noted;
 	scan->heap = roots->heap;
 	/* The thread cannot have the address of anything newer than this. */
 	scan->extent = READ_ONCE(space->nr_regions) << space->layout.region_shift;
@@ -300,5 +288,6 @@ int kgc_root_scan_end(struct kgc_root_scan *scan, int err)
 {
 	if (scan->nr_batched)
 		flush(scan);
+	atomic_long_add(scan->bytes, &scan->roots->scanned);
 	return err ?: scan->error;
 }

@@ -45,6 +45,9 @@ struct kgc_window {
  * struct kgc_root_scan - one pass over a thread or a registered range, innermost first
  * @roots: Where they go.
  * @heap: Whose they are.
+ * @found: The worklist that they go to, which the caller may change before the scan.
+ * @overflowed: Some found no room there, and flagged their regions instead.
+ * @bytes: How much has been read.
  * @extent: The length of the part of the heap that has ever been in use.
  * @pointer_guard: The C library's secret for scrambling registers, or 0.
  * @error: Why a signal frame could not be read, or 0.
@@ -61,6 +64,9 @@ struct kgc_window {
 struct kgc_root_scan {
 	struct kgc_roots *roots;
 	struct kgc_heap *heap;
+	struct kgc_worklist *found;
+	bool overflowed;
+	size_t bytes;
 	u64 extent;
 	u64 pointer_guard;
 	int error;

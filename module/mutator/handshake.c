@@ -27,6 +27,15 @@
 #define MIN_PAUSE_NS	(50 * NSEC_PER_USEC)
 #define MAX_PAUSE_NS	(250 * NSEC_PER_MSEC)
 
+/* A thread that only a lucky moment can catch gets an attempt this often. */
+#define MAX_RETRY_NS	(2 * NSEC_PER_MSEC)
+
+/* A scan that succeeds only after this long is saved for the next round. */
+#define ELUSIVE_NS	(20 * NSEC_PER_MSEC)
+
+/* No round takes this long unless a thread has stopped in a barrier. */
+#define HELD_UP_NS	(250 * NSEC_PER_MSEC)
+
 /* After this long, the thread that holds the round up is named. */
 #define WATCHDOG_NS	NSEC_PER_SEC
 
@@ -35,19 +44,28 @@
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
 			struct kgc_satb *satb, struct kgc_stacks *stacks,
-			struct kgc_workers *workers)
+			struct kgc_workers *workers,
+			void (*shorten_satb)(struct kgc_handshake *handshake))
 {
 	handshake->heap = threads->heap;
 	handshake->threads = threads;
 	handshake->satb = satb;
 	handshake->stacks = stacks;
 	handshake->workers = workers;
+	handshake->shorten_satb = shorten_satb;
 	init_waitqueue_head(&handshake->wait);
 }
 
 void kgc_handshake_wake(struct kgc_handshake *handshake)
 {
 	wake_up_all(&handshake->wait);
+}
+
+bool kgc_handshake_is_held_up(const struct kgc_handshake *handshake)
+{
+	u64 began = READ_ONCE(handshake->began_ns);
+
+	return began && ktime_get_ns() > began + HELD_UP_NS;
 }
 
 /* The part of an answer that follows the roots. */
@@ -127,7 +145,7 @@ static void answer_for(struct kgc_handshake *handshake, struct kgc_thread *threa
 		return;
 	if ((question & KGC_ASK_ROOTS) &&
 	    !kgc_thread_scan_roots(thread, handshake->stacks, &handshake->snapshot,
-				   waited > INSIST_NS))
+				   waited > INSIST_NS, waited > ELUSIVE_NS))
 		return;
 	if (!finish_answer(handshake, thread, question & KGC_ASK_TLAB))
 		kgc_count(handshake->heap, add, answers_by_kernel, 1);
@@ -222,6 +240,16 @@ static void report_slow_thread(struct kgc_heap *heap, struct kgc_thread *thread)
 	kgc_count(heap, add, slow_handshakes, 1);
 }
 
+/* @spent is how long the last attempts took. */
+static u64 pause_for(struct list_head *pending, u64 waited, u64 spent)
+{
+	struct kgc_thread *thread = list_first_entry_or_null(pending, struct kgc_thread, pending);
+	u64 most = thread && READ_ONCE(thread->quiet) ? max_t(u64, spent, MAX_RETRY_NS) :
+							MAX_PAUSE_NS;
+
+	return clamp_t(u64, waited / PAUSE_SHARE, MIN_PAUSE_NS, most);
+}
+
 /* Returns how long it took. */
 static u64 await_answers(struct kgc_handshake *handshake, struct list_head *pending, u64 start)
 {
@@ -229,7 +257,7 @@ static u64 await_answers(struct kgc_handshake *handshake, struct list_head *pend
 	u64 waited = 0;
 
 	for (;;) {
-		u64 pause;
+		u64 tried = ktime_get_ns(), pause;
 
 		try_pending(handshake, pending, waited);
 		waited = ktime_get_ns() - start;
@@ -240,9 +268,12 @@ static u64 await_answers(struct kgc_handshake *handshake, struct list_head *pend
 					   list_first_entry(pending, struct kgc_thread, pending));
 			reported = true;
 		}
-		pause = clamp_t(u64, waited / PAUSE_SHARE, MIN_PAUSE_NS, MAX_PAUSE_NS);
-		wait_event_interruptible_hrtimeout(handshake->wait, is_over(handshake),
+		pause = pause_for(pending, waited, start + waited - tried);
+		wait_event_interruptible_hrtimeout(handshake->wait, is_over(handshake) ||
+						   kgc_satb_is_long(handshake->satb),
 						   ns_to_ktime(pause));
+		if (kgc_satb_is_long(handshake->satb))
+			handshake->shorten_satb(handshake);
 	}
 }
 
@@ -258,7 +289,9 @@ static void run_round(struct kgc_handshake *handshake, const struct kgc_phase *p
 	running = begin(handshake, phase, question, &pending);
 	while (running && !all_answered(handshake) && ktime_get_ns() - start < SPIN_NS)
 		cpu_relax();
+	WRITE_ONCE(handshake->began_ns, start);
 	waited = await_answers(handshake, &pending, start);
+	WRITE_ONCE(handshake->began_ns, 0);
 
 	trace_kgc_handshake(heap->owner, handshake->threads->sequence, question & KGC_ASK_ROOTS,
 			    waited);

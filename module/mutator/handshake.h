@@ -27,6 +27,8 @@ enum kgc_question {
  * @satb: Takes their SATB buffers.
  * @stacks: Takes their roots.
  * @workers: Are placed according to where the threads were seen.
+ * @shorten_satb: Reads the SATB queue. Threads would otherwise wait for a round that is stuck.
+ * @began_ns: When the round began, or 0 once it has ended.
  * @question: &enum kgc_question. Changes with &kgc_threads.sequence.
  * @unanswered: The threads that are still to answer.
  * @wait: For the driver.
@@ -38,6 +40,8 @@ struct kgc_handshake {
 	struct kgc_satb *satb;
 	struct kgc_stacks *stacks;
 	struct kgc_workers *workers;
+	void (*shorten_satb)(struct kgc_handshake *handshake);
+	u64 began_ns;
 	unsigned int question;
 	atomic_t unanswered;
 	wait_queue_head_t wait;
@@ -46,8 +50,12 @@ struct kgc_handshake {
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
 			struct kgc_satb *satb, struct kgc_stacks *stacks,
-			struct kgc_workers *workers);
+			struct kgc_workers *workers,
+			void (*shorten_satb)(struct kgc_handshake *handshake));
 void kgc_handshake_wake(struct kgc_handshake *handshake);
+
+/* Whether a round has lasted so long that other threads should not wait for its end. */
+bool kgc_handshake_is_held_up(const struct kgc_handshake *handshake);
 
 /* Hands @phase to the threads. Returns when all have answered, or with the heap's error. */
 int kgc_handshake(struct kgc_handshake *handshake, const struct kgc_phase *phase,

@@ -81,6 +81,7 @@ void kgc_pins_sweep(struct kgc_pins *pins)
 	if (!lapsed)
 		return;
 
+	pins->sweeps++;
 	xa_for_each(&pins->counts, word, entry) {
 		if (!xa_to_value(entry)) {
 			mutex_lock(&pins->lock);

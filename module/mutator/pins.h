@@ -21,6 +21,7 @@
  * @counts: By the word of the heap that holds the byte before the address.
  * @count: How many of them are not zero.
  * @lapsed: Whether any may be zero.
+ * @sweeps: How many times unpins have taken effect. For the driver alone.
  */
 struct kgc_pins {
 	struct kgc_heap *heap;
@@ -28,6 +29,7 @@ struct kgc_pins {
 	struct xarray counts;
 	unsigned long count;
 	bool lapsed;
+	u64 sweeps;
 };
 
 void kgc_pins_init(struct kgc_pins *pins, struct kgc_heap *heap);

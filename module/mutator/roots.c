@@ -4,6 +4,9 @@
 #include "mutator/roots.h"
 #include "os/task.h"
 
+/* A worklist of roots may take this much, and half of the memory in use. */
+#define MIN_WORKLIST_BYTES	SZ_4M
+
 /* A struct with slots counts as an array from this size, since it may have one in it. */
 #define MIN_ARRAY_BYTES		64
 
@@ -34,6 +37,41 @@ void kgc_roots_learn_pointer_guard(struct kgc_roots *roots)
 
 	if (guard)
 		WRITE_ONCE(roots->pointer_guard, guard);
+}
+
+static void flag_region(struct kgc_space *space, unsigned long offset)
+{
+	struct kgc_region *region = kgc_space_holder(space, offset);
+
+	if (region)
+		WRITE_ONCE(region->all_roots, true);
+}
+
+bool kgc_roots_add(struct kgc_roots *roots, struct kgc_worklist *to, const u64 *found, size_t count)
+{
+	struct kgc_space *space = &roots->heap->space;
+	size_t i, done = kgc_worklist_add(&roots->heap->chunks, to, found, count,
+					  MIN_WORKLIST_BYTES + kgc_space_used(space) / 2);
+
+	/* A root may count for objects on either side of it. */
+	for (i = done; i < count; i++) {
+		flag_region(space, found[i] & KGC_ROOT_OFFSET);
+		flag_region(space, (found[i] & KGC_ROOT_OFFSET) - KGC_ROUGH_BYTES);
+		flag_region(space, (found[i] & KGC_ROOT_OFFSET) + KGC_ROUGH_BYTES);
+	}
+	return done == count;
+}
+
+static void note_chunk(void *arg, const u64 *found, size_t count)
+{
+	struct kgc_roots *roots = arg;
+
+	kgc_roots_add(roots, &roots->noted, found, count);
+}
+
+void kgc_roots_note_all(struct kgc_roots *roots, const struct kgc_worklist *found)
+{
+	kgc_worklist_read(found, note_chunk, roots);
 }
 
 /* Whether to visit the object at @at for a sum with @flags that leads to the byte at @byte. */

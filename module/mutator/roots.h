@@ -36,12 +36,14 @@
  * @pins: Its pins.
  * @pointer_guard: See kgc_task_pointer_guard(). Any thread may set it.
  * @noted: What the handshake in progress has found.
+ * @scanned: The bytes of stacks that have been read lately.
  */
 struct kgc_roots {
 	struct kgc_heap *heap;
 	struct kgc_pins *pins;
 	u64 pointer_guard;
 	struct kgc_worklist noted;
+	atomic_long_t scanned;
 };
 
 /* How much is asked of an address that was recovered from a sum, if it leads to an array. */
@@ -70,6 +72,22 @@ void kgc_roots_destroy(struct kgc_roots *roots);
 
 /* Learns from the calling thread how its C library scrambles registers. */
 void kgc_roots_learn_pointer_guard(struct kgc_roots *roots);
+
+/*
+ * Adds roots to the worklist @to. Returns false if some found no room, in which case every
+ * object of their regions counts as a root in this handshake.
+ */
+bool kgc_roots_add(struct kgc_roots *roots, struct kgc_worklist *to, const u64 *found,
+		   size_t count);
+
+/* Notes the roots in a private worklist, which keeps them too. */
+void kgc_roots_note_all(struct kgc_roots *roots, const struct kgc_worklist *found);
+
+/* The bytes of stacks that have been read since the last call. */
+static inline size_t kgc_roots_take_scanned(struct kgc_roots *roots)
+{
+	return atomic_long_xchg(&roots->scanned, 0);
+}
 
 /* Visits and forgets the roots that have been noted. */
 void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);

@@ -44,6 +44,7 @@ static void free_thread(struct kgc_thread *thread)
 {
 	struct kgc_threads *threads = thread->threads;
 
+	kgc_worklist_empty(&threads->heap->chunks, &thread->saved_roots);
 	xa_erase(&threads->by_key, thread->key);
 	if (thread->block)
 		kgc_memory_release(threads->heap->space.memory, block_offset(thread),
@@ -162,6 +163,7 @@ static void adopt_locked(struct kgc_thread *thread)
 	WRITE_ONCE(thread->armed, false);
 	thread->quiet = false;
 	thread->frameless_looks = 0;
+	thread->saved_at = 0;
 	WRITE_ONCE(block->sequence, thread->adopted);
 	WRITE_ONCE(block->good_colours, thread->phase.colours);
 	WRITE_ONCE(block->load_mask, ~thread->phase.colours);
@@ -231,6 +233,7 @@ static int create_thread(struct kgc_threads *threads, struct kgc_thread **create
 	if (!thread)
 		return -ENOMEM;
 	mutex_init(&thread->lock);
+	kgc_worklist_init(&thread->saved_roots);
 	thread->threads = threads;
 	thread->key = kgc_task_current_key();
 	thread->cpu = raw_smp_processor_id();

@@ -56,6 +56,8 @@ struct kgc_restart {
  * @frameless_looks: Since it was armed, how many times in a row it has been seen busy and
  *	computing, but in no signal handler.
  * @computed_ns: That of the last of those snapshots.
+ * @saved_roots: What its last scan found, if that was hard to get; see thread_roots.h.
+ * @saved_at: 1 more than &kgc_pins.sweeps was then, or 0 if they are out of date.
  * @gone: It has exited, and its last answer is in. For the driver alone.
  * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
  * @restart: For the thread alone.
@@ -85,6 +87,8 @@ struct kgc_thread {
 	bool quiet;
 	unsigned int frameless_looks;
 	s64 computed_ns;
+	struct kgc_worklist saved_roots;
+	u64 saved_at;
 	bool gone;
 	bool waiting;
 	struct kgc_restart restart;

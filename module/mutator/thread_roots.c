@@ -28,47 +28,94 @@ int kgc_thread_scan_own_roots(struct kgc_thread *thread, struct kgc_stacks *stac
 }
 
 /* What is no part of the stack: vector registers, and a frame being built or restored. */
-static noinline int scan_aside(struct kgc_stacks *stacks, const struct kgc_snapshot *snapshot)
+static int scan_aside(struct kgc_root_scan *scan, const struct kgc_snapshot *snapshot)
 {
 	const struct kgc_stack_used *frame = snapshot->frames;
-	struct kgc_root_scan scan;
 	int err = 0;
 
-	kgc_root_scan_begin(&scan, stacks->roots);
-	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_words);
+	kgc_root_scan_words(scan, 0, snapshot->words, snapshot->nr_words);
 	for (; frame < snapshot->frames + ARRAY_SIZE(snapshot->frames) && !err; frame++)
-		err = kgc_owner_scan(scan.heap->owner, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
+		err = kgc_owner_scan(scan->heap->owner, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
 				     ALIGN_DOWN(frame->end, KGC_WORD_BYTES), KGC_SCAN_READABLE,
-				     kgc_root_scan_words, &scan);
-	return kgc_root_scan_end(&scan, err);
+				     kgc_root_scan_words, scan);
+	return err;
 }
 
-static noinline int scan_stopped(struct kgc_thread *thread, struct kgc_stacks *stacks,
-				 const struct kgc_snapshot *snapshot)
+/* Returns 0, 1 if some roots could not be put in @found, or an error. */
+static int scan_snapshot(struct kgc_thread *thread, struct kgc_stacks *stacks,
+			 const struct kgc_snapshot *snapshot, struct kgc_worklist *found)
 {
 	struct kgc_root_scan scan;
+	bool overflowed;
 	int err;
 
 	kgc_root_scan_begin(&scan, stacks->roots);
+	scan.found = found;
+	err = kgc_root_scan_end(&scan, scan_aside(&scan, snapshot));
+	if (err)
+		return err;
+	overflowed = scan.overflowed;
+
+	/* A new scan, so that the general registers are next to the innermost frame. */
+	kgc_root_scan_begin(&scan, stacks->roots);
+	scan.found = found;
 	if (!snapshot->in_syscall)
 		kgc_root_scan_interrupted(&scan, snapshot->words, snapshot->nr_general);
 	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_general);
 	err = scan_stacks(&scan, thread, stacks, snapshot->sp, snapshot->signal_stack_end);
-	return kgc_root_scan_end(&scan, err);
+	return kgc_root_scan_end(&scan, err) ?: overflowed || scan.overflowed;
+}
+
+/* Returns as scan_snapshot() does, or -EAGAIN if the thread did not stand still. */
+static int try_to_scan(struct kgc_thread *thread, struct kgc_stacks *stacks,
+		       struct kgc_snapshot *snapshot, bool insist, struct kgc_worklist *found)
+{
+	int got;
+
+	if (!kgc_task_snapshot_begin(thread->task, snapshot, insist))
+		return -EAGAIN;
+	kgc_delay_point(KGC_PER_STEP);
+	got = scan_snapshot(thread, stacks, snapshot, found);
+	if (!kgc_task_snapshot_end(thread->task, snapshot))
+		return -EAGAIN;
+	return got < 0 ? kgc_stacks_check(stacks, got) : got;
+}
+
+static bool scan_and_save(struct kgc_thread *thread, struct kgc_stacks *stacks,
+			  struct kgc_snapshot *snapshot, bool insist)
+{
+	struct kgc_chunks *chunks = &stacks->heap->chunks;
+	u64 now = stacks->roots->pins->sweeps + 1;
+	struct kgc_worklist found;
+	int got;
+
+	kgc_worklist_init(&found);
+	got = try_to_scan(thread, stacks, snapshot, insist && thread->saved_at != now, &found);
+	if (got >= 0) {
+		kgc_worklist_empty(chunks, &thread->saved_roots);
+		kgc_worklist_pour(&thread->saved_roots, &found);
+		thread->saved_at = got ? 0 : now;
+	}
+	kgc_worklist_empty(chunks, &found);
+	if (got < 0 && thread->saved_at != now)
+		return false;
+	kgc_roots_note_all(stacks->roots, &thread->saved_roots);
+	return true;
 }
 
 bool kgc_thread_scan_roots(struct kgc_thread *thread, struct kgc_stacks *stacks,
-			   struct kgc_snapshot *snapshot, bool insist)
+			   struct kgc_snapshot *snapshot, bool insist, bool save)
 {
-	int err;
-
-	if (!kgc_task_snapshot_begin(thread->task, snapshot, insist))
-		return false;
-	kgc_delay_point(KGC_PER_STEP);
-	/* The roots of a snapshot that is then refused only keep some garbage. */
-	err = scan_aside(stacks, snapshot) ?: scan_stopped(thread, stacks, snapshot);
-	if (!kgc_task_snapshot_end(thread->task, snapshot) || kgc_stacks_check(stacks, err))
-		return false;
+	lockdep_assert_held(&thread->lock);
+	if (save || thread->saved_at) {
+		if (!scan_and_save(thread, stacks, snapshot, insist))
+			return false;
+	} else {
+		kgc_worklist_empty(&stacks->heap->chunks, &thread->saved_roots);
+		/* The roots of a snapshot that is then refused only keep some garbage. */
+		if (try_to_scan(thread, stacks, snapshot, insist, &stacks->roots->noted) < 0)
+			return false;
+	}
 	kgc_stacks_stamp_entered(stacks, thread);
 	return true;
 }

@@ -72,6 +72,12 @@ static inline void kgc_publish_rss(struct mm_struct *mm)
 #endif
 }
 
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
+#define kgc_unbound_queue	system_dfl_wq
+#else
+#define kgc_unbound_queue	system_unbound_wq
+#endif
+
 /* Registers a shrinker that knows about cgroups and nodes, or returns NULL. */
 static inline struct shrinker *
 kgc_shrinker_create(unsigned long (*count)(struct shrinker *, struct shrink_control *),

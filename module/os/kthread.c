@@ -6,8 +6,10 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
+#include <linux/workqueue.h>
 #include <uapi/linux/sched/types.h>
 
+#include "os/compat.h"
 #include "os/process.h"
 #include "os/quota.h"
 #include "os/kthread.h"
@@ -17,14 +19,46 @@ static bool join_cgroups = true;
 module_param(join_cgroups, bool, 0644);
 MODULE_PARM_DESC(join_cgroups, "Run collector threads in their owner's cgroups (default Y)");
 
+/* Longer than a time slice, so it takes a real-time task or a crowd to keep a CPU this long. */
+#define RESCUE_JIFFIES	msecs_to_jiffies(20)
+
+/* How long a kthread then stays where the scheduler puts it. */
+#define STAY_JIFFIES	HZ
+
 struct kgc_kthread {
 	struct kgc_owner *owner;
 	struct task_struct *task;
 	void (*fn)(void *arg);
 	void *arg;
 	int nice;
-	struct cpumask cpus;	/* scratch space */
+	unsigned long stay_until;
+	struct delayed_work rescue;
+	struct cpumask destination;	/* while it is on its way */
+	struct cpumask refuge;		/* scratch space for the rescue */
 };
+
+static void rescue(struct work_struct *work)
+{
+	struct kgc_kthread *kthread = container_of(work, struct kgc_kthread, rescue.work);
+
+	kthread->stay_until = jiffies + STAY_JIFFIES;
+	if (cpumask_andnot(&kthread->refuge, &kthread->owner->cpus, &kthread->destination))
+		set_cpus_allowed_ptr(kthread->task, &kthread->refuge);
+}
+
+static void allow_owners_cpus(struct kgc_kthread *kthread)
+{
+	if (!cpumask_equal(&kthread->owner->cpus, &current->cpus_mask))
+		set_cpus_allowed_ptr(current, &kthread->owner->cpus);
+}
+
+static void go_to_destination(struct kgc_kthread *kthread)
+{
+	queue_delayed_work(kgc_unbound_queue, &kthread->rescue, RESCUE_JIFFIES);
+	set_cpus_allowed_ptr(current, &kthread->destination);
+	cancel_delayed_work_sync(&kthread->rescue);
+	allow_owners_cpus(kthread);
+}
 
 static int run(void *arg)
 {
@@ -35,7 +69,7 @@ static int run(void *arg)
 
 	allow_kernel_signal(SIGKILL);
 	sched_setattr_nocheck(current, &attr);
-	kgc_kthread_avoid(kthread, cpu_none_mask);
+	allow_owners_cpus(kthread);
 
 	kthread->fn(kthread->arg);
 
@@ -76,6 +110,8 @@ struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int inde
 	kthread->fn = fn;
 	kthread->arg = arg;
 	kthread->nice = task_nice(current);
+	kthread->stay_until = jiffies;
+	INIT_DELAYED_WORK(&kthread->rescue, rescue);
 	kthread->task = kthread_create(run, kthread, "kgc/%d:%u", pid_nr(owner->tgid), index);
 	if (IS_ERR(kthread->task))
 		goto free;
@@ -110,11 +146,19 @@ void kgc_kthread_join(struct kgc_kthread *kthread)
 
 void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy)
 {
-	const struct cpumask *allowed = &kthread->owner->cpus;
+	allow_owners_cpus(kthread);
+	if (!cpumask_test_cpu(raw_smp_processor_id(), busy) ||
+	    time_in_range_open(jiffies, kthread->stay_until - STAY_JIFFIES, kthread->stay_until))
+		return;
+	cpumask_andnot(&kthread->destination, &kthread->owner->cpus, busy);
+	if (cpumask_intersects(&kthread->destination, cpu_active_mask))
+		go_to_destination(kthread);
+}
 
-	cpumask_andnot(&kthread->cpus, allowed, busy);
-	if (!cpumask_intersects(&kthread->cpus, cpu_active_mask))
-		cpumask_copy(&kthread->cpus, allowed);
-	if (!cpumask_equal(&kthread->cpus, &current->cpus_mask))
-		set_cpus_allowed_ptr(current, &kthread->cpus);
+void kgc_kthread_visit(unsigned int cpu)
+{
+	struct kgc_kthread *kthread = kthread_data(current);
+
+	cpumask_copy(&kthread->destination, cpumask_of(cpu));
+	go_to_destination(kthread);
 }

@@ -24,7 +24,13 @@ void kgc_kthread_interrupt(struct kgc_kthread *kthread);
 /* Waits for @fn to return, and frees the kthread. */
 void kgc_kthread_join(struct kgc_kthread *kthread);
 
-/* Keeps the calling kthread off the CPUs in @busy, if the owner has any others. */
+/*
+ * These two move the calling kthread, but leave it free to run on any of the owner's CPUs.
+ * If it does not soon get the CPU that it was sent to, it is brought back.
+ *
+ * The first takes it off the CPUs in @busy, if the owner has any others.
+ */
 void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy);
+void kgc_kthread_visit(unsigned int cpu);
 
 #endif /* KGC_OS_KTHREAD_H */

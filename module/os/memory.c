@@ -247,3 +247,47 @@ void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t s
 	remove_pages(memory, offset >> PAGE_SHIFT, (offset + size) >> PAGE_SHIFT, keep);
 	return new_view;
 }
+
+/* Adds the pages that are missing, and sets the bit in @had of each that was there. */
+static bool fill_holes(struct kgc_memory *memory, pgoff_t first, unsigned long count,
+		       unsigned long *had)
+{
+	struct kgc_quota *quota = memory->owner->quota;
+	unsigned long i;
+
+	for (i = 0; i < count; i++)
+		__assign_bit(i, had, xa_load(&memory->pages, first + i));
+	for_each_clear_bit(i, had, count) {
+		if (!kgc_quota_charge(quota, KGC_RESOURCE_BYTES, PAGE_SIZE))
+			return false;
+		if (!fill_pages(memory, first + i, 1, NULL)) {
+			kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, PAGE_SIZE);
+			return false;
+		}
+	}
+	return true;
+}
+
+void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
+			  size_t new_size)
+{
+	unsigned long count = new_size >> PAGE_SHIFT;
+	unsigned long *had = bitmap_zalloc(count, KGC_GFP_QUIET);
+	pgoff_t first = offset >> PAGE_SHIFT;
+	void *new_view = NULL;
+
+	if (!had)
+		return NULL;
+	if (fill_holes(memory, first, count, had))
+		new_view = map_view(memory, first, count, NULL);
+	if (new_view) {
+		unmap_view(view);
+		remove_pages(memory, first + count, (offset + size) >> PAGE_SHIFT, NULL);
+		kgc_memory_enter_early(memory, first + find_first_zero_bit(had, count),
+				       first + count);
+	} else {
+		remove_pages(memory, first, first + count, had);
+	}
+	bitmap_free(had);
+	return new_view;
+}

@@ -48,4 +48,12 @@ void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t 
 void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
 		       const unsigned long *keep);
 
+/*
+ * Makes a commit of @size, punched or not, a whole one of @new_size. The pages that stay keep
+ * their contents, and the others are zeroed. Returns a view that replaces @view, or NULL if
+ * nothing changed.
+ */
+void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
+			  size_t new_size);
+
 #endif /* KGC_OS_MEMORY_H */

@@ -14,6 +14,9 @@
 #include "os/quota.h"
 
 /* The affinities of this many threads stand for all. */
+/* A gap of this share of the address space can be found in any ordinary process. */
+#define ADDRESS_SHARE		8
+
 #define SAMPLED_THREADS		256
 
 /* Enough for the forwarding tables of a heap that fills its cgroup, and regions to copy to. */
@@ -174,6 +177,13 @@ static struct allowance allowance_of(struct kgc_owner *owner)
 size_t kgc_owner_default_bytes(struct kgc_owner *owner)
 {
 	return min(allowance_of(owner).limit / 4 * 3, totalram_pages() / 2) * PAGE_SIZE;
+}
+
+size_t kgc_owner_address_room(struct kgc_owner *owner)
+{
+	if (rlimit(RLIMIT_AS) != RLIM_INFINITY)
+		return 0;
+	return min_t(size_t, TASK_SIZE, BIT_ULL(47)) / ADDRESS_SHARE;
 }
 
 size_t kgc_owner_headroom(struct kgc_owner *owner)

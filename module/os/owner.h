@@ -42,6 +42,9 @@ unsigned int kgc_owner_cpus(struct kgc_owner *owner);
 /* The max_bytes of a heap that names none. */
 size_t kgc_owner_default_bytes(struct kgc_owner *owner);
 
+/* How much address space a heap may take beyond its need. 0 if the calling process is limited. */
+size_t kgc_owner_address_room(struct kgc_owner *owner);
+
 /* How much more memory the owner can take before its cgroup or the machine is short. */
 size_t kgc_owner_headroom(struct kgc_owner *owner);
 

@@ -14,6 +14,7 @@
 #include <linux/unistd.h>
 
 #include "os/compat.h"
+#include "os/kthread.h"
 #include "os/process.h"
 #include "os/task.h"
 
@@ -265,9 +266,9 @@ static bool read_registers(struct task_struct *task, struct kgc_snapshot *snapsh
 
 bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapshot, bool insist)
 {
-	/* Once the caller runs there, the thread does not. kgc_kthread_avoid() undoes it. */
+	/* Once the caller runs there, the thread does not. */
 	if (insist && is_on_cpu(task->task))
-		set_cpus_allowed_ptr(current, cpumask_of(task_cpu(task->task)));
+		kgc_kthread_visit(task_cpu(task->task));
 
 	snapshot->stamp = switches(task->task);
 	/*

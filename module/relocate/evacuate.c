@@ -6,9 +6,6 @@
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
 
-/* Holes are worth allocating in if they are this large on average. */
-#define MIN_HOLE_BYTES		SZ_1K
-
 /* The cards of a large object are dirtied this much at a time, with a chance to reschedule. */
 #define CARD_STEP_BYTES		SZ_256K
 
@@ -37,6 +34,7 @@ void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *re
 		bitmap_copy(region->marks, region->valid, region->nr_starts);
 		atomic_long_set(&region->marked_bytes, atomic_long_read(&region->live_bytes));
 	}
+	kgc_region_drop_residents(region);
 	kgc_region_publish(region, KGC_OLD);
 }
 
@@ -74,14 +72,15 @@ static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region
 	bool sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
 
 	region->kept = false;
-	if (region->state == KGC_OLD)
-		return;
+	region->stayed = true;
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
-	if (!sparse || !relocation->recycle)
+	if (region->state == KGC_YOUNG && (!sparse || !relocation->recycle))
 		kgc_relocation_age(relocation, region);
-	else if (count <= region->bytes / MIN_HOLE_BYTES && region->committed == region->bytes &&
-		 reserve_is_whole(&relocation->heap->space))
-		kgc_eden_recycle(relocation->eden, region);
+	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region, count) &&
+		 region->committed == region->bytes && reserve_is_whole(&relocation->heap->space))
+		kgc_eden_recycle(relocation->holes->eden, region);
+	if (region->state == KGC_OLD && !relocation->old_marking && !relocation->heap->stress)
+		kgc_holes_add(relocation->holes, region, count);
 }
 
 void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region)
@@ -129,13 +128,13 @@ static bool evacuate_has_work(struct kgc_job *job)
 }
 
 void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *workers,
-			 struct kgc_eden *eden, struct kgc_pool *pool)
+			 struct kgc_holes *holes, struct kgc_pool *pool)
 {
 	unsigned int i;
 
 	relocation->heap = workers->heap;
 	relocation->workers = workers;
-	relocation->eden = eden;
+	relocation->holes = holes;
 	relocation->pool = pool;
 	/* A worker has nothing to hand back, since its buffers stay with it until the end. */
 	relocation->job = (struct kgc_job){ .has_work = evacuate_has_work, .slice = evacuate_slice };
@@ -161,6 +160,20 @@ static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at
 	*keeper->count += kgc_self_forward(keeper->relocation, region, at);
 }
 
+static void keep_residents_in_place(struct kgc_relocation *relocation)
+{
+	struct kgc_region *region;
+	unsigned long bit;
+
+	list_for_each_entry(region, &relocation->chosen, link) {
+		if (!region->residents)
+			continue;
+		for_each_set_bit(bit, region->residents, region->nr_starts)
+			kgc_self_forward(relocation, region, bit * KGC_WORD_BYTES);
+		cond_resched();
+	}
+}
+
 static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 					   struct kgc_roots *roots)
 {
@@ -171,6 +184,7 @@ static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 	kgc_roots_drain(roots, &visitor);
 	keeper.count = &held.by_pins;
 	kgc_roots_visit_pins(roots, &visitor);
+	keep_residents_in_place(relocation);
 	return held;
 }
 

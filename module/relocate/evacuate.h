@@ -15,7 +15,7 @@ struct kgc_held {
 };
 
 void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *workers,
-			 struct kgc_eden *eden, struct kgc_pool *pool);
+			 struct kgc_holes *holes, struct kgc_pool *pool);
 
 /* For a young region whose objects stay where they are: it ages, or is promoted whole. */
 void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *region);

@@ -12,7 +12,7 @@
 
 #include <linux/rwsem.h>
 
-#include "alloc/eden.h"
+#include "alloc/holes.h"
 #include "alloc/pool.h"
 #include "base/workers.h"
 
@@ -59,7 +59,7 @@ struct kgc_target {
  * struct kgc_relocation - the state of a relocation
  * @heap: The heap.
  * @workers: Who copies.
- * @eden: Takes the holes of young regions that have to stay.
+ * @holes: Takes the regions that have to stay, or leads to eden for the young ones.
  * @pool: Is told when regions are taken for copies.
  * @job: What the workers run; see evacuate.c.
  * @old_marking: The old generation is being marked, so what arrives there is black.
@@ -80,7 +80,7 @@ struct kgc_target {
 struct kgc_relocation {
 	struct kgc_heap *heap;
 	struct kgc_workers *workers;
-	struct kgc_eden *eden;
+	struct kgc_holes *holes;
 	struct kgc_pool *pool;
 	struct kgc_job job;
 	bool old_marking;

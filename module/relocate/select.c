@@ -11,6 +11,9 @@
 #define SPARSE_SHARE	4
 #define TIGHT_SHARE	32
 
+/* Regions are ranked by their benefit in this many steps. */
+#define RANKS		32
+
 struct selection {
 	struct kgc_relocation *relocation;
 	enum kgc_compaction compaction;
@@ -69,8 +72,7 @@ static void judge(struct selection *selection, struct kgc_region *region,
 	} else if (!live) {
 		kgc_space_free(&heap->space, region);
 		kgc_events_note_progress(&heap->events);
-	} else if (is_worth_copying(heap, region, selection->compaction) &&
-		   selection->count[gen] < KGC_MAX_TABLES) {
+	} else if (is_worth_copying(heap, region, selection->compaction)) {
 		list_add_tail(&region->link, &selection->chosen[gen]);
 		selection->count[gen]++;
 	} else {
@@ -78,26 +80,62 @@ static void judge(struct selection *selection, struct kgc_region *region,
 	}
 }
 
+/* By the memory that emptying it would free. What was held in place before probably still is. */
+static unsigned int rank_of(const struct kgc_region *region)
+{
+	size_t live = min_t(size_t, atomic_long_read(&region->live_bytes), region->committed);
+	unsigned int rank = (region->committed - live) * (RANKS / 2) / (region->bytes + 1);
+
+	return region->stayed ? rank : RANKS / 2 + rank;
+}
+
+/* Leaves chosen only the best @keep of generation @gen, in the order that they have. */
+static void keep_the_best(struct selection *selection, int gen, unsigned int keep)
+{
+	unsigned int with_rank[RANKS] = {}, least = RANKS - 1;
+	struct kgc_region *region, *next;
+
+	if (selection->count[gen] <= keep)
+		return;
+	selection->count[gen] = keep;
+	list_for_each_entry(region, &selection->chosen[gen], link)
+		with_rank[rank_of(region)]++;
+	for (; with_rank[least] < keep; least--)
+		keep -= with_rank[least];
+
+	list_for_each_entry_safe(region, next, &selection->chosen[gen], link) {
+		if (rank_of(region) == least && keep) {
+			keep--;
+		} else if (rank_of(region) <= least) {
+			list_del(&region->link);
+			leave_in_place(selection->relocation, region);
+		}
+		cond_resched();
+	}
+}
+
+/* Each generation may have half of the tables, and those that the other does not need. */
+static void fit_tables(struct selection *selection)
+{
+	keep_the_best(selection, KGC_YOUNG,
+		      KGC_MAX_TABLES - min_t(unsigned int, selection->count[KGC_OLD],
+					     KGC_MAX_TABLES / 2));
+	keep_the_best(selection, KGC_OLD, KGC_MAX_TABLES - selection->count[KGC_YOUNG]);
+}
+
 /* Without memory for the tables, it makes do with fewer regions. */
 static int build_tables(struct selection *selection, int gen)
 {
 	struct kgc_relocation *relocation = selection->relocation;
-	struct kgc_heap *heap = relocation->heap;
 	struct list_head *chosen = &selection->chosen[gen];
+	struct kgc_heap *heap = relocation->heap;
 	struct kgc_region *region;
 	int err;
 
 	lockdep_assert_held_write(&relocation->tables_lock);
-	while ((err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, chosen)) ==
-	       -ENOMEM) {
-		unsigned int keep = selection->count[gen] / 2;
-
-		for (; selection->count[gen] > keep; selection->count[gen]--) {
-			region = list_last_entry(chosen, struct kgc_region, link);
-			list_del(&region->link);
-			leave_in_place(selection->relocation, region);
-		}
-	}
+	while ((err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, chosen,
+					 selection->count[!gen])) == -ENOMEM)
+		keep_the_best(selection, gen, selection->count[gen] / 2);
 	if (err)
 		return err;
 	if (list_empty(chosen) && (gen == KGC_OLD || selection->compaction != KGC_COMPACT_SPARSE))
@@ -138,6 +176,7 @@ int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_pla
 		kgc_pool_tend(relocation->pool);
 	}
 
+	fit_tables(&selection);
 	down_write(&relocation->tables_lock);
 	err = kgc_heap_error(heap) ?: build_tables(&selection, KGC_YOUNG);
 	if (!err && full)

@@ -9,6 +9,7 @@
 #define THREADS		2
 #define OBJECTS		3
 #define WRITES		3
+#define READING_WHILE_WAITING
 
 #include "cycle/collector.pml"
 

@@ -45,16 +45,37 @@ inline swap_cards()
 	for_both(has_read_cards, true)
 }
 
+/* A handshake may take for ever, so the driver keeps the SATB queue short while it waits. */
+inline await_answers()
+{
+#ifdef READING_WHILE_WAITING
+	do
+	:: ANSWERED -> break
+	:: d_step { !ANSWERED && satb_queue -> read_logs() }
+	od;
+#endif
+	skip
+}
+
 inline take_roots()
 {
+#ifdef WITHHOLDING
+	/* A cycle for a stalled thread revives nothing from its very start. */
+	if
+	:: weak_state = WITHHELD
+	:: true
+	fi;
+#endif
 	d_step {
 		precise = is_full && !old_active;
-		phase = (is_full || old_active -> LOG_ALL : LOG_YOUNG) | LOG_STORED;
+		phase = (is_full || old_active -> LOG_ALL : LOG_YOUNG) | LOG_STORED |
+			(weak_state == WITHHELD -> ASK_WEAK : 0);
 #ifdef WITHOUT_LATE_SWAP
 		swap_cards();
 #endif
 		begin_handshake()
 	}
+	await_answers();
 	d_step {
 		ANSWERED;
 #ifdef WITHOUT_KEEPING_OLD_ENTRIES
@@ -74,6 +95,7 @@ inline take_roots()
 		begin_handshake()
 #endif
 	}
+	await_answers();
 	d_step {
 		ANSWERED;
 #ifndef WITHOUT_QUEUE_BEFORE_ROOTS
@@ -83,6 +105,7 @@ inline take_roots()
 		for_both(has_old_buffer, true)
 	}
 	d_step { phase = phase & ~LOG_STORED; taking_roots = true; begin_handshake() }
+	await_answers();
 	d_step {
 		ANSWERED;
 		taking_roots = false;
@@ -124,7 +147,9 @@ inline begin_round()
 	healed_late = false;
 #ifndef WITHOUT_ASKING
 	if
-	:: weak_young || ending_old && weak_old -> weak_state = OPEN; phase = phase | ASK_WEAK
+	:: weak_young || ending_old && weak_old ->
+		weak_state = (weak_state == IDLE -> OPEN : weak_state);
+		phase = phase | ASK_WEAK
 	:: else
 	fi;
 #endif
@@ -143,7 +168,11 @@ inline mark_to_end()
 {
 	drain();
 	do
+#ifdef WITHHOLDING
+	:: d_step { weak_state == OPEN -> weak_state = WITHHELD }
+#endif
 	:: d_step { begin_round() }
+	   await_answers();
 	   ANSWERED;
 	   drain();
 	   atomic {
@@ -277,6 +306,7 @@ inline relocate()
 {
 	atomic { d_step { free_the_dead() }; promote_any() }
 	d_step { flip() }
+	await_answers();
 	atomic { ANSWERED; promote_any(); d_step { end_cycle() } }
 }
 

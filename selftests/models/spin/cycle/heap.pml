@@ -9,6 +9,8 @@
  *
  *	COLOURS		references go stale, and threads heal them
  *	CONVERSION	a full cycle may go on as a minor one
+ *	WITHHOLDING	weak loads may be made to wait for the verdict
+ *	READING_WHILE_WAITING	the driver reads the SATB queue during handshakes
  *	WEAK_HOLDER	the object whose slot is weak
  *	EPHEMERON	the object whose slot is dependent, and that has the slot KEY too
  *	FINALIZABLE	the object that is registered for finalization
@@ -52,7 +54,7 @@ bool log_is_due;	/* part of satb_queue was there when the drain began */
 bool young_active, old_active, tracing_old, ending_old, marking_closed;
 
 /* As in struct kgc_weak_table. */
-mtype = { IDLE, OPEN, CLOSED };
+mtype = { IDLE, OPEN, WITHHELD, CLOSED };
 mtype weak_state = IDLE;
 byte weak_young, weak_old;
 bool revived, waits_young, waits_old;

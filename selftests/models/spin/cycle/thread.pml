@@ -147,6 +147,8 @@ inline load_weak(holder)
 	fi
 }
 
+#define MUST_WAIT	(weak_state == WITHHELD && IN(TARGET(ask_ref[me]), DYING))
+
 /* kgc_weak_ask() */
 inline ask_weak()
 {
@@ -225,7 +227,7 @@ end:	do
 		RUNS(me) && SLOTS_OF(held[me]) & WEAK -> pick(holder, SLOTS_OF(held[me]) & WEAK);
 		d_step { load_weak(holder); holder = 0 }
 	}
-	:: d_step { !armed[me] && ask_slot[me] && !ask_returned[me] -> ask_weak() }
+	:: d_step { !armed[me] && ask_slot[me] && !ask_returned[me] && !MUST_WAIT -> ask_weak() }
 	:: d_step { !armed[me] && ask_returned[me] -> finish_weak_load() }
 #endif
 #if FINALIZABLE

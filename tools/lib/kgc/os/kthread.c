@@ -109,7 +109,10 @@ void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy)
 
 	for_each_set_bit(cpu, busy->bits, nr_cpu_ids)
 		CPU_CLR(cpu, &others);
-	set_cpus(kthread, CPU_COUNT(&others) ? &others : allowed);
+	if (!CPU_COUNT(&others) || !cpumask_test_cpu(raw_smp_processor_id(), busy))
+		return;
+	set_cpus(kthread, &others);
+	set_cpus(kthread, allowed);
 }
 
 static long count_threads(void)

@@ -158,3 +158,17 @@ void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t s
 	}
 	return view;
 }
+
+/* Punched pages come back as they are touched. Under stress nothing is recommitted. */
+void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
+			  size_t new_size)
+{
+	WARN_ON(memory->stress);
+	if (new_size > size)
+		return kgc_memory_commit(memory, offset + size, new_size - size) ? view : NULL;
+	if (shim_should_fail())
+		return NULL;
+	if (new_size < size)
+		make_hole(memory, offset + new_size, size - new_size);
+	return view;
+}

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/membarrier.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/sysinfo.h>
 
 #include "os/owner.h"
@@ -44,6 +45,16 @@ size_t kgc_owner_default_bytes(struct kgc_owner *owner)
 	half = min_t(size_t, half, SZ_1G);
 #endif
 	return half;
+}
+
+size_t kgc_owner_address_room(struct kgc_owner *owner)
+{
+	struct rlimit limit;
+
+#ifdef KGC_TSAN
+	return 0;
+#endif
+	return getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur != RLIM_INFINITY ? 0 : BIT_ULL(44);
 }
 
 size_t kgc_owner_headroom(struct kgc_owner *owner)
