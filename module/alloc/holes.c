@@ -43,9 +43,9 @@ static size_t largest_hole(const struct kgc_region *region)
 	return max(largest, region->bytes - end);
 }
 
-void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region, unsigned long objects)
+void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region)
 {
-	bool roomy = kgc_region_is_roomy(region, objects);
+	bool roomy = kgc_region_is_roomy(region, bitmap_weight(region->valid, region->nr_starts));
 
 	region->largest_hole = largest_hole(region);
 	if (region->largest_hole < KGC_MIN_OBJECT_BYTES)

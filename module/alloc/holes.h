@@ -33,8 +33,8 @@ void kgc_holes_init(struct kgc_holes *holes, struct kgc_eden *eden);
 /* Whether a region with @objects valid ones is worth allocating in as a matter of course. */
 bool kgc_region_is_roomy(const struct kgc_region *region, unsigned long objects);
 
-/* For an old region with @objects valid ones, while the old generation is not being marked. */
-void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region, unsigned long objects);
+/* For an old region, while the old generation is not being marked. */
+void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region);
 
 /* For when marking of the old generation begins. */
 void kgc_holes_forget(struct kgc_holes *holes);

@@ -206,6 +206,12 @@ static __always_inline bool is_index(u64 word)
 	return word + INDEX_LIMIT < 2 * INDEX_LIMIT;
 }
 
+/* A program that inverts an address means to hide it, and two such would add up to a third. */
+static bool is_wide(const struct kgc_root_scan *scan, u64 word)
+{
+	return offset_of(scan, word) >= scan->extent && offset_of(scan, ~word) >= scan->extent;
+}
+
 static __always_inline void scan_word(struct kgc_root_scan *scan, u64 word)
 {
 	/* A load strips the colours before it reads its limit, so only tags are left. */
@@ -219,7 +225,7 @@ static __always_inline void scan_word(struct kgc_root_scan *scan, u64 word)
 		pair_base(scan, word);
 	if (is_index(word))
 		pair_index(scan, word);
-	else if (scan->nr_wide < WIDE_WORDS && offset_of(scan, word) >= scan->extent)
+	else if (scan->nr_wide < WIDE_WORDS && is_wide(scan, word))
 		pair_wide(scan, word);
 }
 

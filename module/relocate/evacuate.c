@@ -38,6 +38,12 @@ void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *re
 	kgc_region_publish(region, KGC_OLD);
 }
 
+void kgc_relocation_offer_holes(struct kgc_relocation *relocation, struct kgc_region *region)
+{
+	if (region->state == KGC_OLD && !relocation->old_marking && !relocation->heap->stress)
+		kgc_holes_add(relocation->holes, region);
+}
+
 /* Leaves valid the objects that stayed, and flips their bit back. Returns how many. */
 static unsigned long keep_self_forwarded(struct kgc_region *region)
 {
@@ -79,8 +85,7 @@ static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region
 	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region, count) &&
 		 region->committed == region->bytes && reserve_is_whole(&relocation->heap->space))
 		kgc_eden_recycle(relocation->holes->eden, region);
-	if (region->state == KGC_OLD && !relocation->old_marking && !relocation->heap->stress)
-		kgc_holes_add(relocation->holes, region, count);
+	kgc_relocation_offer_holes(relocation, region);
 }
 
 void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region)

@@ -20,6 +20,9 @@ void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *
 /* For a young region whose objects stay where they are: it ages, or is promoted whole. */
 void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *region);
 
+/* For a region that stays where it is. If it is old, its holes may be allocated in again. */
+void kgc_relocation_offer_holes(struct kgc_relocation *relocation, struct kgc_region *region);
+
 /* Drops one of the region's copiers. The last one frees the region, or keeps it. */
 void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region);
 

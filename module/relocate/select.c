@@ -43,6 +43,9 @@ static void leave_in_place(struct kgc_relocation *relocation, struct kgc_region 
 {
 	if (region->state == KGC_YOUNG)
 		kgc_relocation_age(relocation, region);
+	if (!region->large &&
+	    kgc_is_sparse(atomic_long_read(&region->live_bytes), region->bytes, false))
+		kgc_relocation_offer_holes(relocation, region);
 }
 
 static void count_survivors(struct kgc_survival *survival, const struct kgc_region *region,

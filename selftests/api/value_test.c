@@ -132,18 +132,27 @@ TEST_F(value, immediates_are_neither_traced_nor_changed)
 }
 
 /* A copy's slots are healed, and each of these would get a new colour if it were a reference. */
+/* The gaps keep the small arrays out of reach of the sums of a few words on the stack. */
+static NOINLINE void hold_immediates(struct nodes *holders, uint64_t word)
+{
+	for (size_t i = 0; i < WATCHED; i++) {
+		KGC_VALUE *slot;
+
+		make_garbage(4 * KIB);
+		slot = kgc_new_values(1);
+		kgc_store_value(slot, word | style.immediate_tags[i % TAGS]);
+		kgc_store(&holders->at[i], (void *)slot);
+	}
+}
+
 TEST_F(value, immediates_are_not_changed_when_their_holder_moves)
 {
 	struct nodes *holders = new_nodes(WATCHED);
 	void *large = kgc_new_bytes(256 * KIB);
 	uint64_t word = (uintptr_t)large | kgc__self->good_colours;
 
-	for (size_t i = 0; i < WATCHED; i++) {
-		KGC_VALUE *slot = kgc_new_values(1);
-
-		kgc_store_value(slot, word | style.immediate_tags[i % TAGS]);
-		kgc_store(&holders->at[i], (void *)slot);
-	}
+	hold_immediates(holders, word);
+	scrub_stack();
 	collect_minor(1);
 	EXPECT_GE(heap_stats().objects_copied, WATCHED - STRAYS);
 	for (size_t i = 0; i < WATCHED; i++)

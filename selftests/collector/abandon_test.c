@@ -303,7 +303,7 @@ static size_t wait_after_each_step(void (*wait)(void), size_t most)
 	size_t left_busy = 0;
 	bool abandoned = true;
 
-	for (size_t n = 0; abandoned && left_busy < most; n++) {
+	for (size_t n = 0; abandoned && left_busy < most; n = next_step(n)) {
 		pthread_t server = start_thread(serve_a_cycle, NULL);
 
 		incoming = NULL;

@@ -380,7 +380,8 @@ TEST_F(bystander, page_that_io_holds_goes_to_nobody_else)
 	ASSERT_EQ(0, pipe(ends));
 	for (int i = 0; i < pages; i++)
 		splice_dead_page(ends[1]);
-	surviving_bytes();
+	scrub_stack();
+	ASSERT_EQ(0, kgc_trim());
 	ASSERT_GE(heap_stats().bytes_returned - before, pages / 2 * LARGE_BYTES);
 	run_child(&child, spread_secret, NULL);
 	ASSERT_TRUE(child_succeeded(&child));
@@ -424,7 +425,7 @@ static int free_under_direct_io(void *fd)
 		__atomic_store_n(&reader.target, new_own_bytes(), __ATOMIC_RELAXED);
 		wait_for_count(&reader.reads, read_count(&reader.reads) + 1);
 		scrub_stack();
-		collect_full(1);
+		CHECK(!kgc_trim());
 	}
 	raise_count(&reader.stop);
 	join_thread(thread);

@@ -78,6 +78,8 @@ CASES = [
     Case("churn-crowd", "churn",
          dict(chains=500_000, batches=200_000, threads=8, sleepers=200, heap=400),
          peers=(*KGC, "malloc", "zgc"), tail_peers=(*KGC, "zgc")),
+    *(Case(f"buffers-{kib}k", "buffers", dict(kib=kib, total=8192, heap=256), dict(total=1024),
+           peers=("kgc", "bdwgc", "malloc")) for kib in (64, 256, 1024, 8192)),
     probe("walk-cached", "walk", nodes=1000, laps=20_000),
     probe("walk-ordered", "walk", nodes=4_000_000),
     probe("walk-shuffled", "walk", nodes=2_000_000, shuffle=1),

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from cases import CASES, GUEST, NATIVE
 from results import Results
 
-WORKLOADS = [case.name for case in CASES if case.small]
+BUFFERS = [case.name for case in CASES if case.program == "buffers"]
+WORKLOADS = [case.name for case in CASES if case.small and case.name not in BUFFERS]
 TAIL, WORST = "p99.99_ms", "worst_ms"
 WORDS = {"wall_s": "time", TAIL: "99.99th percentile", WORST: "worst"}
 
@@ -66,6 +67,11 @@ def throughput(native: Medians) -> Iterator[Target]:
         yield native.against_peer(case, "wall_s", peer, bound)
 
 
+def buffers(medians: Medians) -> Iterator[Target]:
+    for case in BUFFERS:
+        yield medians.against_peer(case, "wall_s", "bdwgc", 2.0)
+
+
 def latency(native: Medians) -> Iterator[Target]:
     for case in ("churn", "ring"):
         yield native.tail(case, TAIL, "zgc", 0.1, mallocs=2)
@@ -104,4 +110,5 @@ def module(guest: Medians) -> Iterator[Target]:
 
 def targets(results: Results, kgc: str) -> list[Target]:
     native, guest = Medians(results, NATIVE, kgc), Medians(results, GUEST, kgc)
-    return [*throughput(native), *latency(native), *costs(native), *module(guest)]
+    return [*throughput(native), *buffers(native), *latency(native), *costs(native),
+            *module(guest), *buffers(guest)]
