@@ -19,7 +19,7 @@ static const enum kgc_request escalation[] = {
 };
 
 /* After this many of those, a tight cycle has shown exactly what is live. */
-#define CYCLES_TO_VERDICT	3
+#define CYCLES_TO_VERDICT	3U
 
 void kgc_pacer_init(struct kgc_pacer *pacer, const struct kgc_policy *policy,
 		    struct kgc_requests *requests, struct kgc_workers *workers,
@@ -108,33 +108,41 @@ static struct kgc_region *try_take(struct kgc_pacer *pacer, const struct kgc_dem
 	return kgc_space_take(space, limit_for(pacer, demand));
 }
 
-/* With @insist it waits for the driver to finish, and makes do with small holes. */
-static bool reuse_holes(struct kgc_pacer *pacer, const struct kgc_demand *demand, bool insist)
+/* This and the next two return a region, NULL if eden has holes to try, or -EAGAIN. */
+static struct kgc_region *find_free(struct kgc_pacer *pacer, const struct kgc_demand *demand)
 {
-	bool reopened;
-
-	if (demand->large || !kgc_holes_exist(pacer->holes) ||
-	    (insist ? mutex_lock_interruptible(&pacer->quiescence) :
-		      !mutex_trylock(&pacer->quiescence)))
-		return false;
-	reopened = !kgc_heap_error(pacer->heap) &&
-		   kgc_holes_reopen(pacer->holes, demand->bytes, insist, limit_for(pacer, demand));
-	mutex_unlock(&pacer->quiescence);
-	return reopened;
+	if (!demand->large && kgc_eden_has_room(pacer->eden))
+		return NULL;
+	return try_take(pacer, demand) ?: ERR_PTR(-EAGAIN);
 }
 
-/* Returns a region, NULL if eden has holes to try, or -EAGAIN. */
+/* With @insist it waits for the driver to finish, and makes do with small holes. */
+static struct kgc_region *reuse_holes(struct kgc_pacer *pacer, const struct kgc_demand *demand,
+				      bool insist)
+{
+	struct kgc_region *region = ERR_PTR(-EAGAIN);
+
+	if (demand->large ||
+	    (insist ? mutex_lock_interruptible(&pacer->quiescence) :
+		      !kgc_holes_exist(pacer->holes) || !mutex_trylock(&pacer->quiescence)))
+		return region;
+	/* The wait may have lasted a whole cycle. */
+	if (insist)
+		region = find_free(pacer, demand);
+	if (IS_ERR(region) && !kgc_heap_error(pacer->heap) &&
+	    kgc_holes_reopen(pacer->holes, demand->bytes, insist, limit_for(pacer, demand)))
+		region = NULL;
+	mutex_unlock(&pacer->quiescence);
+	return region;
+}
+
 static struct kgc_region *find_room(struct kgc_pacer *pacer, const struct kgc_demand *demand,
 				    bool served)
 {
-	struct kgc_region *region;
+	struct kgc_region *region = find_free(pacer, demand);
 
-	if (!demand->large && kgc_eden_has_room(pacer->eden))
-		return NULL;
-	region = try_take(pacer, demand);
-	if (region || reuse_holes(pacer, demand, served && demand->cycles >= CYCLES_TO_VERDICT))
-		return region;
-	return ERR_PTR(-EAGAIN);
+	return !IS_ERR(region) ? region :
+	       reuse_holes(pacer, demand, served && demand->cycles >= CYCLES_TO_VERDICT);
 }
 
 static bool can_fit(const struct kgc_pacer *pacer, const struct kgc_demand *demand)
@@ -145,15 +153,33 @@ static bool can_fit(const struct kgc_pacer *pacer, const struct kgc_demand *dema
 	       hard_limit(&heap->space, demand);
 }
 
+static void put_large_first(struct kgc_pacer *pacer, bool first)
+{
+	lockdep_assert_held(&pacer->large.turn);
+	if (pacer->large_comes_first == first)
+		return;
+	WRITE_ONCE(pacer->large_comes_first, first);
+	kgc_events_note_progress(&pacer->heap->events);
+}
+
+/* The two queues take turns: a large object comes first once it has waited for a cycle. */
+static bool must_give_way(const struct kgc_pacer *pacer, const struct kgc_demand *demand)
+{
+	if (READ_ONCE(pacer->large_comes_first))
+		return !demand->large;
+	return demand->large && atomic_read(&pacer->ordinary.length);
+}
+
 /* The demand's last cycle has not helped. Asks for the next, or returns false. */
 static bool escalate(struct kgc_pacer *pacer, struct kgc_demand *demand)
 {
-	if (demand->cycles == ARRAY_SIZE(escalation))
+	bool fits = can_fit(pacer, demand);
+
+	if (demand->cycles == ARRAY_SIZE(escalation) ||
+	    (demand->large && !fits && demand->cycles == CYCLES_TO_VERDICT))
 		return false;
-	if (demand->large && can_fit(pacer, demand))
-		WRITE_ONCE(pacer->large_comes_first, true);
-	else if (demand->large && demand->cycles == CYCLES_TO_VERDICT)
-		return false;
+	if (demand->large)
+		put_large_first(pacer, fits && demand->cycles);
 	demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++], KGC_CAUSE_STALL);
 	return true;
 }
@@ -180,22 +206,27 @@ static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_stall
 		/* The cycle that is running may be enough, and another would close its holes. */
 		bool served = kgc_request_is_served(pacer->requests, demand->ticket) &&
 			      (demand->cycles || !(edges & 1) || edges != READ_ONCE(pacer->cycle_edges));
-		bool gives_way = !demand->large && READ_ONCE(pacer->large_comes_first);
+		bool gives_way = must_give_way(pacer, demand);
 		struct kgc_region *region;
 
 		if (kgc_heap_error(pacer->heap))
 			return ERR_PTR(kgc_heap_error(pacer->heap));
-		if (queue->hopeless >= arrival)
+		if (queue->hopeless >= arrival && demand->bytes >= queue->hopeless_bytes)
 			demand->cycles = ARRAY_SIZE(escalation);
 		region = gives_way ? ERR_PTR(-EAGAIN) : find_room(pacer, demand, served);
 		if (!IS_ERR(region)) {
 			queue->hopeless = region ? 0 : queue->hopeless;
+			/* If others fill the holes first, that is no reason to refuse this thread. */
+			demand->cycles = min(demand->cycles, CYCLES_TO_VERDICT);
 			return region;
 		}
 		if (signal_pending(current))
 			return ERR_PTR(-ERESTARTNOINTR);
-		if (served && !gives_way && !escalate(pacer, demand)) {
+		if (gives_way && !demand->large) {
+			demand->cycles = 0;
+		} else if (served && !escalate(pacer, demand)) {
 			queue->hopeless = max(queue->hopeless, demand->ticket);
+			queue->hopeless_bytes = demand->bytes;
 			return ERR_PTR(-ENOMEM);
 		}
 		await_progress(pacer, seen);
@@ -218,10 +249,8 @@ static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *dema
 	atomic_inc(&queue->length);
 	if (!mutex_lock_interruptible(&queue->turn)) {
 		region = wait_in_turn(pacer, queue, demand, arrival);
-		if (demand->large && pacer->large_comes_first) {
-			WRITE_ONCE(pacer->large_comes_first, false);
-			kgc_events_note_progress(&pacer->heap->events);
-		}
+		if (demand->large)
+			put_large_first(pacer, false);
 		mutex_unlock(&queue->turn);
 	}
 	atomic_dec(&queue->length);
@@ -243,7 +272,7 @@ struct kgc_region *kgc_pacer_take(struct kgc_pacer *pacer, struct kgc_demand *de
 		return ERR_PTR(-ENOMEM);
 	if (atomic_read(&pacer->ordinary.length) || READ_ONCE(pacer->large_comes_first))
 		return stall(pacer, demand);
-	if (kgc_holes_are_many(pacer->holes) && reuse_holes(pacer, demand, false))
+	if (kgc_holes_are_many(pacer->holes) && !reuse_holes(pacer, demand, false))
 		return NULL;
 	return try_take(pacer, demand) ?: stall(pacer, demand);
 }

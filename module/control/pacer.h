@@ -26,11 +26,13 @@
  * @length: How many there are.
  * @hopeless: The ticket of the last cycle after which a thread was refused, unless
  *	one has been served since. It spares those behind it the same cycles.
+ * @hopeless_bytes: What that thread had asked for. A smaller object may still fit.
  */
 struct kgc_stall_queue {
 	struct mutex turn;	/* see above */
 	atomic_t length;
 	u64 hopeless;
+	size_t hopeless_bytes;
 };
 
 /**

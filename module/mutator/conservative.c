@@ -82,8 +82,10 @@ static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 fla
 
 static bool is_long_step(u64 step, int scale, bool from_start)
 {
+	/* Large objects all start a region, so any round number leads from one to another. */
 	if (from_start)
-		return step + LONG_FROM_START >= 2 * LONG_FROM_START;
+		return step + LONG_FROM_START >= 2 * LONG_FROM_START ||
+		       IS_ALIGNED(step, BIT(KGC_MIN_REGION_SHIFT));
 	return scale < 0 && -step >= LONG_DOWNWARDS && -step < BASE_REACH;
 }
 

@@ -47,11 +47,16 @@ static void flag_region(struct kgc_space *space, unsigned long offset)
 		WRITE_ONCE(region->all_roots, true);
 }
 
+size_t kgc_roots_max_bytes(const struct kgc_roots *roots)
+{
+	return MIN_WORKLIST_BYTES + kgc_space_used(&roots->heap->space) / 2;
+}
+
 bool kgc_roots_add(struct kgc_roots *roots, struct kgc_worklist *to, const u64 *found, size_t count)
 {
 	struct kgc_space *space = &roots->heap->space;
 	size_t i, done = kgc_worklist_add(&roots->heap->chunks, to, found, count,
-					  MIN_WORKLIST_BYTES + kgc_space_used(space) / 2);
+					  kgc_roots_max_bytes(roots));
 
 	/* A root may count for objects on either side of it. */
 	for (i = done; i < count; i++) {

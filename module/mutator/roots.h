@@ -73,6 +73,9 @@ void kgc_roots_destroy(struct kgc_roots *roots);
 /* Learns from the calling thread how its C library scrambles registers. */
 void kgc_roots_learn_pointer_guard(struct kgc_roots *roots);
 
+/* How large a worklist of roots may grow. */
+size_t kgc_roots_max_bytes(const struct kgc_roots *roots);
+
 /*
  * Adds roots to the worklist @to. Returns false if some found no room, in which case every
  * object of their regions counts as a root in this handshake.

@@ -40,11 +40,23 @@ static unsigned long block_offset(const struct kgc_thread *thread)
 	return layout_of(thread)->threads_offset + thread->number * KGC_THREAD_BYTES;
 }
 
+void kgc_thread_drop_saved_roots(struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = thread->threads;
+	size_t bytes = kgc_worklist_bytes(&thread->saved_roots);
+
+	thread->saved_at = 0;
+	if (!bytes)
+		return;
+	atomic_long_sub(bytes, &threads->saved_bytes);
+	kgc_worklist_empty(&threads->heap->chunks, &thread->saved_roots);
+}
+
 static void free_thread(struct kgc_thread *thread)
 {
 	struct kgc_threads *threads = thread->threads;
 
-	kgc_worklist_empty(&threads->heap->chunks, &thread->saved_roots);
+	kgc_thread_drop_saved_roots(thread);
 	xa_erase(&threads->by_key, thread->key);
 	if (thread->block)
 		kgc_memory_release(threads->heap->space.memory, block_offset(thread),
@@ -163,7 +175,6 @@ static void adopt_locked(struct kgc_thread *thread)
 	WRITE_ONCE(thread->armed, false);
 	thread->quiet = false;
 	thread->frameless_looks = 0;
-	thread->saved_at = 0;
 	WRITE_ONCE(block->sequence, thread->adopted);
 	WRITE_ONCE(block->good_colours, thread->phase.colours);
 	WRITE_ONCE(block->load_mask, ~thread->phase.colours);
@@ -184,6 +195,8 @@ bool kgc_thread_adopt(struct kgc_thread *thread)
 	if (up_to_date)
 		adopt_locked(thread);
 	mutex_unlock(&threads->lock);
+	if (up_to_date)
+		kgc_thread_drop_saved_roots(thread);
 	return up_to_date;
 }
 

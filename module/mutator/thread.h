@@ -108,6 +108,7 @@ struct kgc_thread {
  * struct kgc_threads - all attached threads
  * @heap: Whose they are.
  * @type_key: See &struct kgc_thread_block.
+ * @saved_bytes: The size of all their saved roots.
  * @lock: Guards the rest, the heap's phase and the start of a handshake, so that
  *	every thread is armed before any adopts the new phase.
  * @sequence: The number of the newest handshake, from 1.
@@ -124,6 +125,7 @@ struct kgc_thread {
 struct kgc_threads {
 	struct kgc_heap *heap;
 	u64 type_key;
+	atomic_long_t saved_bytes;
 	struct mutex lock;	/* see above */
 	u64 sequence;
 	struct list_head all;
@@ -151,6 +153,8 @@ struct kgc_thread *kgc_thread_current(struct kgc_threads *threads);
 
 /* Frees a thread that has exited, and whose SATB buffer and TLAB have been taken. */
 void kgc_thread_remove(struct kgc_thread *thread);
+
+void kgc_thread_drop_saved_roots(struct kgc_thread *thread);
 
 void kgc_thread_arm(struct kgc_thread *thread);
 

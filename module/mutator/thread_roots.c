@@ -81,26 +81,39 @@ static int try_to_scan(struct kgc_thread *thread, struct kgc_stacks *stacks,
 	return got < 0 ? kgc_stacks_check(stacks, got) : got;
 }
 
+/* Takes over @found, unless the threads together would then have saved too much. */
+static void save_roots(struct kgc_thread *thread, struct kgc_roots *roots,
+		       struct kgc_worklist *found)
+{
+	atomic_long_t *total = &thread->threads->saved_bytes;
+	size_t bytes = kgc_worklist_bytes(found);
+
+	if (atomic_long_read(total) + bytes > kgc_roots_max_bytes(roots))
+		return;
+	atomic_long_add(bytes, total);
+	kgc_worklist_pour(&thread->saved_roots, found);
+	thread->saved_at = roots->pins->sweeps + 1;
+}
+
 static bool scan_and_save(struct kgc_thread *thread, struct kgc_stacks *stacks,
 			  struct kgc_snapshot *snapshot, bool insist)
 {
-	struct kgc_chunks *chunks = &stacks->heap->chunks;
-	u64 now = stacks->roots->pins->sweeps + 1;
+	bool has_saved = thread->saved_at == stacks->roots->pins->sweeps + 1;
 	struct kgc_worklist found;
 	int got;
 
 	kgc_worklist_init(&found);
-	got = try_to_scan(thread, stacks, snapshot, insist && thread->saved_at != now, &found);
+	got = try_to_scan(thread, stacks, snapshot, insist && !has_saved, &found);
 	if (got >= 0) {
-		kgc_worklist_empty(chunks, &thread->saved_roots);
-		kgc_worklist_pour(&thread->saved_roots, &found);
-		thread->saved_at = got ? 0 : now;
+		kgc_roots_note_all(stacks->roots, &found);
+		kgc_thread_drop_saved_roots(thread);
+		if (!got)
+			save_roots(thread, stacks->roots, &found);
+	} else if (has_saved) {
+		kgc_roots_note_all(stacks->roots, &thread->saved_roots);
 	}
-	kgc_worklist_empty(chunks, &found);
-	if (got < 0 && thread->saved_at != now)
-		return false;
-	kgc_roots_note_all(stacks->roots, &thread->saved_roots);
-	return true;
+	kgc_worklist_empty(&stacks->heap->chunks, &found);
+	return got >= 0 || has_saved;
 }
 
 bool kgc_thread_scan_roots(struct kgc_thread *thread, struct kgc_stacks *stacks,
@@ -111,7 +124,6 @@ bool kgc_thread_scan_roots(struct kgc_thread *thread, struct kgc_stacks *stacks,
 		if (!scan_and_save(thread, stacks, snapshot, insist))
 			return false;
 	} else {
-		kgc_worklist_empty(&stacks->heap->chunks, &thread->saved_roots);
 		/* The roots of a snapshot that is then refused only keep some garbage. */
 		if (try_to_scan(thread, stacks, snapshot, insist, &stacks->roots->noted) < 0)
 			return false;

@@ -64,6 +64,36 @@ TEST(small_allocations_pass_one_that_cannot_fit)
 	kgc_keep_alive(ballast);
 }
 
+static void *ask_for_what_fits(void *bytes)
+{
+	CHECK(kgc_new_bytes((size_t)bytes));
+	return NULL;
+}
+
+TEST(a_refusal_does_not_count_for_a_smaller_object_behind_it)
+{
+	pthread_t greedy, modest;
+	struct hold *hold;
+	void *ballast;
+
+	make_heap(32 * MIB);
+	ballast = kgc_new_bytes(12 * MIB);
+	collect_full(1);
+	hold = new_hold(NULL);
+	greedy = start_thread(ask_for_too_much, (void *)(24 * MIB));
+	while (heap_stats().stalled_threads < 1)
+		sched_yield();
+	/* This is new since the cycle began, and so outlasts it. */
+	join_thread(start_thread(ask_for_what_fits, (void *)(10 * MIB)));
+	modest = start_thread(ask_for_what_fits, (void *)(14 * MIB));
+	while (heap_stats().stalled_threads < 2)
+		sched_yield();
+	end_hold(hold);
+	join_thread(greedy);
+	join_thread(modest);
+	kgc_keep_alive(ballast);
+}
+
 /* It is asleep only for a moment at a time, and its stack takes far longer than that to scan. */
 static void *wake_all_the_time(void *unused)
 {

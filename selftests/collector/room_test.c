@@ -41,11 +41,28 @@ TEST(the_space_around_pins_is_used_again)
 	pinned = scatter_pins(count);
 	for (size_t i = 0; i < count; i++)
 		ASSERT_TRUE(node_intact(pinned[i], i));
-	/* A region for each pin would take this much in bitmaps alone. */
-	EXPECT_LT(heap_stats().bytes_metadata, count * 256 * KIB / 32 / 2);
 }
 
 #define HELD	(4 * PINS_PER_TRIM)
+
+static bool shares_a_region(struct node **pinned, const void *object)
+{
+	for (size_t i = 0; i < HELD; i++)
+		if (!(((uintptr_t)pinned[i] ^ (uintptr_t)object) >> own_block()->region_shift))
+			return true;
+	return false;
+}
+
+TEST(it_is_used_long_before_the_heap_runs_out)
+{
+	struct node **pinned;
+	size_t count = 0;
+
+	make_heap(64 * MIB);
+	pinned = scatter_pins(HELD);
+	while (!shares_a_region(pinned, kgc_new_bytes(16 * KIB)))
+		ASSERT_LT(++count, 64 * MIB / (16 * KIB));
+}
 
 /* References from old objects to those around which the heap allocates have no card. */
 TEST(objects_that_were_old_survive_the_reuse_of_their_region)
