@@ -21,8 +21,8 @@ static void add_types(struct kunit *test, struct kgc_heap *heap)
 	struct kgc_ioc_type bytes = { .element_bytes = 1, .name = "bytes" };
 	struct kgc_slot_run run = { 0, 1, KGC_SLOT_REF };
 
-	KUNIT_ASSERT_EQ(test, kgc_types_add(&heap->types, &bytes, &run), 0);
-	KUNIT_ASSERT_EQ(test, kgc_types_add(&heap->types, &refs, &run), 0);
+	KUNIT_ASSERT_EQ(test, kgc_types_add(&heap->types, &bytes, &run, NULL), 0);
+	KUNIT_ASSERT_EQ(test, kgc_types_add(&heap->types, &refs, &run, NULL), 0);
 	KUNIT_ASSERT_EQ(test, bytes.id, TEST_BYTES_TYPE);
 	KUNIT_ASSERT_EQ(test, refs.id, TEST_REFS_TYPE);
 }

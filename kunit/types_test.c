@@ -63,7 +63,7 @@ static int add(struct kunit *test, struct descriptor descriptor)
 	};
 
 	memcpy(arg.name, descriptor.name, sizeof(arg.name));
-	return kgc_types_add(types_of(test), &arg, descriptor.runs) ?: arg.id;
+	return kgc_types_add(types_of(test), &arg, descriptor.runs, NULL) ?: arg.id;
 }
 
 static const struct kgc_type_info *shape(struct kunit *test, struct descriptor descriptor)

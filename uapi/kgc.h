@@ -3,7 +3,7 @@
  * kgc: a garbage-collected heap that the kernel compacts while the program runs.
  *
  * A pointer in this thread's own locals is always good. In the heap it lives in
- * a slot. Anywhere else, pin it.
+ * a slot. Anywhere else, keep it in a root, or pin it.
  *
  * Names that begin with kgc_ or KGC_, or have _kgc_ in them, are reserved. Those that
  * begin with kgc__ or KGC__ are not for programs to use.
@@ -17,8 +17,11 @@
 #include "kgc/slot.h"
 #include "kgc/value.h"
 #include "kgc/weak.h"
+#include "kgc/finalize.h"
+#include "kgc/copy.h"
 #include "kgc/object.h"
 #include "kgc/roots.h"
+#include "kgc/stack.h"
 #include "kgc/control.h"
 
 #endif /* KGC_H */

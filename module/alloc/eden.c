@@ -67,36 +67,40 @@ void kgc_eden_add(struct kgc_eden *eden, struct kgc_region *region)
 	spin_unlock(&eden->lock);
 }
 
-/* Moves eden->at to the next hole of at least @least bytes, and returns up to @most of it. */
-static size_t find_hole(struct kgc_eden *eden, struct kgc_region *region, size_t least, size_t most)
+/* Moves eden->at to the next hole that suits @piece, and returns as much of it as is wanted. */
+static size_t find_hole(struct kgc_eden *eden, struct kgc_region *region,
+			const struct kgc_piece *piece)
 {
 	while (eden->at < region->bytes) {
+		size_t skip = piece->aligned ? kgc_misalignment(eden->at) : 0;
 		unsigned long bit = eden->at / KGC_WORD_BYTES;
-		unsigned long end = min(eden->at + most, region->bytes) / KGC_WORD_BYTES;
+		unsigned long end = min(eden->at + skip + piece->most, region->bytes) / KGC_WORD_BYTES;
 		size_t bytes = (find_next_bit(region->valid, end, bit) - bit) * KGC_WORD_BYTES;
 
-		if (bytes >= least)
-			return bytes;
+		if (bytes >= skip + piece->least) {
+			eden->at += skip;
+			return bytes - skip;
+		}
 		eden->at += bytes ?: kgc_region_object_bytes(region, eden->at) ?: region->bytes;
 	}
 	return 0;
 }
 
-/* Returns the size of the piece, whose offset is left in @start; 0 if one region had none. */
-static size_t carve_locked(struct kgc_eden *eden, size_t least, size_t most, unsigned long *start)
+/* Returns the size of the piece; 0 if one region had none. */
+static size_t carve_locked(struct kgc_eden *eden, struct kgc_piece *piece)
 {
 	struct kgc_region *region = list_first_entry(&eden->open, struct kgc_region, link);
-	size_t bytes = find_hole(eden, region, least, most);
+	size_t bytes = find_hole(eden, region, piece);
 	size_t taken = bytes;
 
 	lockdep_assert_held(&eden->lock);
 	if (bytes) {
-		*start = region->offset + eden->at;
+		piece->start = region->offset + eden->at;
 		set_bit(eden->at / KGC_WORD_BYTES, region->valid);
 		end_walk_at(region, eden->at + bytes);
 		/* An object with pages of its own faults once it has moved, whatever stays. */
 		if (eden->heap->stress)
-			taken = ALIGN(bytes, PAGE_SIZE);
+			taken = ALIGN(eden->at + bytes, PAGE_SIZE) - eden->at;
 		eden->at += taken;
 		WRITE_ONCE(eden->handed, eden->handed + taken);
 	}
@@ -107,7 +111,7 @@ static size_t carve_locked(struct kgc_eden *eden, size_t least, size_t most, uns
 	return bytes;
 }
 
-size_t kgc_eden_carve(struct kgc_eden *eden, size_t least, size_t most, unsigned long *start)
+size_t kgc_eden_carve(struct kgc_eden *eden, struct kgc_piece *piece)
 {
 	bool any = true;
 	size_t bytes = 0;
@@ -116,7 +120,7 @@ size_t kgc_eden_carve(struct kgc_eden *eden, size_t least, size_t most, unsigned
 		spin_lock(&eden->lock);
 		any = !list_empty(&eden->open);
 		if (any)
-			bytes = carve_locked(eden, least, most, start);
+			bytes = carve_locked(eden, piece);
 		spin_unlock(&eden->lock);
 	}
 	return bytes;
@@ -131,10 +135,11 @@ void kgc_eden_make_medium(struct kgc_eden *eden, unsigned long start, u32 type, 
 	memset(words + 1, 0, kgc_object_bytes(payload) - KGC_HEADER_BYTES);
 }
 
-void kgc_eden_make_large(struct kgc_eden *eden, struct kgc_region *region, u32 type,
-			 size_t payload)
+void kgc_eden_make_large(struct kgc_eden *eden, struct kgc_region *region, unsigned long at,
+			 u32 type, size_t payload)
 {
-	*kgc_region_word(region, 0) = kgc_header(type, payload, true);
-	__set_bit(0, region->valid);
+	*kgc_region_word(region, at) = kgc_header(type, payload, true);
+	region->nr_starts = at / KGC_WORD_BYTES + 1;
+	__set_bit(at / KGC_WORD_BYTES, region->valid);
 	kgc_eden_add(eden, region);
 }

@@ -27,6 +27,20 @@ struct kgc_eden {
 	size_t handed;
 };
 
+/**
+ * struct kgc_piece - a part of eden
+ * @least: The size that it must have.
+ * @most: The size that it should have.
+ * @aligned: It must suit an aligned object at its start.
+ * @start: Its offset, once it has been cut.
+ */
+struct kgc_piece {
+	size_t least;
+	size_t most;
+	bool aligned;
+	unsigned long start;
+};
+
 void kgc_eden_init(struct kgc_eden *eden, struct kgc_heap *heap);
 
 /* Adds a free region that the caller has taken from the space. */
@@ -39,17 +53,16 @@ void kgc_eden_recycle(struct kgc_eden *eden, struct kgc_region *region);
  * The next three need the calling thread's lock, so that no cycle can take its roots before
  * what it was given can be walked.
  *
- * This cuts a piece of @least to @most bytes, and sets *@start to its offset. Returns its
- * size, or 0 if no open region has one.
+ * This cuts a piece. Returns its size, or 0 if no open region has one.
  */
-size_t kgc_eden_carve(struct kgc_eden *eden, size_t least, size_t most, unsigned long *start);
+size_t kgc_eden_carve(struct kgc_eden *eden, struct kgc_piece *piece);
 
 /* Makes a zeroed object of a whole piece. */
 void kgc_eden_make_medium(struct kgc_eden *eden, unsigned long start, u32 type, size_t payload);
 
-/* Makes an object of a large region that the caller has taken, and adds that. */
-void kgc_eden_make_large(struct kgc_eden *eden, struct kgc_region *region, u32 type,
-			 size_t payload);
+/* Makes an object at @at of a large region that the caller has taken, and adds that. */
+void kgc_eden_make_large(struct kgc_eden *eden, struct kgc_region *region, unsigned long at,
+			 u32 type, size_t payload);
 
 /* From here until kgc_eden_end_cycle(), allocation uses only regions that the cycle ignores. */
 void kgc_eden_begin_cycle(struct kgc_eden *eden);

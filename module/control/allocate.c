@@ -15,8 +15,8 @@
 #define STRESS_FULL_PERIOD	4
 
 /* Returns the size of a piece with the thread's lock held, or a negative errno without it. */
-static long get_piece(struct kgc_allocator *allocator, struct kgc_demand *demand, size_t least,
-		      size_t most, unsigned long *start)
+static long get_piece(struct kgc_allocator *allocator, struct kgc_demand *demand,
+		      struct kgc_piece *piece)
 {
 	struct kgc_eden *eden = allocator->pacer->eden;
 
@@ -27,7 +27,7 @@ static long get_piece(struct kgc_allocator *allocator, struct kgc_demand *demand
 
 		if (err)
 			return err;
-		bytes = kgc_eden_carve(eden, least, most, start);
+		bytes = kgc_eden_carve(eden, piece);
 		if (bytes)
 			return bytes;
 		kgc_thread_leave(demand->thread);
@@ -49,6 +49,24 @@ static int check_request(struct kgc_heap *heap, const struct kgc_ioc_alloc *arg)
 	if (!type || !kgc_type_allows(type, arg->bytes))
 		return -EINVAL;
 	return arg->bytes > KGC_MAX_OBJECT_BYTES ? -ENOMEM : 0;
+}
+
+static struct kgc_piece piece_for(struct kgc_heap *heap, const struct kgc_ioc_alloc *arg)
+{
+	return (struct kgc_piece){
+		.least = kgc_object_bytes(arg->bytes),
+		.most = kgc_object_bytes(arg->bytes),
+		.aligned = kgc_types_say(&heap->types, kgc_header(arg->type, 0, false),
+					 KGC_TYPE_ALIGNED),
+	};
+}
+
+static struct kgc_demand demand_for(struct kgc_thread *thread, const struct kgc_piece *piece)
+{
+	return (struct kgc_demand){
+		.thread = thread,
+		.bytes = piece->least + (piece->aligned ? KGC_WORD_BYTES : 0),
+	};
 }
 
 static int apply_stress(struct kgc_allocator *allocator, struct kgc_thread *thread)
@@ -92,9 +110,8 @@ int kgc_allocate_tlab(struct kgc_allocator *allocator, struct kgc_thread *thread
 		      const struct kgc_ioc_alloc *arg)
 {
 	struct kgc_pacer *pacer = allocator->pacer;
-	size_t least = kgc_object_bytes(arg->bytes);
-	struct kgc_demand demand = { .thread = thread, .bytes = least };
-	unsigned long offset;
+	struct kgc_piece piece = piece_for(pacer->heap, arg);
+	struct kgc_demand demand = demand_for(thread, &piece);
 	size_t most = 0;
 	long bytes;
 	u64 start;
@@ -106,7 +123,7 @@ int kgc_allocate_tlab(struct kgc_allocator *allocator, struct kgc_thread *thread
 		return err;
 	/* The thread may have come only because it was armed. */
 	kgc_thread_note_write(thread);
-	if (kgc_tlab_room(thread) < least)
+	if (kgc_tlab_room(thread) < piece.least + (piece.aligned ? KGC_FILLER_BYTES : 0))
 		most = kgc_tlab_next_bytes(thread, largest_tlab(pacer));
 	kgc_thread_leave(thread);
 	if (!most)
@@ -116,31 +133,33 @@ int kgc_allocate_tlab(struct kgc_allocator *allocator, struct kgc_thread *thread
 	if (err)
 		return err;
 	start = ktime_get_ns();
-	most = max(kgc_pacer_pace(pacer, &demand, most), OBJECTS_PER_TLAB * least);
-	bytes = get_piece(allocator, &demand, least, pacer->heap->stress ? least : most, &offset);
+	most = max(kgc_pacer_pace(pacer, &demand, most), OBJECTS_PER_TLAB * piece.least);
+	if (!pacer->heap->stress)
+		piece.most = most;
+	bytes = get_piece(allocator, &demand, &piece);
 	if (bytes < 0)
 		return bytes;
-	kgc_tlab_replace(thread, offset, offset + bytes);
+	kgc_tlab_replace(thread, piece.start, piece.start + bytes);
 	finish(allocator, &demand, start);
 	return 0;
 }
 
 /* These two return with the thread's lock held, unless they fail. */
 static int allocate_medium(struct kgc_allocator *allocator, struct kgc_demand *demand,
-			   const struct kgc_ioc_alloc *arg, unsigned long *object)
+			   const struct kgc_ioc_alloc *arg, struct kgc_piece *piece)
 {
-	size_t bytes = kgc_object_bytes(arg->bytes);
-	long got = get_piece(allocator, demand, bytes, bytes, object);
+	long got = get_piece(allocator, demand, piece);
 
 	if (got < 0)
 		return got;
-	kgc_eden_make_medium(allocator->pacer->eden, *object, arg->type, arg->bytes);
+	kgc_eden_make_medium(allocator->pacer->eden, piece->start, arg->type, arg->bytes);
 	return 0;
 }
 
 static int allocate_large(struct kgc_allocator *allocator, struct kgc_demand *demand,
-			  const struct kgc_ioc_alloc *arg, unsigned long *object)
+			  const struct kgc_ioc_alloc *arg, struct kgc_piece *piece)
 {
+	unsigned long at = piece->aligned ? kgc_misalignment(0) : 0;
 	struct kgc_pacer *pacer = allocator->pacer;
 	struct kgc_region *region;
 	int err;
@@ -154,8 +173,8 @@ static int allocate_large(struct kgc_allocator *allocator, struct kgc_demand *de
 		kgc_space_free(&pacer->heap->space, region);
 		return err;
 	}
-	*object = region->offset;
-	kgc_eden_make_large(pacer->eden, region, arg->type, arg->bytes);
+	piece->start = region->offset + at;
+	kgc_eden_make_large(pacer->eden, region, at, arg->type, arg->bytes);
 	return 0;
 }
 
@@ -163,22 +182,22 @@ int kgc_allocate_object(struct kgc_allocator *allocator, struct kgc_thread *thre
 			const struct kgc_ioc_alloc *arg)
 {
 	struct kgc_heap *heap = allocator->pacer->heap;
-	size_t bytes = kgc_object_bytes(arg->bytes);
-	struct kgc_demand demand = { .thread = thread, .bytes = bytes };
+	struct kgc_piece piece = piece_for(heap, arg);
+	struct kgc_demand demand = demand_for(thread, &piece);
+	size_t bytes = piece.least;
 	int err = check_request(heap, arg) ?: apply_stress(allocator, thread);
 	u64 start = ktime_get_ns();
-	unsigned long object;
 
 	if (err)
 		return err;
 	kgc_pacer_pace(allocator->pacer, &demand, bytes);
 	if (bytes > kgc_layout_small_limit(&heap->space.layout))
-		err = allocate_large(allocator, &demand, arg, &object);
+		err = allocate_large(allocator, &demand, arg, &piece);
 	else
-		err = allocate_medium(allocator, &demand, arg, &object);
+		err = allocate_medium(allocator, &demand, arg, &piece);
 	if (err)
 		return err;
-	kgc_thread_hand(thread, object, bytes);
+	kgc_thread_hand(thread, piece.start, bytes);
 	finish(allocator, &demand, start);
 	return 0;
 }

@@ -37,16 +37,18 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 
 	kgc_threads_init(&gc->threads, heap);
 	kgc_satb_init(&gc->satb, heap);
+	kgc_notices_init(&gc->notices);
 	kgc_pins_init(&gc->pins, heap);
 	kgc_roots_init(&gc->roots, heap, &gc->pins);
 	kgc_stacks_init(&gc->stacks, &gc->roots);
-	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->stacks, &gc->workers,
-			   shorten_satb);
+	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->notices, &gc->stacks,
+			   &gc->workers, shorten_satb);
 
 	kgc_eden_init(&gc->eden, heap);
 	kgc_holes_init(&gc->holes, &gc->eden);
 	kgc_pool_init(&gc->pool, heap);
-	kgc_finalizers_init(&gc->finalizers, &gc->marking);
+	kgc_queues_init(&gc->queues, &gc->threads, &gc->notices);
+	kgc_finalizers_init(&gc->finalizers, &gc->marking, &gc->queues);
 	kgc_census_init(&gc->census, &gc->pool);
 	kgc_relocation_init(&gc->relocation, &gc->workers, &gc->holes, &gc->pool);
 
@@ -78,13 +80,18 @@ struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init)
 	}
 
 	err = init_parts(gc, owner, init) ?: kgc_heap_reserve(&gc->heap, init) ?:
-	      kgc_driver_start(gc);
+	      kgc_threads_commit_common(&gc->threads) ?: kgc_driver_start(gc);
 	if (err) {
 		kgc_collector_stop(gc);
 		kgc_collector_destroy(gc);
 		return ERR_PTR(err);
 	}
 	return gc;
+}
+
+int kgc_collector_join(struct kgc_collector *gc, const struct kgc_ioc_init *init)
+{
+	return init->tagging.low_tags ? kgc_threads_set_tagging(&gc->threads, &init->tagging) : 0;
 }
 
 void kgc_collector_stop(struct kgc_collector *gc)
@@ -98,6 +105,7 @@ void kgc_collector_destroy(struct kgc_collector *gc)
 	kgc_workers_join(&gc->workers);
 	kgc_census_destroy(&gc->census);
 	kgc_finalizers_destroy(&gc->finalizers);
+	kgc_queues_destroy(&gc->queues);
 	kgc_marking_destroy(&gc->marking);
 	kgc_stacks_destroy(&gc->stacks);
 	kgc_roots_destroy(&gc->roots);
@@ -128,6 +136,7 @@ void kgc_collector_read_stats(struct kgc_collector *gc, struct kgc_stats *stats)
 	stats->workers = READ_ONCE(gc->workers.nr_threads);
 	stats->pins = READ_ONCE(gc->pins.count);
 	stats->stalled_threads = kgc_pacer_stalled(&gc->pacer);
+	stats->bytes_external = max(READ_ONCE(gc->pacer.external.bytes), 0L);
 	kgc_threads_add_stats(&gc->threads, stats);
 }
 

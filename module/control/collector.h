@@ -13,7 +13,7 @@
  *	the turn of one of the pacer's queues
  *	pacer.quiescence
  *	thread->lock
- *	relocation.tables_lock, stacks.lock, pins.lock, finalizers.lock
+ *	relocation.tables_lock, stacks.lock, pins.lock, queues.lock, types.lock
  *	marking.weak.lock, threads.lock, relocation.target_lock
  *	space.span_lock
  *	eden.lock
@@ -35,6 +35,7 @@ struct kgc_collector {
 
 	struct kgc_threads threads ____cacheline_aligned;
 	struct kgc_satb satb;
+	struct kgc_notices notices;
 	struct kgc_pins pins;
 	struct kgc_roots roots;
 	struct kgc_stacks stacks;
@@ -45,6 +46,7 @@ struct kgc_collector {
 	struct kgc_pool pool;
 
 	struct kgc_marking marking ____cacheline_aligned;
+	struct kgc_queues queues;
 	struct kgc_finalizers finalizers;
 	struct kgc_census census;
 
@@ -66,6 +68,9 @@ void kgc_collector_stop(struct kgc_collector *gc);
 
 /* After kgc_collector_stop(), once no ioctl is left inside. */
 void kgc_collector_destroy(struct kgc_collector *gc);
+
+/* For a further KGC_IOC_INIT of the process that has the heap. */
+int kgc_collector_join(struct kgc_collector *gc, const struct kgc_ioc_init *init);
 
 void kgc_collector_read_stats(struct kgc_collector *gc, struct kgc_stats *stats);
 

@@ -6,7 +6,9 @@
 #include "control/cycle.h"
 #include "heap/cards.h"
 #include "mark/mark.h"
+#include "mark/owned.h"
 #include "mark/remembered.h"
+#include "mark/verify.h"
 #include "mark/weak.h"
 #include "relocate/evacuate.h"
 
@@ -35,6 +37,11 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	struct kgc_marking *marking = &gc->marking;
 	bool last_resort = cycle->for_stall && cycle->compaction == KGC_COMPACT_TIGHTLY;
 	bool full = cycle->full;
+	struct kgc_owned owned = {
+		.marking = marking,
+		.precise = full && !marking->active[KGC_OLD],
+		.trust = last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY,
+	};
 
 	kgc_cards_clean(&gc->heap.space, !phase->card_table);
 	kgc_pins_sweep(&gc->pins);
@@ -66,12 +73,15 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	if (kgc_handshake(&gc->handshake, phase, 0))
 		return kgc_heap_error(&gc->heap);
 
-	kgc_finalizers_mark_queue(&gc->finalizers);
+	kgc_finalizers_mark_queues(&gc->finalizers);
 	kgc_eden_begin_cycle(&gc->eden);
 	phase->flags &= ~KGC_THREAD_LOG_STORED;
-	if (!kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS | KGC_ASK_TLAB))
-		kgc_marking_mark_roots(marking, &gc->roots,
-				       last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY);
+	gc->stacks.pass = (struct kgc_stack_pass){ owned.precise, kgc_owned_defer, &owned };
+	if (kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS | KGC_ASK_TLAB))
+		return kgc_heap_error(&gc->heap);
+	kgc_marking_mark_roots(marking, &gc->roots, owned.trust);
+	if (marking->verify || gc->heap.stress)
+		kgc_verify_cards(&gc->heap);
 	return kgc_heap_error(&gc->heap);
 }
 
@@ -132,6 +142,8 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 	kgc_delay_point(KGC_PER_STEP);
 	marking->closed = true;
 	kgc_finalizers_rescue(&gc->finalizers);
+	if (!kgc_heap_error(&gc->heap))
+		kgc_owned_orphan(marking, &gc->stacks);
 	marking->closed = false;
 	marking->active[KGC_YOUNG] = false;
 	marking->active[KGC_OLD] &= !cycle->full;
@@ -165,6 +177,7 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 			phase->colours ^= kgc_colours(&gc->heap.space.layout, gen);
 	phase->log_mask = old_marking ? log_mask(gc, KGC_OLD) : 0;
 	phase->flags &= ~KGC_THREAD_ASK_WEAK;
+	gc->stacks.pass = (struct kgc_stack_pass){ .all = moving[KGC_OLD] };
 
 	if (!moving[KGC_YOUNG] && !moving[KGC_OLD])
 		kgc_handshake(&gc->handshake, phase, 0);

@@ -68,6 +68,7 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	u64 now;
 
 	cycle->for_stall = kgc_pacer_stalled(&gc->pacer);
+	kgc_external_begin_cycle(&gc->pacer.external);
 	kgc_pacer_note_cycle_edge(&gc->pacer);
 	if (kgc_cycle_run(gc, cycle))
 		return;
@@ -76,7 +77,9 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	driver->cycle_end_ns = now;
 	driver->old_turn_ns = !gc->marking.active[KGC_OLD] ? 0 :
 			      now + cycle->outcome.busy_ns / OLD_TURN_SHARE;
-	if (!cycle->outcome.full)
+	if (cycle->outcome.full)
+		kgc_external_end_full_cycle(&gc->pacer.external);
+	else
 		driver->minor_ns = cycle->outcome.busy_ns;
 	kgc_idle_note_cycle(&driver->idle);
 	kgc_policy_learn(&gc->policy, &cycle->outcome);
@@ -113,7 +116,9 @@ static void run_policy_cycle(struct kgc_collector *gc, bool full, bool was_due)
 
 static void run_due_cycle(struct kgc_collector *gc)
 {
-	run_policy_cycle(gc, gc->policy.wants_full && !gc->marking.active[KGC_OLD], true);
+	bool full = gc->policy.wants_full || kgc_external_wants_full(&gc->pacer.external);
+
+	run_policy_cycle(gc, full && !gc->marking.active[KGC_OLD], true);
 }
 
 static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compaction compaction)

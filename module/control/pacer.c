@@ -10,6 +10,10 @@
 /* The work that one TLAB costs. It is short enough not to show in a request's latency. */
 #define STEP_US			50
 
+/* Past two nurseries of it, external memory costs a step for this much, up to a few at once. */
+#define EXTERNAL_STEP_BYTES	SZ_128K
+#define MAX_EXTERNAL_STEPS	64L
+
 /* A large object leaves only this share of the heap, or a region, for evacuation. */
 #define LARGE_RESERVE_SHARE	32
 
@@ -31,6 +35,7 @@ void kgc_pacer_init(struct kgc_pacer *pacer, const struct kgc_policy *policy,
 	pacer->workers = workers;
 	pacer->holes = holes;
 	pacer->eden = holes->eden;
+	kgc_external_init(&pacer->external);
 	mutex_init(&pacer->quiescence);
 	mutex_init(&pacer->ordinary.turn);
 	mutex_init(&pacer->large.turn);
@@ -58,6 +63,18 @@ size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t
 		return bytes;
 	demand->waited_ns += kgc_pacer_step(pacer);
 	return min(bytes, allowance);
+}
+
+void kgc_pacer_add_external(struct kgc_pacer *pacer, long bytes)
+{
+	long steps = min(bytes / EXTERNAL_STEP_BYTES, MAX_EXTERNAL_STEPS);
+	long nursery = READ_ONCE(pacer->policy->nursery);
+
+	kgc_external_add(&pacer->external, bytes);
+	if (kgc_pacer_cycle_is_due(pacer))
+		kgc_events_wake_driver(&pacer->heap->events);
+	while (steps-- > 0 && kgc_external_growth(&pacer->external) >= 2 * nursery)
+		kgc_pacer_step(pacer);
 }
 
 int kgc_pacer_wait_for_satb(struct kgc_pacer *pacer, struct kgc_handshake *handshake,

@@ -16,6 +16,7 @@
 #define KGC_CONTROL_PACER_H
 
 #include "alloc/holes.h"
+#include "control/external.h"
 #include "control/policy.h"
 #include "control/requests.h"
 #include "mutator/handshake.h"
@@ -43,6 +44,7 @@ struct kgc_stall_queue {
  * @workers: Whom they assist.
  * @holes: Old regions that they may reuse.
  * @eden: Where holes may be offered instead of a region.
+ * @external: Memory outside the heap, which makes cycles due as well.
  * @quiescence: Held by the driver while it works. Whoever else holds it may walk the heap,
  *	or change a region's generation.
  * @collecting: The driver is in a cycle or in old marking.
@@ -58,6 +60,7 @@ struct kgc_pacer {
 	struct kgc_workers *workers;
 	struct kgc_holes *holes;
 	struct kgc_eden *eden;
+	struct kgc_external external;
 	struct mutex quiescence;	/* see above */
 	bool collecting;
 	unsigned int cycle_edges;
@@ -91,7 +94,8 @@ void kgc_pacer_init(struct kgc_pacer *pacer, const struct kgc_policy *policy,
 /* Whether the program has allocated enough for the next cycle. */
 static inline bool kgc_pacer_cycle_is_due(const struct kgc_pacer *pacer)
 {
-	return kgc_eden_handed(pacer->eden) >= READ_ONCE(pacer->policy->trigger);
+	return kgc_eden_handed(pacer->eden) >= READ_ONCE(pacer->policy->trigger) ||
+	       kgc_external_growth(&pacer->external) >= (long)READ_ONCE(pacer->policy->nursery);
 }
 
 static inline unsigned int kgc_pacer_stalled(const struct kgc_pacer *pacer)
@@ -110,6 +114,9 @@ u64 kgc_pacer_step(struct kgc_pacer *pacer);
 
 /* Takes a step if the collector is behind. Returns how much of @bytes that pays for. */
 size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t bytes);
+
+/* For KGC_IOC_EXTERNAL. */
+void kgc_pacer_add_external(struct kgc_pacer *pacer, long bytes);
 
 /* Helps or waits until the collector has caught up with the SATB queue. */
 int kgc_pacer_wait_for_satb(struct kgc_pacer *pacer, struct kgc_handshake *handshake,

@@ -106,9 +106,9 @@ static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *ou
 		else if (outcome->busy_ns < outcome->period_ns / SHRINK_SHARE)
 			nursery -= nursery / SHRINK_STEP;
 	}
-	policy->nursery = clamp_t(size_t, nursery, max_t(size_t, for_roots, MIN_NURSERY),
-				  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled +
-				  for_roots);
+	nursery = clamp_t(size_t, nursery, max_t(size_t, for_roots, MIN_NURSERY),
+			  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled + for_roots);
+	WRITE_ONCE(policy->nursery, nursery);
 }
 
 /* Keeping survivors young pays only if some of them die there. */

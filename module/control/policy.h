@@ -58,7 +58,7 @@ struct kgc_outcome {
  * @promoting: For how many more cycles survivors are promoted at once.
  * @tenure: The age at which they are.
  * @trigger: Start a cycle after this much allocation. Read by any thread, as are
- *	@goal, @brake, @safe and @least.
+ *	@nursery, @goal, @brake, @safe and @least.
  * @goal: The memory in use that pacing tries to stay below.
  * @brake: How far below that it sets in.
  * @safe: A thread stalls before it takes the heap past this.

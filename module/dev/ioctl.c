@@ -24,6 +24,9 @@ union kgc_arg {
 	struct kgc_ioc_soft_limit soft_limit;
 	struct kgc_ioc_stack_add stack_add;
 	struct kgc_ioc_stack stack;
+	struct kgc_ioc_stack_reserve stack_reserve;
+	struct kgc_ioc_queue queue;
+	struct kgc_ioc_external external;
 	struct kgc_ioc_check_store check_store;
 	struct kgc_ioc_error error;
 	struct kgc_ioc_log log;
@@ -78,6 +81,9 @@ static int do_sync(struct kgc_call *call)
 		err = kgc_satb_take_buffer(&gc->satb, call->thread);
 		kgc_count(call->heap, delay, answer_delays, ktime_get_ns() - start);
 	}
+	if (!err && (flags & KGC_SYNC_NOTICES))
+		err = kgc_notices_take_block(&gc->notices, call->thread) ?:
+		      call->thread->notice_capacity ? 0 : -ENOSPC;
 	kgc_thread_leave(call->thread);
 	return err;
 }
@@ -144,17 +150,21 @@ static int do_ask_weak(struct kgc_call *call)
 static int do_type_add(struct kgc_call *call)
 {
 	struct kgc_ioc_type *arg = &call->arg.type;
-	struct kgc_slot_run *runs;
+	size_t run_bytes = arg->nr_runs * sizeof(struct kgc_slot_run);
 	int err = -EFAULT;
+	void *copy;
 
-	if (arg->nr_runs > KGC_MAX_TYPE_RUNS)
+	if (arg->reserved)
+		return -EOPNOTSUPP;
+	if (arg->nr_runs > KGC_MAX_TYPE_RUNS || arg->field_bytes > KGC_MAX_FIELD_BYTES)
 		return -EINVAL;
-	runs = kmalloc_array(arg->nr_runs, sizeof(*runs), GFP_KERNEL_ACCOUNT);
-	if (!runs)
+	copy = kmalloc(run_bytes + arg->field_bytes, GFP_KERNEL_ACCOUNT);
+	if (!copy)
 		return -ENOMEM;
-	if (!copy_from_user(runs, u64_to_user_ptr(arg->runs), arg->nr_runs * sizeof(*runs)))
-		err = kgc_types_add(&call->heap->types, arg, runs);
-	kfree(runs);
+	if (!copy_from_user(copy, u64_to_user_ptr(arg->runs), run_bytes) &&
+	    !copy_from_user(copy + run_bytes, u64_to_user_ptr(arg->fields), arg->field_bytes))
+		err = kgc_types_add(&call->heap->types, arg, copy, copy + run_bytes);
+	kfree(copy);
 	return err;
 }
 
@@ -170,6 +180,7 @@ static int do_type_get(struct kgc_call *call)
 	if (copy_to_user(u64_to_user_ptr(arg->runs), type->runs,
 			 type->nr_runs * sizeof(type->runs[0])))
 		return -EFAULT;
+	arg->flags = type->flags;
 	arg->fixed_bytes = type->fixed_bytes;
 	arg->element_bytes = type->element_bytes;
 	arg->nr_runs = type->nr_runs;
@@ -213,22 +224,79 @@ static int do_soft_limit(struct kgc_call *call)
 static int do_finalize(struct kgc_call *call)
 {
 	kgc_thread_note_write(call->thread);
-	return kgc_finalizers_add(&call->gc->finalizers, kgc_addr_in(call->arg.object.address),
-				  call->thread->phase.colours);
+	return kgc_notices_add(&call->gc->notices, call->thread,
+			       kgc_addr_in(call->arg.object.address));
+}
+
+/* Leaves up to @most objects of a queue in the thread's block, at @to. Returns how many. */
+static int hand_from_queue(struct kgc_call *call, u32 id, __u64 *to, int most)
+{
+	kgc_ref_t refs[KGC_THREAD_HANDED];
+	int i, count = kgc_queues_take(&call->gc->queues, id, refs, most);
+
+	for (i = 0; i < count; i++) {
+		unsigned long object;
+		int err = kgc_heal(&call->gc->relocation, refs[i], call->thread->phase.colours,
+				   &object);
+
+		if (err)
+			return err;
+		WRITE_ONCE(to[i], kgc_addr_bits(kgc_object_address(&call->heap->space.layout,
+								   object)));
+	}
+	if (count > 0)
+		kgc_thread_note_write(call->thread);
+	return count;
 }
 
 static int do_next_finalized(struct kgc_call *call)
 {
-	unsigned long object;
-	kgc_ref_t ref;
-	int err = kgc_finalizers_take(&call->gc->finalizers, &ref) ?:
-		  kgc_heal(&call->gc->relocation, ref, call->thread->phase.colours, &object);
+	int count = hand_from_queue(call, 0, &call->thread->block->handed, 1);
 
-	if (err)
-		return err;
-	kgc_thread_hand(call->thread, object, 0);
-	kgc_thread_note_write(call->thread);
+	return count > 0 ? 0 : count ?: -ENOENT;
+}
+
+static int do_queue_add(struct kgc_call *call)
+{
+	struct kgc_ioc_queue *arg = &call->arg.queue;
+
+	return arg->reserved ? -EOPNOTSUPP : kgc_queues_add(&call->gc->queues, arg->eventfd, &arg->id);
+}
+
+static int do_queue_remove(struct kgc_call *call)
+{
+	struct kgc_ioc_queue *arg = &call->arg.queue;
+
+	return arg->reserved ? -EOPNOTSUPP : kgc_queues_remove(&call->gc->queues, arg->id);
+}
+
+static int do_queue_take(struct kgc_call *call)
+{
+	struct kgc_ioc_queue *arg = &call->arg.queue;
+	int count;
+
+	if (arg->reserved)
+		return -EOPNOTSUPP;
+	if (arg->count > KGC_THREAD_HANDED)
+		return -EINVAL;
+	count = hand_from_queue(call, arg->id, call->thread->block->handed_batch, arg->count);
+	arg->count = count;
+	return min(count, 0);
+}
+
+static int do_external(struct kgc_call *call)
+{
+	s64 bytes = call->arg.external.bytes;
+
+	if (bytes < -KGC_MAX_EXTERNAL_BYTES || bytes > KGC_MAX_EXTERNAL_BYTES)
+		return -EINVAL;
+	kgc_pacer_add_external(&call->gc->pacer, bytes);
 	return 0;
+}
+
+static int do_stack_reserve(struct kgc_call *call)
+{
+	return kgc_stacks_reserve(&call->gc->stacks, call->thread, &call->arg.stack_reserve);
 }
 
 static int do_stack_add(struct kgc_call *call)
@@ -328,12 +396,14 @@ static const struct kgc_op ops[] = {
 	OP(INIT, NULL, kgc_ioc_init,
 	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
-	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG, OP_THREAD),
+	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG | KGC_SYNC_NOTICES,
+	   OP_THREAD),
 	OP(REFILL, do_refill, kgc_ioc_alloc, 0, OP_THREAD),
 	OP(ALLOC, do_alloc, kgc_ioc_alloc, 0, OP_THREAD),
 	OP(HEAL, do_heal, kgc_ioc_ref, 0, OP_LOCKED | OP_OUT),
 	OP(ASK_WEAK, do_ask_weak, kgc_ioc_ref, 0, OP_THREAD | OP_OUT),
-	OP(TYPE_ADD, do_type_add, kgc_ioc_type, 0, OP_OUT),
+	OP(TYPE_ADD, do_type_add, kgc_ioc_type,
+	   KGC_TYPE_ALIGNED | KGC_TYPE_IMMOBILE | KGC_TYPE_NAMES_FIELDS, OP_OUT),
 	OP(TYPE_GET, do_type_get, kgc_ioc_type, 0, OP_OUT),
 	OP(PIN, do_pin, kgc_ioc_object, 0, OP_LOCKED),
 	OP(UNPIN, do_unpin, kgc_ioc_object, 0, OP_LOCKED),
@@ -350,6 +420,11 @@ static const struct kgc_op ops[] = {
 	OP(NEXT_LOG, do_next_log, kgc_ioc_log, 0, OP_OUT | OP_EVEN_FAILED),
 	OP(CENSUS, do_census, kgc_ioc_census, 0, 0),
 	OP(SEGMENTS, do_segments, kgc_ioc_segments, 0, OP_OUT),
+	OP(STACK_RESERVE, do_stack_reserve, kgc_ioc_stack_reserve, 0, OP_LOCKED | OP_OUT),
+	OP(QUEUE_ADD, do_queue_add, kgc_ioc_queue, 0, OP_OUT),
+	OP(QUEUE_REMOVE, do_queue_remove, kgc_ioc_queue, 0, 0),
+	OP(QUEUE_TAKE, do_queue_take, kgc_ioc_queue, 0, OP_LOCKED | OP_OUT),
+	OP(EXTERNAL, do_external, kgc_ioc_external, 0, OP_THREAD),
 };
 
 bool kgc_ioctl_is_known(unsigned int cmd)
@@ -357,7 +432,21 @@ bool kgc_ioctl_is_known(unsigned int cmd)
 	return _IOC_NR(cmd) < ARRAY_SIZE(ops) && cmd == _IO(KGC_IOC_TYPE, _IOC_NR(cmd));
 }
 
-/* Every struct so far is in its first version, so none may be shorter than the kernel's. */
+/* The size that the struct had in its first version. */
+static size_t least_size(const struct kgc_op *op)
+{
+	if (op->run == do_type_add || op->run == do_type_get)
+		return offsetof(struct kgc_ioc_type, fields);
+	return op->size;
+}
+
+static int write_arg(const struct kgc_op *op, const void *arg, void __user *user)
+{
+	const struct kgc_ioc_plain *head = arg;
+
+	return (op->flags & OP_OUT) && copy_to_user(user, arg, min(op->size, head->size)) ? -EFAULT : 0;
+}
+
 static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
 {
 	struct kgc_ioc_plain head;
@@ -365,7 +454,7 @@ static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
 
 	if (copy_from_user(&head, user, sizeof(head)))
 		return -EFAULT;
-	if (head.size < op->size)
+	if (head.size < least_size(op))
 		return -EINVAL;
 	if (head.size > PAGE_SIZE)
 		return -E2BIG;
@@ -377,7 +466,7 @@ static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
 	if (head.flags & ~op->known_flags)
 		return -EOPNOTSUPP;
 	/* So that a call whose answer cannot be delivered changes nothing. */
-	return (op->flags & OP_OUT) && copy_to_user(user, arg, op->size) ? -EFAULT : 0;
+	return write_arg(op, arg, user);
 }
 
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user)
@@ -449,8 +538,5 @@ long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user)
 	else if (op->flags & OP_THREAD)
 		return -ESRCH;
 
-	err = run(op, &call);
-	if (!err && (op->flags & OP_OUT) && copy_to_user(user, &call.arg, op->size))
-		err = -EFAULT;
-	return err;
+	return run(op, &call) ?: write_arg(op, &call.arg, user);
 }

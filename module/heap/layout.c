@@ -39,7 +39,7 @@ void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, size_t address
 	layout->region_shift = clamp(shift, KGC_MIN_REGION_SHIFT, KGC_MAX_REGION_SHIFT);
 	layout->region_bytes = 1UL << layout->region_shift;
 	layout->heap_bytes = span_for(max_bytes, address_room);
-	layout->threads_offset = kgc_layout_cards(layout, 2);
+	layout->threads_offset = kgc_layout_stack_table(layout) + KGC_STACK_TABLE_BYTES;
 	layout->tables_offset = layout->threads_offset + KGC_MAX_THREADS * KGC_THREAD_BYTES;
 	layout->tables_bytes = layout->heap_bytes / 8;
 }

@@ -2,7 +2,7 @@
 /*
  * Where things lie in a heap's file, and how references relate to it.
  *
- *	| objects | cards 0 | cards 1 | thread blocks || young tables | old tables |
+ *	| objects | cards 0 | cards 1 | common | ranges | threads || young tables | old tables |
  *
  * The owner maps the first part writable and the second read-only. The kernel
  * names a place in the heap by its offset, and an object by that of its header.
@@ -23,6 +23,11 @@
 #define KGC_MIN_REGION_SHIFT	18
 #define KGC_MAX_REGION_SHIFT	20
 #define KGC_THREAD_BYTES	ALIGN(SZ_8K, PAGE_SIZE)
+
+/* The room for &struct kgc_common, and for the records of ranges with their states. */
+#define KGC_COMMON_BYTES	PAGE_SIZE
+#define KGC_STACK_TABLE_BYTES	ALIGN(DIV_ROUND_UP(KGC_MAX_STACKS, KGC_STACK_GROUP - 1UL) * SZ_4K, \
+				      PAGE_SIZE)
 
 /* An address in one of the owner's mappings of the heap. */
 typedef u64 __bitwise kgc_addr_t;
@@ -76,6 +81,16 @@ static inline size_t kgc_layout_alignment(const struct kgc_layout *layout)
 static inline unsigned long kgc_layout_cards(const struct kgc_layout *layout, unsigned int table)
 {
 	return layout->heap_bytes + table * (layout->heap_bytes >> KGC_CARD_SHIFT);
+}
+
+static inline unsigned long kgc_layout_common(const struct kgc_layout *layout)
+{
+	return kgc_layout_cards(layout, 2);
+}
+
+static inline unsigned long kgc_layout_stack_table(const struct kgc_layout *layout)
+{
+	return kgc_layout_common(layout) + KGC_COMMON_BYTES;
 }
 
 /* Objects above this size get regions of their own. */

@@ -12,6 +12,15 @@
 #define KGC_WORD_BYTES		8
 #define KGC_MIN_OBJECT_BYTES	16
 
+/* What a thread may have to waste before an aligned object: another with a payload of 16. */
+#define KGC_FILLER_BYTES	24
+
+/* How far an aligned object has to be from the offset @at, in either direction. */
+static inline size_t kgc_misalignment(unsigned long at)
+{
+	return (at + KGC_HEADER_BYTES) % (2 * KGC_WORD_BYTES);
+}
+
 static inline u32 kgc_header_type(u64 header)
 {
 	return header >> KGC_HEADER_TYPE_SHIFT & KGC_HEADER_TYPE_MASK;

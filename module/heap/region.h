@@ -39,9 +39,10 @@ enum {
  * @state: Its generation, or one of the states above. It is set last, and while
  *	it is not free, only the collector changes it.
  * @fresh: Allocated since this cycle took its roots, and so live throughout.
- * @large: Holds one object, which starts at 0 and never moves.
+ * @large: Holds one object, which never moves. It starts at 0, or a word later to be aligned.
  * @awaited: An ephemeron waits for a key in here to be marked.
  * @has_slots: Marking has met an object with slots in here.
+ * @has_immobile: Or one that must not move.
  * @nr_starts: The bits in each bitmap.
  * @view: The kernel's view, which for a large object covers its tails too.
  * @bytes: The length of @view.
@@ -59,6 +60,7 @@ enum {
  * @chosen: Is being evacuated.
  * @kept: Is chosen, and has a self-forwarded object.
  * @stayed: Had such an object when it was last chosen.
+ * @ripe: A range that later cycles will skip points here, so this cycle must promote it.
  * @largest_hole: While it waits to be made young again.
  * @number: Its index among each generation's forwarding destinations, or 0.
  * @marked_bytes: Gathered by marking; zero between markings.
@@ -75,6 +77,7 @@ struct kgc_region {
 	bool large;
 	bool awaited;
 	bool has_slots;
+	bool has_immobile;
 	u32 nr_starts;
 	void *view;
 	size_t bytes;
@@ -92,6 +95,7 @@ struct kgc_region {
 	bool chosen;
 	bool kept;
 	bool stayed;
+	bool ripe;
 	u32 largest_hole;
 	u16 number[2];
 	atomic_long_t marked_bytes;

@@ -253,7 +253,9 @@ static struct kgc_region *reset(struct kgc_region *region)
 	WRITE_ONCE(region->fresh, false);
 	region->has_slots = false;
 	region->walkable = false;
+	region->has_immobile = false;
 	region->stayed = false;
+	region->ripe = false;
 	region->age = 0;
 	region->number[KGC_YOUNG] = 0;
 	region->number[KGC_OLD] = 0;

@@ -14,12 +14,18 @@ void kgc_types_init(struct kgc_types *types)
 	hash_init(types->by_content);
 }
 
+static void free_type(const struct kgc_type_info *type)
+{
+	kfree(type->fields);
+	kfree(type);
+}
+
 void kgc_types_destroy(struct kgc_types *types)
 {
 	unsigned int i;
 
 	for (i = 1; i <= types->count; i++) {
-		kfree(kgc_types_get(types, i));
+		free_type(kgc_types_get(types, i));
 		cond_resched();
 	}
 	for (i = 0; i < ARRAY_SIZE(types->pages); i++)
@@ -84,6 +90,32 @@ static u64 map_refs(const struct kgc_type_info *type)
 	return refs;
 }
 
+static char printable(char c)
+{
+	return c >= ' ' && c <= '~' ? c : '?';
+}
+
+/* Names are only for people, so a type does without them if there is no memory. */
+static char *label_fields(const struct kgc_ioc_type *arg, const struct kgc_slot_run *runs,
+			  const char *names)
+{
+	const size_t label_bytes = sizeof(",4294967295=");
+	const char *end = names + arg->field_bytes;
+	char *text, *at;
+	u32 i;
+
+	text = arg->field_bytes ? kzalloc(arg->field_bytes + arg->nr_runs * label_bytes + 1,
+					  GFP_KERNEL_ACCOUNT) : NULL;
+	for (at = text, i = 0; text && i < arg->nr_runs && names < end; i++, names++) {
+		if (runs[i].count)
+			at += snprintf(at, label_bytes, "%s%u=", at > text ? "," : "", runs[i].offset);
+		for (; names < end && *names != ','; names++)
+			if (runs[i].count && *names != ' ')
+				*at++ = printable(*names);
+	}
+	return text;
+}
+
 static bool fill_type(struct kgc_type_info *type, const struct kgc_ioc_type *arg,
 		      struct kgc_slot_run *runs)
 {
@@ -92,15 +124,17 @@ static bool fill_type(struct kgc_type_info *type, const struct kgc_ioc_type *arg
 	if (length == sizeof(arg->name))
 		return false;
 	for (i = 0; i < length; i++)
-		type->name[i] = arg->name[i] >= ' ' && arg->name[i] <= '~' ? arg->name[i] : '?';
+		type->name[i] = printable(arg->name[i]);
 
+	type->flags = arg->flags & ~KGC_TYPE_NAMES_FIELDS;
 	type->fixed_bytes = arg->fixed_bytes;
 	type->element_bytes = arg->element_bytes;
 	sort(runs, arg->nr_runs, sizeof(*runs), by_offset, NULL);
 	for (i = 0; i < arg->nr_runs; i++)
 		if (runs[i].count && !append_run(type, &runs[i]))
 			return false;
-	type->refs = map_refs(type);
+	/* The marker's short path does not look for objects that must stay. */
+	type->refs = type->flags & KGC_TYPE_IMMOBILE ? 0 : map_refs(type);
 	return true;
 }
 
@@ -114,14 +148,14 @@ static u32 hash_type(const struct kgc_type_info *type)
 static bool same_type(const struct kgc_type_info *a, const struct kgc_type_info *b)
 {
 	return a->fixed_bytes == b->fixed_bytes && a->element_bytes == b->element_bytes &&
-	       a->nr_runs == b->nr_runs && !strcmp(a->name, b->name) &&
+	       a->flags == b->flags && a->nr_runs == b->nr_runs && !strcmp(a->name, b->name) &&
 	       !memcmp(a->runs, b->runs, a->nr_runs * sizeof(a->runs[0]));
 }
 
 static int publish_type(struct kgc_types *types, struct kgc_type_info *type)
 {
 	struct kgc_type_info **page;
-	u32 id = types->count + 1;
+	u32 i, id = types->count + 1;
 
 	if (id > KGC_MAX_TYPES)
 		return -ENOSPC;
@@ -133,6 +167,10 @@ static int publish_type(struct kgc_types *types, struct kgc_type_info *type)
 
 	type->id = id;
 	types->count = id;
+	WRITE_ONCE(types->flags, types->flags | type->flags);
+	for (i = 0; i < type->nr_runs; i++)
+		types->has_values |= type->runs[i].kind == KGC_SLOT_VALUE ||
+				     type->runs[i].kind == KGC_SLOT_DEPENDENT_VALUE;
 	/* Pairs with the second address dependency in kgc_types_get(). Litmus: type_table. */
 	smp_store_release(&page[id % KGC_TYPE_PAGE], type);
 	/* Pairs with the first. Litmus: type_table. */
@@ -159,7 +197,8 @@ static int intern(struct kgc_types *types, struct kgc_type_info *type)
 	return type->id;
 }
 
-int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs)
+int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs,
+		  const char *fields)
 {
 	struct kgc_type_info *type;
 	int id;
@@ -168,13 +207,14 @@ int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_
 	if (!type)
 		return -ENOMEM;
 
+	type->fields = label_fields(arg, runs, fields);
 	id = fill_type(type, arg, runs) ? mutex_lock_killable(&types->lock) : -EINVAL;
 	if (!id) {
 		id = intern(types, type);
 		mutex_unlock(&types->lock);
 	}
 	if (!type->id)
-		kfree(type);
+		free_type(type);
 	if (id < 0)
 		return id;
 	arg->id = id;

@@ -24,6 +24,8 @@
  * @nr_runs: The length of @runs.
  * @nr_fixed_runs: How many of them come before the tail.
  * @id: Its number in headers.
+ * @flags: The &enum kgc_type_flags that are part of a layout.
+ * @fields: NULL, or printable text such as "0=left,8=right".
  * @link: Among the types with the same hash.
  * @name: Printable, and padded with zeroes.
  * @runs: Sorted, disjoint, and each within the fixed part or the first element.
@@ -35,6 +37,8 @@ struct kgc_type_info {
 	u32 nr_runs;
 	u32 nr_fixed_runs;
 	u32 id;
+	u32 flags;
+	char *fields;
 	struct hlist_node link;
 	char name[KGC_TYPE_NAME_BYTES];
 	struct kgc_slot_run runs[];
@@ -45,20 +49,25 @@ struct kgc_type_info {
  * @pages: By number, %KGC_TYPE_PAGE to a page. Read without the lock.
  * @lock: Serialises additions.
  * @count: The highest number so far.
+ * @flags: Those that any type has. Read without the lock.
+ * @has_values: Some type has tagged slots.
  * @by_content: For interning.
  */
 struct kgc_types {
 	struct kgc_type_info **pages[(KGC_MAX_TYPES + 1) / KGC_TYPE_PAGE];
 	struct mutex lock;	/* see above */
 	u32 count;
+	u32 flags;
+	bool has_values;
 	DECLARE_HASHTABLE(by_content, 9);
 };
 
 void kgc_types_init(struct kgc_types *types);
 void kgc_types_destroy(struct kgc_types *types);
 
-/* Sets @arg->id. @runs is the kernel's copy of the array, and is reordered. */
-int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs);
+/* Sets @arg->id. @runs and @fields are the kernel's copies, and the first is reordered. */
+int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs,
+		  const char *fields);
 
 /* For any @id. */
 static inline const struct kgc_type_info *kgc_types_get(const struct kgc_types *types, u32 id)
@@ -71,6 +80,17 @@ static inline const struct kgc_type_info *kgc_types_get(const struct kgc_types *
 	/* The address dependencies pair with the releases in publish_type(). Litmus: type_table. */
 	page = READ_ONCE(types->pages[id / KGC_TYPE_PAGE]);
 	return page ? READ_ONCE(page[id % KGC_TYPE_PAGE]) : NULL;
+}
+
+/* Whether the type that @header names has @flag. Most heaps have no such type. */
+static inline bool kgc_types_say(const struct kgc_types *types, u64 header, u32 flag)
+{
+	const struct kgc_type_info *type;
+
+	if (likely(!(READ_ONCE(types->flags) & flag)))
+		return false;
+	type = kgc_types_get(types, kgc_header_type(header));
+	return type && (type->flags & flag);
 }
 
 bool kgc_type_allows(const struct kgc_type_info *type, size_t payload);

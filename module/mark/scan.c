@@ -155,7 +155,7 @@ static void visit_dependent(struct kgc_marker *marker, u64 *slot, bool tagged, b
 		return;
 	if (!may_mark(marker, key_region, card) || !can_wait(marker, key_region) ||
 	    !kgc_weak_await(&marker->marking->weak, key_region, key, slot_offset(marker, slot),
-			    tagged))
+			    tagged ? KGC_SLOT_VALUE : KGC_SLOT_REF))
 		kgc_mark(marker, region, object);
 }
 
@@ -233,6 +233,8 @@ static void wake_waiters(struct kgc_marker *marker, int gen, unsigned long key)
 	for (; waiter; waiter = next) {
 		next = waiter->next;
 		kgc_scan_waiter(marker, waiter);
+		kfree(waiter);
+		cond_resched();
 	}
 }
 
@@ -259,6 +261,8 @@ static noinline size_t scan_task(struct kgc_marker *marker, int gen, struct kgc_
 
 	if (unlikely(!READ_ONCE(region->has_slots)) && marker->type->nr_runs)
 		WRITE_ONCE(region->has_slots, true);
+	if (unlikely(marker->type->flags & KGC_TYPE_IMMOBILE) && !READ_ONCE(region->has_immobile))
+		WRITE_ONCE(region->has_immobile, true);
 
 	to = min(length, from + KGC_TASK_SLICE_BYTES);
 	if (unlikely(marker->marking->verify))
@@ -384,11 +388,12 @@ void kgc_scan_slot(struct kgc_marker *marker, unsigned long offset, u32 kind)
 	visit_run(marker, 0, KGC_WORD_BYTES, kind, false);
 }
 
-void kgc_scan_waiter(struct kgc_marker *marker, struct kgc_waiter *waiter)
+void kgc_scan_waiter(struct kgc_marker *marker, const struct kgc_waiter *waiter)
 {
-	kgc_scan_slot(marker, waiter->slot, waiter->kind);
-	kfree(waiter);
-	cond_resched();
+	if (waiter->kind == KGC_WAITER_OBJECT)
+		kgc_mark(marker, kgc_space_region(&marker->heap->space, waiter->what), waiter->what);
+	else if (waiter->kind != KGC_WAITER_RANGE)
+		kgc_scan_slot(marker, waiter->what, waiter->kind);
 }
 
 kgc_ref_t kgc_scan_ref(struct kgc_marker *marker, kgc_ref_t ref, const char *what)

@@ -24,8 +24,8 @@ size_t kgc_scan_remembered(struct kgc_marker *marker, struct kgc_region *region,
 /* Visits again the slot at @offset, which a marker has visited before. */
 void kgc_scan_slot(struct kgc_marker *marker, unsigned long offset, u32 kind);
 
-/* Visits the slot of @waiter as a strong one, and frees @waiter. */
-void kgc_scan_waiter(struct kgc_marker *marker, struct kgc_waiter *waiter);
+/* Marks from a waiter as if its key were marked. */
+void kgc_scan_waiter(struct kgc_marker *marker, const struct kgc_waiter *waiter);
 
 /* Marks from a reference outside the heap, called @what in messages. Returns it healed. */
 kgc_ref_t kgc_scan_ref(struct kgc_marker *marker, kgc_ref_t ref, const char *what);

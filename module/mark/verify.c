@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/sched.h>
+#include "heap/cards.h"
 #include "mark/verify.h"
 
 bool kgc_verify_target(struct kgc_heap *heap, struct kgc_region *region, unsigned long object,
@@ -34,6 +36,59 @@ void kgc_verify_data(struct kgc_heap *heap, const struct kgc_type_info *type, co
 			kgc_heap_fail(heap,
 				      "offset %zu of type \"%s\" holds a reference, but the type has no slot there",
 				      at, type->name);
+}
+
+struct card_check {
+	struct kgc_heap *heap;
+	const struct kgc_type_info *type;
+	u64 *payload;
+	unsigned long offset;
+};
+
+static void check_cards(void *arg, size_t at, size_t end, u32 kind)
+{
+	bool tagged = kind == KGC_SLOT_VALUE || kind == KGC_SLOT_DEPENDENT_VALUE;
+	struct card_check *check = arg;
+	struct kgc_heap *heap = check->heap;
+
+	for (; at < end; at += KGC_WORD_BYTES) {
+		/* Pairs with the release in the owner's kgc__commit(). Litmus: ephemeron_key. */
+		u64 word = smp_load_acquire(&check->payload[at / KGC_WORD_BYTES]);
+
+		if ((word & kgc_colours(&heap->space.layout, KGC_YOUNG)) &&
+		    (word & kgc_colours(&heap->space.layout, KGC_OLD)) &&
+		    (!tagged || kgc_is_tagged_ref(&heap->tagging, word)) &&
+		    !READ_ONCE(*kgc_card(&heap->space, 0, check->offset + at)) &&
+		    !READ_ONCE(*kgc_card(&heap->space, 1, check->offset + at)))
+			kgc_heap_fail(heap,
+				      "the slot at offset %zu of type \"%s\" was copied as bytes, as by memcpy(); use kgc_copy()",
+				      at, check->type->name);
+	}
+	cond_resched();
+}
+
+void kgc_verify_cards(struct kgc_heap *heap)
+{
+	struct card_check check = { heap };
+	struct kgc_region *region;
+	unsigned long index, at;
+	size_t bytes;
+
+	kgc_for_each_region(&heap->space, region, index) {
+		if (region->state != KGC_OLD || kgc_heap_error(heap))
+			continue;
+		kgc_for_each_object(region, at, bytes) {
+			u64 *header = kgc_region_word(region, at);
+
+			check.type = kgc_types_get(&heap->types, kgc_header_type(READ_ONCE(*header)));
+			check.payload = header + 1;
+			check.offset = region->offset + at + KGC_HEADER_BYTES;
+			if (check.type)
+				kgc_type_visit(check.type, 0, bytes - KGC_HEADER_BYTES, &check,
+					       check_cards);
+		}
+		cond_resched();
+	}
 }
 
 /* Where the valid object that holds the byte at @offset starts, and its header. */

@@ -15,6 +15,9 @@ bool kgc_verify_target(struct kgc_heap *heap, struct kgc_region *region, unsigne
 void kgc_verify_data(struct kgc_heap *heap, const struct kgc_type_info *type, const u64 *payload,
 		     size_t from, size_t to);
 
+/* Before a marking scans anything. Fails the heap if an old slot lacks the card that it needs. */
+void kgc_verify_cards(struct kgc_heap *heap);
+
 /* For KGC_IOC_CHECK_STORE, while no cycle runs. Fails the heap if the store is wrong. */
 void kgc_verify_store(struct kgc_heap *heap, const struct kgc_ioc_check_store *arg);
 

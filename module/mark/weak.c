@@ -51,32 +51,21 @@ int kgc_weak_ask(struct kgc_marking *marking, struct kgc_ioc_ref *arg, bool impa
 	return err;
 }
 
-/* Returns what is left of the list. */
-static struct kgc_waiter *release_young_holders(struct kgc_marker *marker, struct kgc_waiter *list)
+static bool release_if_young(void *arg, unsigned long key, const struct kgc_waiter *waiter)
 {
-	struct kgc_waiter **link = &list;
+	struct kgc_marker *marker = arg;
 
-	while (*link) {
-		struct kgc_waiter *waiter = *link;
-
-		if (kgc_space_holder(&marker->heap->space, waiter->slot)->state == KGC_OLD) {
-			link = &waiter->next;
-			cond_resched();
-			continue;
-		}
-		*link = waiter->next;
-		kgc_scan_waiter(marker, waiter);
-	}
-	return list;
+	if (waiter->kind == KGC_WAITER_RANGE ||
+	    kgc_space_holder(&marker->heap->space, waiter->what)->state == KGC_OLD)
+		return false;
+	kgc_scan_waiter(marker, waiter);
+	return true;
 }
 
 void kgc_weak_postpone_old(struct kgc_marking *marking)
 {
 	struct kgc_marker *marker = kgc_driver_marker(marking);
-	struct xarray *waiting = &marking->weak.waiting[KGC_OLD];
-	struct kgc_waiter *list;
 	struct kgc_worklist slots;
-	unsigned long key;
 	u64 slot;
 
 	/* Those of old holders are recorded anew. */
@@ -85,9 +74,7 @@ void kgc_weak_postpone_old(struct kgc_marking *marking)
 		kgc_scan_slot(marker, slot, KGC_SLOT_WEAK);
 		cond_resched();
 	}
-	/* Replacing an entry needs no memory. */
-	xa_for_each(waiting, key, list)
-		xa_store(waiting, key, release_young_holders(marker, list), KGC_GFP_OPTIONAL);
+	kgc_weak_sift_waiters(&marking->weak, KGC_OLD, release_if_young, marker);
 }
 
 static void set_state(struct kgc_weak_table *weak, enum kgc_weak_state state)
@@ -131,6 +118,15 @@ static void clear_if_dead(struct kgc_marking *marking, u64 *slot)
 		cmpxchg_relaxed(slot, word, 0);
 }
 
+/* What waits for the owner of a range goes on waiting, since finalization may keep that. */
+static bool clear_dependent(void *table, unsigned long key, const struct kgc_waiter *waiter)
+{
+	if (waiter->kind >= KGC_WAITER_OBJECT)
+		return false;
+	WRITE_ONCE(*kgc_weak_slot(table, waiter->what), 0);
+	return true;
+}
+
 static void clear_generation(struct kgc_marking *marking, int gen)
 {
 	u64 *batch = kgc_driver_marker(marking)->batch;
@@ -142,7 +138,7 @@ static void clear_generation(struct kgc_marking *marking, int gen)
 			clear_if_dead(marking, kgc_weak_slot(&marking->weak, batch[count]));
 		cond_resched();
 	}
-	kgc_weak_forget_waiters(&marking->weak, gen, true);
+	kgc_weak_sift_waiters(&marking->weak, gen, clear_dependent, &marking->weak);
 }
 
 bool kgc_weak_close(struct kgc_marking *marking)

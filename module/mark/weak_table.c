@@ -4,6 +4,9 @@
 
 #include "mark/weak_table.h"
 
+/* Ranges can have more roots than a small heap has words. */
+#define MIN_WAITERS	SZ_1M
+
 void kgc_weak_table_init(struct kgc_weak_table *table, struct kgc_heap *heap)
 {
 	int gen;
@@ -16,21 +19,30 @@ void kgc_weak_table_init(struct kgc_weak_table *table, struct kgc_heap *heap)
 	}
 }
 
-void kgc_weak_forget_waiters(struct kgc_weak_table *table, int gen, bool clear)
+void kgc_weak_sift_waiters(struct kgc_weak_table *table, int gen,
+			   bool (*fn)(void *arg, unsigned long key, const struct kgc_waiter *waiter),
+			   void *arg)
 {
-	struct kgc_waiter *waiter, *next;
+	struct kgc_waiter *list, *waiter, **link;
 	unsigned long key;
 
-	xa_for_each(&table->waiting[gen], key, waiter) {
-		xa_erase(&table->waiting[gen], key);
-		for (; waiter; waiter = next) {
-			next = waiter->next;
-			if (clear)
-				WRITE_ONCE(*kgc_weak_slot(table, waiter->slot), 0);
-			kfree(waiter);
-			cond_resched();
+	xa_for_each(&table->waiting[gen], key, list) {
+		for (link = &list; (waiter = *link); cond_resched()) {
+			if (fn(arg, key * KGC_WORD_BYTES, waiter)) {
+				*link = waiter->next;
+				kfree(waiter);
+			} else {
+				link = &waiter->next;
+			}
 		}
+		/* Replacing an entry needs no memory. */
+		xa_store(&table->waiting[gen], key, list, KGC_GFP_OPTIONAL);
 	}
+}
+
+static bool any(void *unused, unsigned long key, const struct kgc_waiter *waiter)
+{
+	return true;
 }
 
 void kgc_weak_table_destroy(struct kgc_weak_table *table)
@@ -38,7 +50,7 @@ void kgc_weak_table_destroy(struct kgc_weak_table *table)
 	int gen;
 
 	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++) {
-		kgc_weak_forget_waiters(table, gen, false);
+		kgc_weak_sift_waiters(table, gen, any, NULL);
 		xa_destroy(&table->waiting[gen]);
 		kgc_worklist_empty(&table->heap->chunks, &table->slots[gen]);
 	}
@@ -54,7 +66,7 @@ bool kgc_weak_defer(struct kgc_weak_table *table, unsigned long slot, int gen)
 }
 
 bool kgc_weak_await(struct kgc_weak_table *table, struct kgc_region *key_region, unsigned long key,
-		    unsigned long slot, bool tagged)
+		    unsigned long what, u32 kind)
 {
 	struct xarray *waiting = &table->waiting[key_region->state];
 	struct kgc_waiter *waiter;
@@ -62,13 +74,14 @@ bool kgc_weak_await(struct kgc_weak_table *table, struct kgc_region *key_region,
 
 	/* A rescan meets the same slots again, so the heap's size alone is no bound. */
 	if (kgc_is_marked(key_region, key) ||
-	    READ_ONCE(table->nr_waiters) > kgc_space_used(&table->heap->space) / KGC_WORD_BYTES)
+	    READ_ONCE(table->nr_waiters) >
+	    MIN_WAITERS + kgc_space_used(&table->heap->space) / KGC_WORD_BYTES)
 		return false;
 	waiter = kmalloc(sizeof(*waiter), KGC_GFP_OPTIONAL);
 	if (!waiter)
 		return false;
-	waiter->slot = slot;
-	waiter->kind = tagged ? KGC_SLOT_VALUE : KGC_SLOT_REF;
+	waiter->what = what;
+	waiter->kind = kind;
 
 	mutex_lock(&table->lock);
 	WRITE_ONCE(key_region->awaited, true);

@@ -23,7 +23,7 @@ enum kgc_weak_state {
  * @heap: The heap.
  * @slots: The offsets of weak slots.
  * @lock: Guards the rest.
- * @waiting: Lists of dependent slots, by the word at which their key starts. The
+ * @waiting: Lists of waiters, by the word at which their key starts. The
  *	key's scan takes its list, so a chain of ephemerons costs linear time.
  * @nr_waiters: How many have been added to those in this cycle.
  * @state: While it is not idle, regions and tables stay as they are.
@@ -39,11 +39,22 @@ struct kgc_weak_table {
 	bool revived;
 };
 
-/* A dependent slot that waits for its key to be marked. */
+/* What can wait for a key besides a slot; see mark/owned.h. */
+enum {
+	KGC_WAITER_OBJECT = KGC_SLOT_DEPENDENT_VALUE + 1,
+	KGC_WAITER_RANGE,
+};
+
+/**
+ * struct kgc_waiter - something that waits for a key to be marked
+ * @next: For the same key.
+ * @what: The offset of a dependent slot or of an object, or the number of a range.
+ * @kind: One of the above, or what the slot is once its key lives.
+ */
 struct kgc_waiter {
 	struct kgc_waiter *next;
-	unsigned long slot;
-	u32 kind;	/* what the slot is once its key lives */
+	unsigned long what;
+	u32 kind;
 };
 
 void kgc_weak_table_init(struct kgc_weak_table *table, struct kgc_heap *heap);
@@ -52,13 +63,15 @@ void kgc_weak_table_destroy(struct kgc_weak_table *table);
 /* If either returns false, the slot has to be taken as strong. */
 bool kgc_weak_defer(struct kgc_weak_table *table, unsigned long slot, int gen);
 bool kgc_weak_await(struct kgc_weak_table *table, struct kgc_region *key_region, unsigned long key,
-		    unsigned long slot, bool tagged);
+		    unsigned long what, u32 kind);
 
 /* Returns the list of those that wait for @key, for the caller to free. */
 struct kgc_waiter *kgc_weak_take_waiters(struct kgc_weak_table *table, int gen, unsigned long key);
 
-/* Frees all waiters of generation @gen, and with @clear empties their slots. */
-void kgc_weak_forget_waiters(struct kgc_weak_table *table, int gen, bool clear);
+/* Calls @fn for every waiter of generation @gen, and frees those for which it returns true. */
+void kgc_weak_sift_waiters(struct kgc_weak_table *table, int gen,
+			   bool (*fn)(void *arg, unsigned long key, const struct kgc_waiter *waiter),
+			   void *arg);
 
 /* A recorded slot's object is marked, and does not move while the record lasts. */
 static inline u64 *kgc_weak_slot(const struct kgc_weak_table *table, unsigned long offset)

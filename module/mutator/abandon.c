@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "mutator/abandon.h"
 #include "mutator/frames.h"
+#include "mutator/thread_stacks.h"
 
 /*
  * A thread that makes no system call is in other code once this many looks in a row have

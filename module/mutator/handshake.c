@@ -43,13 +43,14 @@
 #define RESCAN_JIFFIES	(HZ / 50)
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
-			struct kgc_satb *satb, struct kgc_stacks *stacks,
-			struct kgc_workers *workers,
+			struct kgc_satb *satb, struct kgc_notices *notices,
+			struct kgc_stacks *stacks, struct kgc_workers *workers,
 			void (*shorten_satb)(struct kgc_handshake *handshake))
 {
 	handshake->heap = threads->heap;
 	handshake->threads = threads;
 	handshake->satb = satb;
+	handshake->notices = notices;
 	handshake->stacks = stacks;
 	handshake->workers = workers;
 	handshake->shorten_satb = shorten_satb;
@@ -71,7 +72,8 @@ bool kgc_handshake_is_held_up(const struct kgc_handshake *handshake)
 /* The part of an answer that follows the roots. */
 static int finish_answer(struct kgc_handshake *handshake, struct kgc_thread *thread, bool retire)
 {
-	int err = kgc_satb_take_buffer(handshake->satb, thread);
+	int err = kgc_satb_take_buffer(handshake->satb, thread) ?:
+		  kgc_notices_take_block(handshake->notices, thread);
 
 	if (err)
 		return err;
@@ -191,7 +193,7 @@ static unsigned int begin(struct kgc_handshake *handshake, const struct kgc_phas
 	if (heap->phase.colours != phase->colours)
 		heap->phase.colours = phase->colours;
 	heap->phase.log_mask = phase->log_mask;
-	heap->phase.flags = phase->flags | (question & KGC_ASK_ROOTS ? KGC_THREAD_ASK_STACK : 0);
+	heap->phase.flags = phase->flags | (question & KGC_ASK_ROOTS ? KGC_SCANNING_FLAGS : 0);
 	heap->phase.card_table = phase->card_table;
 	handshake->question = question;
 	WRITE_ONCE(threads->sequence, threads->sequence + 1);
@@ -305,9 +307,9 @@ static void run_round(struct kgc_handshake *handshake, const struct kgc_phase *p
 /* A range that can never be read fails the heap, so this does not go on for ever. */
 static void scan_unentered_ranges(struct kgc_handshake *handshake)
 {
-	unsigned long id = 0;
+	u32 id = 0;
 
-	while (kgc_stacks_scan_rest(handshake->stacks, &id) && !kgc_heap_error(handshake->heap))
+	while (kgc_stacks_scan_parked(handshake->stacks, &id) && !kgc_heap_error(handshake->heap))
 		wait_event_interruptible_timeout(handshake->wait, kgc_heap_error(handshake->heap),
 						 RESCAN_JIFFIES);
 }

@@ -11,6 +11,7 @@
 #define KGC_MUTATOR_HANDSHAKE_H
 
 #include "base/workers.h"
+#include "mutator/notices.h"
 #include "mutator/satb.h"
 #include "mutator/stacks.h"
 #include "os/task.h"
@@ -25,6 +26,7 @@ enum kgc_question {
  * @heap: The heap.
  * @threads: Who has to answer.
  * @satb: Takes their SATB buffers.
+ * @notices: Takes their notices.
  * @stacks: Takes their roots.
  * @workers: Are placed according to where the threads were seen.
  * @shorten_satb: Reads the SATB queue. Threads would otherwise wait for a round that is stuck.
@@ -38,6 +40,7 @@ struct kgc_handshake {
 	struct kgc_heap *heap;
 	struct kgc_threads *threads;
 	struct kgc_satb *satb;
+	struct kgc_notices *notices;
 	struct kgc_stacks *stacks;
 	struct kgc_workers *workers;
 	void (*shorten_satb)(struct kgc_handshake *handshake);
@@ -49,8 +52,8 @@ struct kgc_handshake {
 };
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
-			struct kgc_satb *satb, struct kgc_stacks *stacks,
-			struct kgc_workers *workers,
+			struct kgc_satb *satb, struct kgc_notices *notices,
+			struct kgc_stacks *stacks, struct kgc_workers *workers,
 			void (*shorten_satb)(struct kgc_handshake *handshake));
 void kgc_handshake_wake(struct kgc_handshake *handshake);
 

@@ -171,14 +171,14 @@ static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_v
 	}
 }
 
-void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
+		     const struct kgc_root_visitor *visitor)
 {
-	struct kgc_heap *heap = roots->heap;
 	u64 batch[KGC_ROOT_BATCH];
 	size_t count;
 
 	while (!kgc_heap_error(heap) &&
-	       (count = kgc_worklist_take(&heap->chunks, &roots->noted, batch, KGC_ROOT_BATCH))) {
+	       (count = kgc_worklist_take(&heap->chunks, found, batch, KGC_ROOT_BATCH))) {
 		while (count--) {
 			if (batch[count] & KGC_ROOT_ROUGH)
 				visit_around(heap, visitor, batch[count] & KGC_ROOT_OFFSET);
@@ -187,7 +187,12 @@ void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *vis
 		}
 		cond_resched();
 	}
-	visit_flagged_regions(heap, visitor);
+}
+
+void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+{
+	kgc_roots_visit(roots->heap, &roots->noted, visitor);
+	visit_flagged_regions(roots->heap, visitor);
 }
 
 void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)

@@ -92,7 +92,11 @@ static inline size_t kgc_roots_take_scanned(struct kgc_roots *roots)
 	return atomic_long_xchg(&roots->scanned, 0);
 }
 
-/* Visits and forgets the roots that have been noted. */
+/* Visits and forgets the roots in a worklist, once every thread has answered. */
+void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
+		     const struct kgc_root_visitor *visitor);
+
+/* The same for all that have been noted. */
 void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
 void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
 

@@ -24,6 +24,16 @@ void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap)
 	threads->reap_at = MIN_REAP_AT;
 }
 
+int kgc_threads_commit_common(struct kgc_threads *threads)
+{
+	struct kgc_space *space = &threads->heap->space;
+
+	BUILD_BUG_ON(sizeof(struct kgc_common) > KGC_COMMON_BYTES);
+	threads->common = kgc_memory_commit(space->memory, kgc_layout_common(&space->layout),
+					    KGC_COMMON_BYTES);
+	return threads->common ? 0 : -ENOMEM;
+}
+
 static const struct kgc_layout *layout_of(const struct kgc_thread *thread)
 {
 	return &thread->threads->heap->space.layout;
@@ -69,8 +79,12 @@ static void free_thread(struct kgc_thread *thread)
 
 void kgc_threads_destroy(struct kgc_threads *threads)
 {
+	struct kgc_space *space = &threads->heap->space;
 	struct kgc_thread *thread, *next;
 
+	if (threads->common)
+		kgc_memory_release(space->memory, kgc_layout_common(&space->layout),
+				   KGC_COMMON_BYTES, threads->common);
 	list_for_each_entry_safe(thread, next, &threads->all, link) {
 		free_thread(thread);
 		cond_resched();
@@ -156,12 +170,46 @@ void kgc_thread_write_limits(struct kgc_thread *thread)
 	bool has_tlab = thread->tlab_end > thread->tlab_start && !(flags & KGC_THREAD_REPORT_WRITE);
 
 	lockdep_assert_held(&thread->threads->lock);
-	WRITE_ONCE(block->flags, flags);
+	WRITE_ONCE(block->flags, flags | thread->threads->lasting_flags);
 	if (thread->armed)
 		return;
 	WRITE_ONCE(block->load_limit, address_for(thread, heap_bytes));
 	WRITE_ONCE(block->store_limit, plain_stores ? heap_bytes : 0);
 	WRITE_ONCE(block->alloc_limit, has_tlab ? address_for(thread, thread->tlab_end) : 0);
+}
+
+void kgc_threads_set_for_good(struct kgc_threads *threads, u32 flags)
+{
+	struct kgc_thread *thread;
+
+	mutex_lock(&threads->lock);
+	if (flags & ~threads->lasting_flags) {
+		threads->lasting_flags |= flags;
+		list_for_each_entry(thread, &threads->all, link)
+			kgc_thread_write_limits(thread);
+	}
+	mutex_unlock(&threads->lock);
+}
+
+/* Nothing reads a tagging but for a tagged slot, and no type with one can appear meanwhile. */
+int kgc_threads_set_tagging(struct kgc_threads *threads, const struct kgc_tagging *tagging)
+{
+	struct kgc_heap *heap = threads->heap;
+	struct kgc_thread *thread;
+	int err = mutex_lock_killable(&heap->types.lock);
+
+	if (err)
+		return err;
+	if (!heap->tagging.low_tags && !heap->types.has_values) {
+		mutex_lock(&threads->lock);
+		heap->tagging = *tagging;
+		list_for_each_entry(thread, &threads->all, link)
+			thread->block->tagging = *tagging;
+		mutex_unlock(&threads->lock);
+	}
+	err = memcmp(tagging, &heap->tagging, sizeof(*tagging)) ? -EEXIST : 0;
+	mutex_unlock(&heap->types.lock);
+	return err;
 }
 
 static void adopt_locked(struct kgc_thread *thread)
@@ -226,7 +274,8 @@ static void init_block(struct kgc_thread *thread)
 	block->base = address_for(thread, 0);
 	block->heap_bytes = layout->heap_bytes;
 	block->type_key = thread->threads->type_key;
-	block->tagging = thread->threads->heap->tagging;
+	block->common = address_for(thread, kgc_layout_common(layout));
+	block->stack_table = address_for(thread, kgc_layout_stack_table(layout));
 	for (gen = KGC_YOUNG; gen <= KGC_OLD; gen++) {
 		block->colours[gen] = kgc_colours(layout, gen);
 		block->tables[gen] =
@@ -281,6 +330,7 @@ static bool enlist(struct kgc_thread *thread)
 	bool reap;
 
 	mutex_lock(&threads->lock);
+	thread->block->tagging = threads->heap->tagging;
 	thread->answered = threads->sequence;
 	adopt_locked(thread);
 	list_add_tail(&thread->link, &threads->all);

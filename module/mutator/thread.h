@@ -18,7 +18,7 @@
 #include "base/heap.h"
 
 /* A thread's SATB buffer follows its block, which this leaves room to grow. */
-#define KGC_SATB_OFFSET		512
+#define KGC_SATB_OFFSET		SZ_2K
 #define KGC_SATB_CAPACITY	((SZ_8K - KGC_SATB_OFFSET) / sizeof(u64))
 
 /**
@@ -66,6 +66,7 @@ struct kgc_restart {
  * @armed: See above.
  * @tlab_start: The offset of its TLAB.
  * @tlab_end: The offset past it; equal to @tlab_start without one.
+ * @notice_capacity: How many notices it has been allowed.
  * @allocated: The bytes that it allocated outside that TLAB.
  * @ioctls: How many it has made.
  * @asked_heals: How many of them healed a slot.
@@ -97,6 +98,7 @@ struct kgc_thread {
 	bool armed;
 	unsigned long tlab_start;
 	unsigned long tlab_end;
+	u32 notice_capacity;
 	u64 allocated;
 	u64 ioctls;
 	u64 asked_heals;
@@ -108,10 +110,12 @@ struct kgc_thread {
  * struct kgc_threads - all attached threads
  * @heap: Whose they are.
  * @type_key: See &struct kgc_thread_block.
+ * @common: The kernel's view of what the threads share. Not trusted.
  * @saved_bytes: The size of all their saved roots.
  * @lock: Guards the rest, the heap's phase and the start of a handshake, so that
  *	every thread is armed before any adopts the new phase.
  * @sequence: The number of the newest handshake, from 1.
+ * @lasting_flags: The &enum kgc_thread_flags that every thread has, whatever its phase.
  * @all: Only the driver removes from it, and only threads that have exited.
  * @by_key: For a thread to find itself, without the lock.
  * @by_number: Hands out places for blocks.
@@ -125,9 +129,11 @@ struct kgc_thread {
 struct kgc_threads {
 	struct kgc_heap *heap;
 	u64 type_key;
+	struct kgc_common *common;
 	atomic_long_t saved_bytes;
 	struct mutex lock;	/* see above */
 	u64 sequence;
+	u32 lasting_flags;
 	struct list_head all;
 	struct xarray by_key;
 	struct xarray by_number;
@@ -140,11 +146,19 @@ struct kgc_threads {
 };
 
 void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap);
+
+/* Once the heap has its span. */
+int kgc_threads_commit_common(struct kgc_threads *threads);
 void kgc_threads_destroy(struct kgc_threads *threads);
 void kgc_threads_add_stats(struct kgc_threads *threads, struct kgc_stats *stats);
 
 /* Makes every thread's next helper learn that the heap has ended. */
 void kgc_threads_arm_all(struct kgc_threads *threads);
+
+void kgc_threads_set_for_good(struct kgc_threads *threads, u32 flags);
+
+/* Gives the heap @tagging, if it has none and can still take one. Fails with -EEXIST. */
+int kgc_threads_set_tagging(struct kgc_threads *threads, const struct kgc_tagging *tagging);
 
 int kgc_thread_attach(struct kgc_threads *threads, struct kgc_ioc_attach *arg);
 

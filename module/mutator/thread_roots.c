@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "mutator/conservative.h"
 #include "mutator/thread_roots.h"
+#include "mutator/thread_stacks.h"
 
 static int scan_stacks(struct kgc_root_scan *scan, struct kgc_thread *thread,
 		       struct kgc_stacks *stacks, u64 sp, u64 signal_stack_end)
@@ -8,6 +9,7 @@ static int scan_stacks(struct kgc_root_scan *scan, struct kgc_thread *thread,
 	int got;
 
 	kgc_root_scan_words(scan, 0, &thread->block->handed, 1);
+	kgc_root_scan_words(scan, 0, thread->block->handed_batch, KGC_THREAD_HANDED);
 	got = kgc_stacks_read_thread(stacks, thread, sp, signal_stack_end, kgc_root_scan_words,
 				     scan);
 	return min(got, 0);

@@ -219,6 +219,9 @@ static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_re
 	const u64 *from = kgc_region_word(region, at);
 	u64 header = READ_ONCE(*from);
 	size_t bytes = kgc_region_fit(region, at, header);
+	bool aligned = kgc_types_say(&copier->heap->types, header, KGC_TYPE_ALIGNED);
+	size_t room = bytes + (aligned ? KGC_WORD_BYTES : 0);
+	unsigned long new_at;
 	bool points_young;
 	u32 number;
 	u64 *to;
@@ -228,21 +231,23 @@ static __always_inline bool copy_object(struct kgc_copier *copier, struct kgc_re
 			      kgc_object_address(&copier->heap->space.layout, region->offset + at));
 		return false;
 	}
-	if (unlikely(bytes > buffer->at - buffer->start) && !refill(copier, gen, bytes))
+	if (unlikely(room > buffer->at - buffer->start) && !refill(copier, gen, room))
 		return false;
 	number = buffer->region->number[region->state];
 	if (unlikely(!number))
 		return false;
 
-	to = kgc_region_word(buffer->region, buffer->at - bytes);
+	new_at = buffer->at - bytes;
+	new_at -= aligned ? kgc_misalignment(new_at) : 0;
+	to = kgc_region_word(buffer->region, new_at);
 	points_young = (copy_words(to, from, header, bytes) &
 			kgc_all_colours(&copier->heap->space.layout)) &&
 		       heal_copy(copier->heap, to, header);
 	kgc_delay_point(KGC_PER_OBJECT);
-	if (!kgc_forwarding_install(entry, kgc_entry_make(number, buffer->at - bytes)))
+	if (!kgc_forwarding_install(entry, kgc_entry_make(number, new_at)))
 		return true;
 
-	buffer->at -= bytes;
+	buffer->at = new_at;
 	__set_bit(buffer->at / KGC_WORD_BYTES, buffer->region->valid);
 	if (gen == KGC_OLD)
 		arrive_old(copier, buffer, bytes, points_young);

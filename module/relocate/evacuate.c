@@ -34,6 +34,7 @@ void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *re
 		bitmap_copy(region->marks, region->valid, region->nr_starts);
 		atomic_long_set(&region->marked_bytes, atomic_long_read(&region->live_bytes));
 	}
+	region->ripe = false;
 	kgc_region_drop_residents(region);
 	kgc_region_publish(region, KGC_OLD);
 }
@@ -80,7 +81,7 @@ static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region
 	region->kept = false;
 	region->stayed = true;
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
-	if (region->state == KGC_YOUNG && (!sparse || !relocation->recycle))
+	if (region->state == KGC_YOUNG && (!sparse || !relocation->recycle || region->ripe))
 		kgc_relocation_age(relocation, region);
 	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region, count) &&
 		 region->committed == region->bytes && reserve_is_whole(&relocation->heap->space))
@@ -165,18 +166,19 @@ static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at
 	*keeper->count += kgc_self_forward(keeper->relocation, region, at);
 }
 
-static void keep_residents_in_place(struct kgc_relocation *relocation)
+static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc_region *region)
 {
-	struct kgc_region *region;
 	unsigned long bit;
 
-	list_for_each_entry(region, &relocation->chosen, link) {
-		if (!region->residents)
-			continue;
-		for_each_set_bit(bit, region->residents, region->nr_starts)
-			kgc_self_forward(relocation, region, bit * KGC_WORD_BYTES);
-		cond_resched();
+	for_each_set_bit(bit, region->valid, region->nr_starts) {
+		unsigned long at = bit * KGC_WORD_BYTES;
+
+		if (kgc_is_resident(region, at) ||
+		    kgc_types_say(&relocation->heap->types, READ_ONCE(*kgc_region_word(region, at)),
+				  KGC_TYPE_IMMOBILE))
+			kgc_self_forward(relocation, region, at);
 	}
+	cond_resched();
 }
 
 static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
@@ -185,11 +187,14 @@ static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 	struct kgc_held held = {};
 	struct keeper keeper = { relocation, &held.by_stacks };
 	const struct kgc_root_visitor visitor = { is_chosen, keep_in_place, &keeper, KGC_TRUST_ALL };
+	struct kgc_region *region;
 
 	kgc_roots_drain(roots, &visitor);
 	keeper.count = &held.by_pins;
 	kgc_roots_visit_pins(roots, &visitor);
-	keep_residents_in_place(relocation);
+	list_for_each_entry(region, &relocation->chosen, link)
+		if (region->residents || region->has_immobile)
+			keep_immobile_in_place(relocation, region);
 	return held;
 }
 

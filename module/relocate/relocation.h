@@ -100,7 +100,7 @@ struct kgc_relocation {
 static inline bool kgc_relocation_promotes(const struct kgc_relocation *relocation,
 					   const struct kgc_region *region)
 {
-	return region->state == KGC_OLD || region->age >= relocation->tenure;
+	return region->state == KGC_OLD || region->age >= relocation->tenure || region->ripe;
 }
 
 #endif /* KGC_RELOCATE_RELOCATION_H */

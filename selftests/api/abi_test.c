@@ -46,6 +46,11 @@ static const struct fact ioctl_numbers[] = {
 	VALUE(KGC_IOC_NEXT_LOG, 0xbc15),
 	VALUE(KGC_IOC_CENSUS, 0xbc16),
 	VALUE(KGC_IOC_SEGMENTS, 0xbc17),
+	VALUE(KGC_IOC_STACK_RESERVE, 0xbc18),
+	VALUE(KGC_IOC_QUEUE_ADD, 0xbc19),
+	VALUE(KGC_IOC_QUEUE_REMOVE, 0xbc1a),
+	VALUE(KGC_IOC_QUEUE_TAKE, 0xbc1b),
+	VALUE(KGC_IOC_EXTERNAL, 0xbc1c),
 };
 
 static const struct fact ioctl_constants[] = {
@@ -60,6 +65,10 @@ static const struct fact ioctl_constants[] = {
 	VALUE(KGC_INIT_NO_IDLE_TRIM, 8),
 	VALUE(KGC_SYNC_WRITE, 1),
 	VALUE(KGC_SYNC_LOG, 2),
+	VALUE(KGC_SYNC_NOTICES, 4),
+	VALUE(KGC_TYPE_ALIGNED, 1),
+	VALUE(KGC_TYPE_IMMOBILE, 2),
+	VALUE(KGC_TYPE_NAMES_FIELDS, 4),
 	VALUE(KGC_COLLECT_MINOR, 1),
 	VALUE(KGC_COLLECT_TRIM, 2),
 	VALUE(KGC_SLOT_REF, 1),
@@ -249,6 +258,11 @@ static const struct fact ioctl_structs[] = {
 };
 
 static const struct fact shared_constants[] = {
+	VALUE(KGC_THREAD_SCANNING, 16),
+	VALUE(KGC_STACK_GROUP, 64),
+	VALUE(KGC_STACK_TOUCHED, 1),
+	VALUE(KGC_STACK_ORPHANED, 1),
+	VALUE(KGC_QUEUE_BUCKETS, 1024),
 	VALUE(KGC_HEADER_BYTES, 8),
 	VALUE(KGC_HEADER_SELF_FORWARDED, 1),
 	VALUE(KGC_HEADER_LARGE, 2),
@@ -308,6 +322,31 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_thread_block, stacks, 184),
 	FIELD(kgc_thread_block, newest_colours, 312),
 	FIELD(kgc_thread_block, restarting, 320),
+	FIELD(kgc_thread_block, more_stacks, 324),
+	FIELD(kgc_thread_block, common, 328),
+	FIELD(kgc_thread_block, stack_table, 336),
+	FIELD(kgc_thread_block, external, 344),
+	FIELD(kgc_thread_block, notice_capacity, 352),
+	FIELD(kgc_thread_block, notice_count, 356),
+	FIELD(kgc_thread_block, notices, 360),
+	FIELD(kgc_thread_block, handed_batch, 1320),
+
+	FIXED_SIZE(kgc_notice, 24),
+	FIELD(kgc_notice, cancels, 8),
+	FIELD(kgc_notice, queue, 16),
+	FIELD(kgc_notice, is_cancel, 20),
+
+	FIELD(kgc_common, free_roots, 64),
+	FIELD(kgc_common, cancels, 192),
+	FIELD(kgc_common, ready, 200),
+
+	FIXED_SIZE(kgc_stack_record, 64),
+	FIELD(kgc_stack_record, start, 8),
+	FIELD(kgc_stack_record, end, 16),
+	FIELD(kgc_stack_record, used, 24),
+	FIELD(kgc_stack_record, owner, 32),
+	FIELD(kgc_stack_record, next_entered, 48),
+	FIELD(kgc_stack_record, always, 52),
 
 	FIXED_SIZE(kgc_stack_used, 16),
 	FIELD(kgc_stack_used, start, 0),

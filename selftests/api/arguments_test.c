@@ -162,7 +162,7 @@ static int allocate_malformed(void *unused)
 TEST(type_with_an_unknown_flag_is_refused)
 {
 	uint64_t cache = 0;
-	struct kgc_type type = { .fixed_bytes = 16, .flags = 1, .cache = &cache };
+	struct kgc_type type = { .fixed_bytes = 16, .flags = 1U << 31, .cache = &cache };
 
 	make_heap(8 * MIB);
 	EXPECT_EQ(NULL, kgc_new(&type));

@@ -105,16 +105,41 @@ TEST_F(values, an_unregistered_stack_keeps_nothing)
 	EXPECT_EQ(-ENOENT, kgc_stack_unregister(&self->values->stack));
 }
 
-TEST_F(values, a_thread_can_be_in_only_so_many)
+TEST_F(values, a_thread_can_be_in_hundreds)
 {
-	struct value_stack *extra = new_value_stack();
+	struct value_stack *stacks[WATCHED];
 
-	for (int i = 1; i < KGC_THREAD_STACKS; i++)
-		ASSERT_EQ(0, kgc_stack_enter(&new_value_stack()->stack));
-	EXPECT_EQ(-ENOSPC, kgc_stack_enter(&extra->stack));
-	EXPECT_EQ(-ENOENT, kgc_stack_leave(&extra->stack));
-	EXPECT_EQ(0, kgc_stack_leave(&self->values->stack));
-	EXPECT_EQ(0, kgc_stack_enter(&extra->stack));
+	for (size_t i = 0; i < WATCHED; i++) {
+		stacks[i] = new_value_stack();
+		ASSERT_EQ(0, kgc_stack_enter(&stacks[i]->stack));
+	}
+	/* They are entered once, so later cycles must find them through the thread. */
+	collect_minor(4);
+	for (size_t i = 0; i < WATCHED; i++)
+		stacks[i]->at[0] = new_node(i);
+	for (size_t i = 0; i < WATCHED; i += 2)
+		ASSERT_EQ(0, kgc_stack_leave(&stacks[i]->stack));
+	scrub_stack();
+	recycle_heap();
+	for (size_t i = 1; i < WATCHED; i += 2) {
+		ASSERT_TRUE(node_intact(stacks[i]->at[0], i));
+		ASSERT_EQ(0, kgc_stack_leave(&stacks[i]->stack));
+		ASSERT_EQ(-ENOENT, kgc_stack_leave(&stacks[i - 1]->stack));
+	}
+}
+
+TEST_F(values, a_stack_can_move_to_other_memory)
+{
+	struct value_stack *values = self->values, *larger = calloc(2, sizeof(*larger));
+
+	memcpy(larger->at, values->at, sizeof(values->at));
+	EXPECT_EQ(-EINVAL, kgc_stack_move(&values->stack, larger->at, 0));
+	ASSERT_EQ(0, kgc_stack_move(&values->stack, larger->at, 2 * sizeof(values->at)));
+	memset(values->at, 0, sizeof(values->at));
+	ASSERT_EQ(0, kgc_stack_leave(&values->stack));
+	recycle_heap();
+	ASSERT_EQ(0, kgc_stack_enter(&values->stack));
+	EXPECT_TRUE(all_in_place(larger, self->watch));
 }
 
 /* What a stack holds cannot move, so in a small heap the stacks must hold little. */

@@ -18,6 +18,7 @@ union argument {
 	struct kgc_ioc_object object;
 	struct kgc_ioc_stack_add stack_add;
 	struct kgc_ioc_stack stack;
+	struct kgc_ioc_queue queue;
 	struct kgc_ioc_check_store check_store;
 	unsigned char bytes[sizeof(struct kgc_stats) + EXCESS_BYTES];
 };
@@ -117,6 +118,12 @@ static void fill_stack(union argument *arg)
 	arg->stack.id = stack->id;
 }
 
+static void fill_queue(union argument *arg)
+{
+	arg->queue.id = kgc_queue_create(-1);
+	arg->queue.eventfd = -1;
+}
+
 static void fill_check_store(union argument *arg)
 {
 	struct node *node = pinned_node();
@@ -149,6 +156,11 @@ static const struct command commands[] = {
 	COMMAND(STACK_ADD, kgc_ioc_stack_add, fill_stack_add, RESERVED(kgc_ioc_stack_add), 0),
 	COMMAND(STACK_REMOVE, kgc_ioc_stack, fill_stack, RESERVED(kgc_ioc_stack), 0),
 	COMMAND(STACK_ENTER, kgc_ioc_stack, fill_stack, RESERVED(kgc_ioc_stack), 0),
+	COMMAND(STACK_RESERVE, kgc_ioc_stack_reserve, NULL, 0, 0),
+	COMMAND(QUEUE_ADD, kgc_ioc_queue, fill_queue, RESERVED(kgc_ioc_queue), 0),
+	COMMAND(QUEUE_REMOVE, kgc_ioc_queue, fill_queue, RESERVED(kgc_ioc_queue), 0),
+	COMMAND(QUEUE_TAKE, kgc_ioc_queue, fill_queue, RESERVED(kgc_ioc_queue), 0),
+	COMMAND(EXTERNAL, kgc_ioc_external, NULL, 0, 0),
 	COMMAND(CHECK_STORE, kgc_ioc_check_store, fill_check_store,
 		RESERVED(kgc_ioc_check_store), 0),
 	COMMAND(ERROR, kgc_ioc_error, NULL, 0, 0),
@@ -207,12 +219,33 @@ TEST(exact_struct_is_accepted)
 	}
 }
 
+static uint32_t first_version_size(const struct command *command)
+{
+	if (command->request == KGC_IOC_TYPE_ADD || command->request == KGC_IOC_TYPE_GET)
+		return offsetof(struct kgc_ioc_type, fields);
+	return command->size;
+}
+
+TEST(first_version_is_served_and_nothing_past_it_is_touched)
+{
+	int fd = open_heap(8 * MIB);
+
+	for (const struct command *command = commands; command < END_OF_COMMANDS; command++) {
+		union argument arg = well_formed(command);
+
+		arg.plain.size = first_version_size(command);
+		memset(arg.bytes + arg.plain.size, 0xff, EXCESS_BYTES);
+		EXPECT_TRUE(returns(command->result, fd, command, &arg));
+		EXPECT_EQ(0xff, arg.bytes[first_version_size(command)]);
+	}
+}
+
 TEST(short_struct_is_refused)
 {
 	int fd = open_heap(8 * MIB);
 
 	for (const struct command *command = commands; command < END_OF_COMMANDS; command++) {
-		const uint32_t sizes[] = { 0, 4, command->size - 1 };
+		const uint32_t sizes[] = { 0, 4, first_version_size(command) - 1 };
 		union argument arg = well_formed(command);
 
 		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {

@@ -128,8 +128,6 @@ static void memcpy_a_slot_to_an_old_object(struct forgetful *holder)
 	source = new_node(0);
 	kgc_store(&source->next, new_node(1));
 	memcpy((void *)&holder->listed, &source->next, sizeof(source->next));
-	scrub_stack();
-	collect_minor(2);
 }
 
 FIXTURE(verify) {

@@ -192,7 +192,10 @@ TEST_F_TIMEOUT(failing, calls_that_keep_records, LONG_TIMEOUT)
 	int fd = open_heap(8 * MIB);
 	struct node *list = new_list(LENGTH, 1);
 	struct kgc_slot_run run = { 0, 1, KGC_SLOT_REF };
-	struct kgc_ioc_type type = { sizeof(type), 0, 0, 8, 0, 1, (uintptr_t)&run, "one slot" };
+	struct kgc_ioc_type type = {
+		.size = sizeof(type), .fixed_bytes = 8, .nr_runs = 1, .runs = (uintptr_t)&run,
+		.name = "one slot",
+	};
 	struct kgc_ioc_object object = { sizeof(object), 0, (uintptr_t)list };
 	struct kgc_ioc_stack_add range = {
 		.size = sizeof(range),

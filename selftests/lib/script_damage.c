@@ -154,7 +154,8 @@ static void forge_root(struct script *script)
 
 static void forge_ioctl(struct script *script)
 {
-	unsigned long request = _IO(KGC_IOC_TYPE, script_pick(script, 24));
+	size_t number = script_pick(script, _IOC_NR(KGC_IOC_EXTERNAL) + 1);
+	unsigned long request = _IO(KGC_IOC_TYPE, number);
 	struct kgc_slot_run runs[KGC_MAX_TYPE_RUNS] = {};
 	union {
 		uint64_t words[sizeof(struct kgc_stats) / WORD];

@@ -29,7 +29,7 @@ CROSS = "aarch64-linux-gnu-"
 
 # What each barrier is on arm64.
 INSTRUCTIONS = {
-    r"\bsmp_mb\(|\bwq_has_sleeper\(": r"dmb ish",
+    r"\bsmp_mb\(|\bwq_has_sleeper\(|__atomic_thread_fence\(": r"dmb ish",
     r"\bsmp_rmb\(": r"dmb ishld",
     r"\bsmp_wmb\(": r"dmb ishst",
     r"\bsmp_store_release\(|__atomic_store_n\(.*__ATOMIC_RELEASE": r"stlr[bh]?",

@@ -15,9 +15,15 @@
 #define KGC__LOOP_ZERO_BYTES	128
 
 KGC__DEFINE(kgc__bytes_type, "bytes", 0, 1, { 0, 0, 0 });
+KGC__DEFINE_WITH(kgc__aligned_bytes_type, KGC_TYPE_ALIGNED, "aligned bytes", 0, 1, { 0, 0, 0 });
+KGC__DEFINE_WITH(kgc__immobile_bytes_type, (uint32_t)KGC_TYPE_ALIGNED | KGC_TYPE_IMMOBILE,
+		 "immobile bytes", 0, 1, { 0, 0, 0 });
 KGC__DEFINE(kgc__refs_type, "refs", 0, 8, { 0, 1, KGC_SLOT_REF });
 
-/* The type's part of a header, or at least 2^32 if this heap has not numbered it. */
+/* Sends an aligned type down the slow path, so that no other type pays for a test. */
+#define KGC__ALIGNED_BIT	((uint64_t)1 << 32)
+
+/* The type's part of a header, or more if it is aligned or this heap has not numbered it. */
 KGC__FAST uint64_t kgc__type_bits(struct kgc_thread_block *self, const struct kgc_type *type)
 {
 	return KGC__READ(*type->cache) ^ self->type_key;
@@ -67,25 +73,6 @@ KGC__COLD void *kgc__fail_alloc(int err)
 	return NULL;
 }
 
-/* For a type that has its number in this heap. */
-KGC__SLOW void *kgc__alloc_numbered(uint32_t id, size_t bytes)
-{
-	struct kgc_ioc_alloc arg = { 0, 0, id, 0, bytes };
-	void *object;
-	int err;
-
-	if (bytes > KGC_INLINE_BYTES) {
-		err = kgc__call(KGC_IOC_ALLOC, &arg, sizeof(arg));
-		return err ? kgc__fail_alloc(err) : kgc__take_handed();
-	}
-	while (!kgc__bump((uint64_t)id << KGC_HEADER_TYPE_SHIFT, bytes, &object)) {
-		err = kgc__call(KGC_IOC_REFILL, &arg, sizeof(arg));
-		if (err)
-			return kgc__fail_alloc(err);
-	}
-	return object;
-}
-
 KGC__COLD int kgc__add_type(const struct kgc_type *type)
 {
 	struct kgc_ioc_type arg = KGC__ZERO;
@@ -98,26 +85,73 @@ KGC__COLD int kgc__add_type(const struct kgc_type *type)
 	arg.runs = kgc__address(type->runs);
 	snprintf(arg.name, sizeof(arg.name), "%.*s", (int)sizeof(arg.name) - 1,
 		 type->name ? type->name : "unnamed");
+	if (type->name && (type->flags & KGC_TYPE_NAMES_FIELDS)) {
+		const char *fields = (const char *)kgc__pointer(kgc__address(type->name) +
+								strlen(type->name) + 1);
+		size_t length = strlen(fields);
+
+		arg.fields = kgc__address(fields);
+		arg.field_bytes = (uint32_t)(length < KGC_MAX_FIELD_BYTES ? length :
+									     KGC_MAX_FIELD_BYTES);
+	}
 	err = kgc__call(KGC_IOC_TYPE_ADD, &arg, sizeof(arg));
 	if (err == -EINVAL)
 		fprintf(stderr, "kgc: type \"%s\" has too many, misplaced or repeated slots\n",
 			arg.name);
 	if (!err)
 		KGC__WRITE(*type->cache,
-			   kgc__self->type_key | (uint64_t)arg.id << KGC_HEADER_TYPE_SHIFT);
+			   (kgc__self->type_key | (uint64_t)arg.id << KGC_HEADER_TYPE_SHIFT) ^
+			   (type->flags & KGC_TYPE_ALIGNED ? KGC__ALIGNED_BIT : 0));
 	return err;
+}
+
+/* Returns the type's number in this heap, or a negative errno. */
+static inline int kgc__number(const struct kgc_type *type)
+{
+	int err = kgc_attach();
+	uint64_t bits = kgc__type_bits(kgc__self, type) & ~KGC__ALIGNED_BIT;
+
+	if (!err && (!bits || bits >> 32))
+		err = kgc__add_type(type);
+	return err ? err : (int)((uint32_t)KGC__READ(*type->cache) >> KGC_HEADER_TYPE_SHIFT);
+}
+
+/* Whether the next object will be aligned. A filler of three words changes that. */
+KGC__FAST bool kgc__align_cursor(int filler)
+{
+	void *garbage;
+
+	return (kgc__self->cursor & 8) ||
+	       kgc__bump((uint64_t)filler << KGC_HEADER_TYPE_SHIFT, 16, &garbage);
+}
+
+/* For a type that has its number in this heap. */
+KGC__SLOW void *kgc__alloc_numbered(uint32_t id, uint32_t flags, size_t bytes)
+{
+	struct kgc_ioc_alloc arg = { 0, 0, id, 0, bytes };
+	int err, filler = flags & KGC_TYPE_ALIGNED ? kgc__number(&kgc__bytes_type) : 0;
+	void *object;
+
+	if (filler < 0)
+		return kgc__fail_alloc(filler);
+	if (bytes > KGC_INLINE_BYTES) {
+		err = kgc__call(KGC_IOC_ALLOC, &arg, sizeof(arg));
+		return err ? kgc__fail_alloc(err) : kgc__take_handed();
+	}
+	while ((filler && !kgc__align_cursor(filler)) ||
+	       !kgc__bump((uint64_t)id << KGC_HEADER_TYPE_SHIFT, bytes, &object)) {
+		err = kgc__call(KGC_IOC_REFILL, &arg, sizeof(arg));
+		if (err)
+			return kgc__fail_alloc(err);
+	}
+	return object;
 }
 
 KGC__SLOW void *kgc__alloc_slow(const struct kgc_type *type, size_t bytes)
 {
-	int err = kgc_attach();
+	int id = kgc__number(type);
 
-	if (!err && kgc__type_bits(kgc__self, type) >> 32)
-		err = kgc__add_type(type);
-	if (err)
-		return kgc__fail_alloc(err);
-	return kgc__alloc_numbered((uint32_t)kgc__type_bits(kgc__self, type) >>
-				   KGC_HEADER_TYPE_SHIFT, bytes);
+	return id < 0 ? kgc__fail_alloc(id) : kgc__alloc_numbered((uint32_t)id, type->flags, bytes);
 }
 
 KGC__FAST void *kgc__alloc(const struct kgc_type *type, size_t bytes)
@@ -135,7 +169,7 @@ KGC__FAST void *kgc__alloc(const struct kgc_type *type, size_t bytes)
  * kgc_new() - allocate an object
  * @type: Its layout. A tail, if it has one, is empty.
  *
- * Return: The zeroed object, aligned to 8 bytes, or NULL with errno set.
+ * Return: The zeroed object, aligned to at least 8 bytes, or NULL with errno set.
  */
 KGC__FAST void *kgc_new(const struct kgc_type *type)
 {
@@ -170,6 +204,31 @@ KGC__FAST void *kgc_new_flex(const struct kgc_type *type, size_t count)
 KGC__FAST void *kgc_new_bytes(size_t bytes)
 {
 	return kgc__alloc(&kgc__bytes_type, bytes);
+}
+
+/**
+ * kgc_new_aligned_bytes() - the same at a multiple of 16, as from malloc()
+ * @bytes: Its size.
+ *
+ * Return: As for kgc_new().
+ */
+KGC__FAST void *kgc_new_aligned_bytes(size_t bytes)
+{
+	return kgc__alloc(&kgc__aligned_bytes_type, bytes);
+}
+
+/**
+ * kgc_new_immobile_bytes() - an aligned buffer that never moves
+ * @bytes: Its size.
+ *
+ * A plain pointer into it may be kept anywhere, for as long as a slot, a root or a local
+ * keeps it alive. That suits bytecode, and data that is lent to other code.
+ *
+ * Return: As for kgc_new().
+ */
+KGC__FAST void *kgc_new_immobile_bytes(size_t bytes)
+{
+	return kgc__alloc(&kgc__immobile_bytes_type, bytes);
 }
 
 /**

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What can be done with an object of any type: its size, its hash and a copy.
+ * What can be done with an object of any type: its size, its hash and copies.
  */
 #ifndef KGC_OBJECT_H
 #define KGC_OBJECT_H
 
-#include "weak.h"
+#include "copy.h"
 
 KGC__FAST struct kgc__cell *kgc__header(const void *object)
 {
@@ -138,34 +138,19 @@ static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
 	return (const struct kgc_ioc_type *)(layout ? layout : kgc__cache_layout(id));
 }
 
-static inline void kgc__clone_slot(struct kgc__cell *to, struct kgc__cell *from, uint32_t kind)
+/* A new object of @bytes with the @layout of @object, and as much of its contents as fits. */
+KGC__SLOW void *kgc__reallocate(const void *object, const struct kgc_ioc_type *layout, size_t bytes)
 {
-	if (kind == KGC_SLOT_REF)
-		kgc__store(to, kgc__address(kgc__load(from)), kind);
-	else if (kind == KGC_SLOT_VALUE)
-		kgc__store(to, kgc__load_value(from), kind);
-	else if (kind == KGC_SLOT_WEAK)
-		kgc__store(to, kgc__address(kgc__load_weak(from)), kind);
-	else
-		kgc__store_dependent(to, kgc__load_dependent(from, kind), kind);
-}
+	const struct kgc__shape shape = {
+		(const struct kgc_slot_run *)(layout + 1), layout->nr_runs, layout->fixed_bytes,
+		layout->element_bytes,
+	};
+	void *copy = kgc__alloc_numbered(layout->id, layout->flags, bytes);
 
-/*
- * Copies from byte @done to the end of @run, which lies @shift bytes later than
- * it says, and returns that end. The collector may be reading the copy, so its
- * slots never hold raw bytes.
- */
-static inline size_t kgc__clone_run(char *to, const char *from, size_t done,
-				    const struct kgc_slot_run *run, size_t shift)
-{
-	size_t at = run->offset + shift;
-	uint32_t i;
-
-	memcpy(to + done, from + done, at - done);
-	for (i = 0; i < run->count; i++, at += 8)
-		kgc__clone_slot(kgc__cell_at(kgc__address(to + at)),
-				kgc__cell_at(kgc__address(from + at)), run->kind);
-	return at;
+	if (copy)
+		kgc__copy_shaped(&shape, copy, object,
+				 bytes < kgc_size(object) ? bytes : kgc_size(object));
+	return copy;
 }
 
 /**
@@ -175,28 +160,35 @@ static inline size_t kgc__clone_run(char *to, const char *from, size_t done,
  * Return: The copy, which has its own identity hash and is neither pinned nor
  * to be finalized, or NULL with errno set.
  */
-KGC__SLOW void *kgc_clone(const void *object)
+static inline void *kgc_clone(const void *object)
 {
 	const struct kgc_ioc_type *layout = kgc__layout_of(object);
-	const struct kgc_slot_run *run, *tail, *end;
-	const char *from = (const char *)object;
-	size_t bytes = kgc_size(object);
-	size_t done = 0;
-	size_t shift;
-	char *to = layout ? (char *)kgc__alloc_numbered(layout->id, bytes) : NULL;
 
-	if (!to)
+	return layout ? kgc__reallocate(object, layout, kgc_size(object)) : NULL;
+}
+
+/**
+ * kgc_resize() - allocate a copy of an object, with a tail of another length
+ * @object: The start of a heap object that has a tail.
+ * @count: The new number of elements, or of bytes for a buffer. New ones are zeroed.
+ *
+ * Unlike realloc(), it leaves @object as it is for whoever still refers to it.
+ *
+ * Return: As for kgc_clone(). The errno is EINVAL if the type has no tail.
+ */
+static inline void *kgc_resize(const void *object, size_t count)
+{
+	const struct kgc_ioc_type *layout = kgc__layout_of(object);
+	size_t bytes;
+
+	if (!layout)
 		return NULL;
-	tail = (const struct kgc_slot_run *)(layout + 1);
-	end = tail + layout->nr_runs;
-	for (; tail < end && tail->offset < layout->fixed_bytes; tail++)
-		done = kgc__clone_run(to, from, done, tail, 0);
-	for (shift = 0; tail < end && layout->fixed_bytes + shift < bytes;
-	     shift += layout->element_bytes)
-		for (run = tail; run < end; run++)
-			done = kgc__clone_run(to, from, done, run, shift);
-	memcpy(to + done, from + done, bytes - done);
-	return to;
+	if (!layout->element_bytes)
+		return kgc__fail_alloc(-EINVAL);
+	if (__builtin_mul_overflow(count, (size_t)layout->element_bytes, &bytes) ||
+	    __builtin_add_overflow(bytes, (size_t)layout->fixed_bytes, &bytes))
+		return kgc__fail_alloc(-ENOMEM);
+	return kgc__reallocate(object, layout, bytes);
 }
 
 #endif /* KGC_OBJECT_H */

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Pointers outside slots and thread stacks: pins, and stacks of the program's own.
+ * Pointers outside slots and thread stacks: pins and roots.
  */
 #ifndef KGC_ROOTS_H
 #define KGC_ROOTS_H
 
-#include "device.h"
+#include "common.h"
+#include "value.h"
 
 /**
  * kgc_pin() - keep an object alive and in place
@@ -34,142 +35,162 @@ static inline int kgc_unpin(const void *object)
 	return kgc__call_object(KGC_IOC_UNPIN, object);
 }
 
-/**
- * struct kgc_stack - memory outside the heap that is scanned like a thread's stack
- * @used: The part that is scanned; see kgc_stack_set_used().
- * @id: The kernel's number for it.
- *
- * It must stay at one address, outside the heap, while it is registered.
+/*
+ * A root is a slot in a pinned array, so the barriers and the cards serve for it too. The word
+ * before that slot links the free ones, and in one that is in use holds the variable's address.
  */
-struct kgc_stack {
-	struct kgc_stack_used used;
-	uint32_t id;
+#define KGC__ROOT_BYTES		16
+#define KGC__ROOTS_PER_ARRAY	255
+
+KGC__DEFINE(kgc__roots_type, "kgc roots", 0, KGC__ROOT_BYTES, { 8, 1, KGC_SLOT_REF });
+KGC__DEFINE(kgc__value_roots_type, "kgc roots", 0, KGC__ROOT_BYTES, { 8, 1, KGC_SLOT_VALUE });
+
+KGC__FAST struct kgc_free_list *kgc__free_roots(uint32_t kind)
+{
+	return &kgc__common()->free_roots[kind == KGC_SLOT_VALUE];
+}
+
+KGC__COLD int kgc__add_roots(uint32_t kind)
+{
+	int saved = errno;
+	void *array = kgc_new_flex(kind == KGC_SLOT_VALUE ? &kgc__value_roots_type : &kgc__roots_type,
+				   KGC__ROOTS_PER_ARRAY);
+	int err = array ? kgc_pin(array) : -errno;
+
+	if (!err)
+		kgc__push_array(kgc__free_roots(kind), kgc__address(array), KGC__ROOTS_PER_ARRAY,
+				KGC__ROOT_BYTES);
+	errno = saved;
+	return err;
+}
+
+/* Gives @root a slot, unless another thread does so first. */
+KGC__SLOW int kgc__root_open(struct kgc__cell *root, uint32_t kind)
+{
+	uint64_t node = 0, none = 0;
+	int err = kgc__attach_common();
+
+	while (!err && !(node = kgc__pop(kgc__free_roots(kind))))
+		err = kgc__add_roots(kind);
+	if (err)
+		return err;
+	KGC__WRITE(kgc__cell_at(node)->word, kgc__address(root));
+	/* Pairs with the address dependency of each use of the slot. Litmus: device_descriptor. */
+	if (!__atomic_compare_exchange_n(&root->word, &none, node + 8, false, __ATOMIC_RELEASE,
+					 __ATOMIC_RELAXED))
+		kgc__push(kgc__free_roots(kind), node, node);
+	return 0;
+}
+
+KGC__FAST struct kgc__cell *kgc__root_slot(const struct kgc__cell *root)
+{
+	return kgc__cell_at(KGC__READ(root->word));
+}
+
+KGC__FAST int kgc__root_set(struct kgc__cell *root, uint64_t word, uint32_t kind)
+{
+	int err = KGC__LIKELY(kgc__root_slot(root)) || !word ? 0 : kgc__root_open(root, kind);
+
+	if (kgc__root_slot(root))
+		kgc__store(kgc__root_slot(root), word, kind);
+	return err;
+}
+
+KGC__FAST uint64_t kgc__root_get(const struct kgc__cell *root, uint32_t kind)
+{
+	struct kgc__cell *slot = kgc__root_slot(root);
+
+	if (!slot)
+		return 0;
+	return kind == KGC_SLOT_VALUE ? kgc__load_value(slot) : kgc__address(kgc__load(slot));
+}
+
+static inline void kgc__root_clear(struct kgc__cell *root, uint32_t kind)
+{
+	struct kgc__cell *slot = kgc__root_slot(root);
+
+	if (!slot)
+		return;
+	kgc__store(slot, 0, kind);
+	KGC__WRITE(root->word, 0);
+	kgc__push(kgc__free_roots(kind), kgc__address(slot - 1), kgc__address(slot - 1));
+}
+
+/**
+ * KGC_ROOT() - the type of a variable outside the heap that holds null or an object
+ * @T: The object's type.
+ *
+ * It may be a global, a thread-local or a part of malloc'd memory, and is empty when zeroed.
+ * It keeps its object alive and lets it move. It may itself be moved, as by realloc(), but
+ * not copied. Threads may get and set one root at the same time, as they may a slot.
+ */
+#define KGC_ROOT(T)		struct { KGC_REF(T) *kgc__place; }
+
+/**
+ * define KGC_VALUE_ROOT - the same for a tagged word
+ */
+#define KGC_VALUE_ROOT		struct kgc_value_root
+
+struct kgc_value_root {
+	KGC_VALUE *kgc__place;
 };
 
-/**
- * kgc_stack_set_used() - narrow the scan to the part of a stack that is in use
- * @stack: A stack that this thread has entered.
- * @start: The first byte that may hold a pointer.
- * @end: The byte past the last.
- *
- * Costs two stores. Widen the part before putting pointers there.
- */
-KGC__FAST void kgc_stack_set_used(struct kgc_stack *stack, const void *start, const void *end)
-{
-	/* Model: stacks. */
-	KGC__BARRIER();
-	KGC__WRITE(stack->used.start, kgc__address(start));
-	KGC__WRITE(stack->used.end, kgc__address(end));
-	/* Model: stacks. */
-	KGC__BARRIER();
-}
+#define KGC__ROOT_KIND(root)	((uint32_t)sizeof((root)->kgc__place->kgc__kind))
+
+/* Does not compile for another kind. */
+#define KGC__ROOT(root, kind) \
+	((struct kgc__cell *)(uintptr_t)(root) + \
+	 0 * sizeof(char[KGC__ROOT_KIND(root) == (kind) ? 1 : -1]))
 
 /**
- * kgc_stack_register() - have a coroutine's stack or a VM's value stack scanned
- * @stack: Filled in here.
- * @start: The memory, which holds no pointers to objects yet.
- * @bytes: Its size.
+ * kgc_root_set() - write a root
+ * @root: The address of a KGC_ROOT().
+ * @object: NULL or the start of a heap object.
  *
- * Plain pointers and tagged words in it then keep their objects alive and in
- * place, and need no barriers. A thread may use them, or run on the stack, only
- * between kgc_stack_enter() and kgc_stack_leave(). A suspended coroutine's saved
- * registers must lie in such memory too, as a ucontext_t in its own frame does.
- *
- * Return: 0 or a negative errno.
+ * Return: 0, or for a root that was empty -ENOMEM or -ENODEV.
  */
-static inline int kgc_stack_register(struct kgc_stack *stack, void *start, size_t bytes)
+#define kgc_root_set(root, object) \
+	kgc__root_set(KGC__ROOT(root, KGC_SLOT_REF), KGC__WORD((root)->kgc__place, object), \
+		      KGC_SLOT_REF)
+
+/**
+ * kgc_root_get() - read a root
+ * @root: The address of a KGC_ROOT().
+ *
+ * Return: As for kgc_load().
+ */
+#define kgc_root_get(root) \
+	KGC__TYPED((root)->kgc__place, \
+		   kgc__pointer(kgc__root_get(KGC__ROOT(root, KGC_SLOT_REF), KGC_SLOT_REF)))
+
+/**
+ * kgc_root_clear() - empty a root, as is needed before its memory is freed
+ * @root: The address of a KGC_ROOT() or a %KGC_VALUE_ROOT that no other thread is using.
+ */
+#define kgc_root_clear(root) \
+	kgc__root_clear((struct kgc__cell *)(uintptr_t)(root), KGC__ROOT_KIND(root))
+
+/**
+ * kgc_root_set_value() - kgc_root_set() for a tagged word
+ * @root: The root.
+ * @value: As for kgc_store_value().
+ *
+ * Return: As for kgc_root_set().
+ */
+KGC__FAST int kgc_root_set_value(KGC_VALUE_ROOT *root, uint64_t value)
 {
-	struct kgc_ioc_stack_add arg = KGC__ZERO;
-	int err;
-
-	arg.start = kgc__address(start);
-	arg.end = arg.start + bytes;
-	arg.used = kgc__address(&stack->used);
-	stack->used.start = arg.start;
-	stack->used.end = arg.end;
-	err = kgc__call(KGC_IOC_STACK_ADD, &arg, sizeof(arg));
-	stack->id = arg.out_id;
-	return err;
-}
-
-static inline int kgc__call_stack(unsigned long request, const struct kgc_stack *stack)
-{
-	struct kgc_ioc_stack arg = { 0, 0, stack->id, 0 };
-
-	return kgc__call(request, &arg, sizeof(arg));
-}
-
-/* Replaces the first @from among the thread's stacks, and ends the barrier. */
-KGC__FAST bool kgc__replace_stack(struct kgc_thread_block *self, uint32_t from, uint32_t to)
-{
-	int i = 0;
-
-	while (i < KGC_THREAD_STACKS && self->stacks[i] != from)
-		i++;
-	if (i < KGC_THREAD_STACKS)
-		KGC__WRITE(self->stacks[i], to);
-	kgc__end(self);
-	/* Model: stacks. */
-	KGC__BARRIER();
-	return i < KGC_THREAD_STACKS;
+	return kgc__root_set(KGC__ROOT(root, KGC_SLOT_VALUE), value, KGC_SLOT_VALUE);
 }
 
 /**
- * kgc_stack_enter() - take a registered stack for this thread
- * @stack: A stack that no thread has entered.
+ * kgc_root_get_value() - kgc_root_get() for a tagged word
+ * @root: The root.
  *
- * Makes no system call, except while the collector is scanning stacks.
- *
- * Return: 0, -ENOENT if it is not registered, or -ENOSPC if the thread is in
- * %KGC_THREAD_STACKS already.
+ * Return: As for kgc_load_value(), or 0 if it is empty.
  */
-static inline int kgc_stack_enter(struct kgc_stack *stack)
+KGC__FAST uint64_t kgc_root_get_value(const KGC_VALUE_ROOT *root)
 {
-	struct kgc_thread_block *self;
-	uint64_t asked = 0;
-
-	if (!stack->id)
-		return -ENOENT;
-	for (self = kgc__begin_synced();
-	     (self->flags & KGC_THREAD_ASK_STACK) && self->sequence != asked;
-	     self = kgc__begin_synced()) {
-		int err;
-
-		asked = self->sequence;
-		kgc__end(self);
-		err = kgc__call_stack(KGC_IOC_STACK_ENTER, stack);
-		if (err)
-			return err;
-	}
-	return kgc__replace_stack(self, 0, stack->id) ? 0 : -ENOSPC;
-}
-
-/**
- * kgc_stack_leave() - give a stack up, so that any thread may enter it
- * @stack: A stack that this thread has entered and is not running on.
- *
- * Return: 0, or -ENOENT if the thread has not entered it.
- */
-static inline int kgc_stack_leave(struct kgc_stack *stack)
-{
-	return stack->id && kgc__replace_stack(kgc__begin_synced(), stack->id, 0) ? 0 : -ENOENT;
-}
-
-/**
- * kgc_stack_unregister() - stop scanning a stack, so that it can be freed
- * @stack: A stack that no other thread has entered.
- *
- * Return: 0, or -ENOENT if it is not registered.
- */
-static inline int kgc_stack_unregister(struct kgc_stack *stack)
-{
-	int err;
-
-	kgc_stack_leave(stack);
-	err = kgc__call_stack(KGC_IOC_STACK_REMOVE, stack);
-	if (!err)
-		stack->id = 0;
-	return err;
+	return kgc__root_get(KGC__ROOT(root, KGC_SLOT_VALUE), KGC_SLOT_VALUE);
 }
 
 #endif /* KGC_ROOTS_H */

@@ -97,29 +97,4 @@ KGC__FAST void *kgc__exchange(struct kgc__cell *slot, uint64_t desired)
 #define kgc_exchange(slot, object) \
 	KGC__TYPED(slot, kgc__exchange(KGC__REF(slot), KGC__WORD(slot, object)))
 
-/* The index of step @i of a copy that must not overrun its source. */
-KGC__FAST size_t kgc__copy_index(const void *to, const void *from, size_t count, size_t i)
-{
-	return kgc__address(to) <= kgc__address(from) ? i : count - 1 - i;
-}
-
-static inline void kgc__copy_refs(struct kgc__cell *to, struct kgc__cell *from, size_t count)
-{
-	size_t step;
-
-	for (step = 0; step < count; step++) {
-		size_t i = kgc__copy_index(to, from, count, step);
-
-		kgc__store(to + i, kgc__address(kgc__load(from + i)), KGC_SLOT_REF);
-	}
-}
-
-/**
- * kgc_copy_refs() - copy slots, as memmove() would but must not
- * @to: The address of the first KGC_REF() to write.
- * @from: The address of the first to read. The two ranges may overlap.
- * @count: How many.
- */
-#define kgc_copy_refs(to, from, count)	kgc__copy_refs(KGC__REF(to), KGC__REF(from), count)
-
 #endif /* KGC_SLOT_H */

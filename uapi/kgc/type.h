@@ -83,7 +83,8 @@ union kgc__value {
  * @fixed_bytes: The size of the object, or of the part before its tail.
  * @element_bytes: The size of an element of the tail, or 0.
  * @nr_runs: The length of @runs.
- * @flags: 0. A later version may use it to say that the struct has more members.
+ * @flags: &enum kgc_type_flags. With %KGC_TYPE_NAMES_FIELDS, the NUL of @name is followed by
+ *	another string, which has a name for each run, with commas between them.
  * @runs: Where the slots are.
  * @cache: A word, zero at first, in which the helpers remember the type's number.
  *
@@ -106,38 +107,36 @@ struct kgc_type {
 	  KGC__KIND(KGC__FIELD(T, field)) }
 
 /* The arguments after @element are the initialisers of the runs. */
-#define KGC__DEFINE(name, label, fixed, element, ...) \
+#define KGC__DEFINE_WITH(name, flags, label, fixed, element, ...) \
 	KGC__STATIC uint64_t name##_kgc_cache; \
 	KGC__STATIC const struct kgc_slot_run name##_kgc_runs[] = { __VA_ARGS__ }; \
 	KGC__STATIC const struct kgc_type name = { \
 		label, fixed, element, sizeof(name##_kgc_runs) / (sizeof(struct kgc_slot_run)), \
-		0, name##_kgc_runs, &name##_kgc_cache \
+		flags, name##_kgc_runs, &name##_kgc_cache \
 	}
 
-#define KGC__CHECK(T) \
-	KGC__ASSERT(__alignof__(T) <= 8, "kgc aligns objects to 8 bytes only"); \
-	KGC__ASSERT(sizeof(T) <= UINT32_MAX, "a kgc type must be smaller than 4 GiB")
+#define KGC__DEFINE(name, ...)	KGC__DEFINE_WITH(name, 0, __VA_ARGS__)
 
 #define KGC__NAME(...)		KGC__STRING(__VA_ARGS__)
 #define KGC__STRING(...)	#__VA_ARGS__
+
+/* @fields has a name for each of the runs that follow @element. */
+#define KGC__DEFINE_STRUCT(name, flags, T, fields, fixed, element, ...) \
+	KGC__ASSERT(__alignof__(T) <= 16, "kgc aligns objects to 16 bytes at most"); \
+	KGC__ASSERT(sizeof(T) <= UINT32_MAX, "a kgc type must be smaller than 4 GiB"); \
+	KGC__DEFINE_WITH(name, (uint32_t)(flags) | (uint32_t)KGC_TYPE_NAMES_FIELDS | \
+			 (__alignof__(T) > 8) * (uint32_t)KGC_TYPE_ALIGNED, \
+			 KGC__NAME(T) "\0" fields, fixed, element, __VA_ARGS__)
 
 /**
  * KGC_DEFINE_TYPE() - define a static &struct kgc_type for a struct
  * @name: The variable to define.
  * @...: The struct, and then every field of it that is a slot or an array of
  *	slots, up to 31. A field may be nested, as in ``pair.left``.
+ *
+ * Its objects are aligned to 16 bytes if the struct needs that, and otherwise to 8.
  */
-#define KGC_DEFINE_TYPE(name, ...) \
-	KGC__CHECK(KGC__FIRST(__VA_ARGS__, 0)); \
-	KGC__DEFINE(name, KGC__NAME(KGC__FIRST(__VA_ARGS__, 0)), \
-		    sizeof(KGC__FIRST(__VA_ARGS__, 0)), 0, \
-		    KGC__RUNS(KGC__FIRST(__VA_ARGS__, 0), __VA_ARGS__) { 0, 0, 0 })
-
-#define KGC__DEFINE_FLEX(name, T, tail, ...) \
-	KGC__CHECK(T); \
-	KGC__DEFINE(name, KGC__NAME(T), offsetof(T, tail), sizeof(KGC__FIELD(T, tail)[0]), \
-		    __VA_ARGS__ { offsetof(T, tail), KGC__KIND_OR_0(KGC__FIELD(T, tail)[0]) != 0, \
-				  KGC__KIND_OR_0(KGC__FIELD(T, tail)[0]) })
+#define KGC_DEFINE_TYPE(name, ...)	KGC_DEFINE_TYPE_WITH(name, 0, __VA_ARGS__)
 
 /**
  * KGC_DEFINE_FLEX_TYPE() - the same for a struct that ends in a flexible array
@@ -147,7 +146,34 @@ struct kgc_type {
  *	of slots is recognised as such. For a tail of structs, name the slots of
  *	its first element, as in ``entries[0].key``.
  */
-#define KGC_DEFINE_FLEX_TYPE(name, T, ...) \
-	KGC__DEFINE_FLEX(name, T, KGC__FIRST(__VA_ARGS__, 0), KGC__RUNS(T, __VA_ARGS__))
+#define KGC_DEFINE_FLEX_TYPE(name, T, ...)	KGC_DEFINE_FLEX_TYPE_WITH(name, 0, T, __VA_ARGS__)
+
+/**
+ * KGC_DEFINE_TYPE_WITH() - KGC_DEFINE_TYPE() with flags
+ * @name: The variable to define.
+ * @flags: %KGC_TYPE_IMMOBILE, %KGC_TYPE_ALIGNED or both.
+ * @...: As for KGC_DEFINE_TYPE().
+ */
+#define KGC_DEFINE_TYPE_WITH(name, flags, ...) \
+	KGC__DEFINE_STRUCT(name, flags, KGC__FIRST(__VA_ARGS__, 0), #__VA_ARGS__, \
+			   sizeof(KGC__FIRST(__VA_ARGS__, 0)), 0, { 0, 0, 0 }, \
+			   KGC__RUNS(KGC__FIRST(__VA_ARGS__, 0), __VA_ARGS__))
+
+#define KGC__DEFINE_FLEX(name, flags, T, tail, fields, ...) \
+	KGC__DEFINE_STRUCT(name, flags, T, fields, offsetof(T, tail), \
+			   sizeof(KGC__FIELD(T, tail)[0]), \
+			   { offsetof(T, tail), KGC__KIND_OR_0(KGC__FIELD(T, tail)[0]) != 0, \
+			     KGC__KIND_OR_0(KGC__FIELD(T, tail)[0]) }, __VA_ARGS__)
+
+/**
+ * KGC_DEFINE_FLEX_TYPE_WITH() - KGC_DEFINE_FLEX_TYPE() with flags
+ * @name: The variable to define.
+ * @flags: As for KGC_DEFINE_TYPE_WITH().
+ * @T: The struct.
+ * @...: As for KGC_DEFINE_FLEX_TYPE().
+ */
+#define KGC_DEFINE_FLEX_TYPE_WITH(name, flags, T, ...) \
+	KGC__DEFINE_FLEX(name, flags, T, KGC__FIRST(__VA_ARGS__, 0), #__VA_ARGS__, \
+			 KGC__RUNS(T, __VA_ARGS__))
 
 #endif /* KGC_TYPE_H */

@@ -167,21 +167,4 @@ KGC__FAST uint64_t kgc_exchange_value(KGC_VALUE *slot, uint64_t value)
 	return kgc__swap(KGC__CELL(slot, KGC_SLOT_VALUE), NULL, value, KGC_SLOT_VALUE);
 }
 
-/**
- * kgc_copy_values() - kgc_copy_refs() for tagged slots
- * @to: The first slot to write.
- * @from: The first to read. The two ranges may overlap.
- * @count: How many.
- */
-static inline void kgc_copy_values(KGC_VALUE *to, const KGC_VALUE *from, size_t count)
-{
-	size_t step;
-
-	for (step = 0; step < count; step++) {
-		size_t i = kgc__copy_index(to, from, count, step);
-
-		kgc_store_value(to + i, kgc_load_value(from + i));
-	}
-}
-
 #endif /* KGC_VALUE_H */

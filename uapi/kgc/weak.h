@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Watching objects die: weak slots, ephemerons and the finalization queue.
+ * Watching objects die: weak slots and ephemerons.
  */
 #ifndef KGC_WEAK_H
 #define KGC_WEAK_H
@@ -226,47 +226,6 @@ static inline uint64_t kgc_value_ephemeron_get(struct kgc_value_ephemeron *pair)
 static inline void kgc_value_ephemeron_set(struct kgc_value_ephemeron *pair, uint64_t value)
 {
 	kgc__store_dependent((struct kgc__cell *)pair + 1, value, KGC_SLOT_DEPENDENT_VALUE);
-}
-
-/**
- * kgc_finalize() - have an object queued when nothing else keeps it alive
- * @object: The start of a heap object.
- *
- * Each call queues the object once. It and all that it refers to stay intact,
- * but weak slots that led to any of them are cleared first. Objects that die
- * together are queued together, in no particular order.
- *
- * Return: 0 or a negative errno.
- */
-static inline int kgc_finalize(const void *object)
-{
-	return kgc__call_object(KGC_IOC_FINALIZE, object);
-}
-
-/**
- * kgc_next_finalized() - take an object off the finalization queue
- *
- * Return: The object, which is ordinary again, or NULL with errno set to ENOENT
- * if the queue is empty. It never waits.
- */
-static inline void *kgc_next_finalized(void)
-{
-	int err = kgc__call_plain(KGC_IOC_NEXT_FINALIZED, 0);
-
-	return err ? kgc__fail_alloc(err) : kgc__take_handed();
-}
-
-/**
- * kgc_finalizer_fd() - a descriptor that polls readable while the queue is not empty
- *
- * Return: The descriptor, which the program must not read or close, or a
- * negative errno.
- */
-static inline int kgc_finalizer_fd(void)
-{
-	int err = kgc_attach();
-
-	return err ? err : kgc__fd();
 }
 
 #endif /* KGC_WEAK_H */

@@ -63,6 +63,11 @@
 #define KGC_IOC_NEXT_LOG	_IO(KGC_IOC_TYPE, 0x15)
 #define KGC_IOC_CENSUS		_IO(KGC_IOC_TYPE, 0x16)
 #define KGC_IOC_SEGMENTS	_IO(KGC_IOC_TYPE, 0x17)
+#define KGC_IOC_STACK_RESERVE	_IO(KGC_IOC_TYPE, 0x18)
+#define KGC_IOC_QUEUE_ADD	_IO(KGC_IOC_TYPE, 0x19)
+#define KGC_IOC_QUEUE_REMOVE	_IO(KGC_IOC_TYPE, 0x1a)
+#define KGC_IOC_QUEUE_TAKE	_IO(KGC_IOC_TYPE, 0x1b)
+#define KGC_IOC_EXTERNAL	_IO(KGC_IOC_TYPE, 0x1c)
 
 /* Limits. A later kernel may widen them. */
 #define KGC_MIN_HEAP_BYTES	(4ULL << 20)
@@ -77,6 +82,9 @@
 #define KGC_MAX_PIN_COUNT	0x7fffffff	/* for one address */
 #define KGC_MAX_STACKS		(1 << 22)
 #define KGC_MAX_FINALIZERS	(1 << 26)
+#define KGC_MAX_QUEUES		65534
+#define KGC_MAX_FIELD_BYTES	2048		/* the names of one type's slots */
+#define KGC_MAX_EXTERNAL_BYTES	(1LL << 48)
 
 #define KGC_TYPE_NAME_BYTES	64
 #define KGC_MESSAGE_BYTES	256
@@ -119,7 +127,8 @@ enum kgc_init_flags {
  * @out_tables_address: Where it is mapped, or 0.
  *
  * An address space has one heap. If it exists the descriptor joins it, and the
- * settings are ignored, except that a tagging must match the heap's.
+ * settings are ignored, except for a tagging. That must match the heap's, or else becomes it if
+ * the heap has neither a tagging nor a type with tagged slots.
  *
  * The heap works once both mappings exist. Each is made once, whole, with
  * MAP_SHARED and at an address of the kernel's choice; the tables are
@@ -171,10 +180,13 @@ struct kgc_ioc_attach {
  * enum kgc_sync_flags - flags of KGC_IOC_SYNC
  * @KGC_SYNC_WRITE: The caller is about to store; see %KGC_THREAD_REPORT_WRITE.
  * @KGC_SYNC_LOG: Empty the caller's log.
+ * @KGC_SYNC_NOTICES: Empty its &kgc_thread_block.notices. Fails with ENOSPC if there are
+ *	%KGC_MAX_FINALIZERS, in which case it has room for no more.
  */
 enum kgc_sync_flags {
 	KGC_SYNC_WRITE = 1 << 0,
 	KGC_SYNC_LOG = 1 << 1,
+	KGC_SYNC_NOTICES = 1 << 2,
 };
 
 /**
@@ -198,7 +210,7 @@ enum kgc_collect_flags {
  * KGC_IOC_COLLECT runs a cycle that starts after the call, and waits for it. It
  * takes &enum kgc_collect_flags; the default is a full cycle.
  *
- * KGC_IOC_NEXT_FINALIZED takes an object off the finalization queue and leaves
+ * KGC_IOC_NEXT_FINALIZED takes an object off finalization queue 0 and leaves
  * it in &kgc_thread_block.handed, or fails with ENOENT. The descriptor polls
  * readable while the queue is not empty.
  */
@@ -287,15 +299,31 @@ struct kgc_slot_run {
 };
 
 /**
+ * enum kgc_type_flags - what is special about a type
+ * @KGC_TYPE_ALIGNED: Its objects' addresses are multiples of 16. A buffer from
+ *	%KGC_IOC_REFILL suits that, and a thread allocates 16 bytes of garbage where one does not.
+ * @KGC_TYPE_IMMOBILE: Its objects never move.
+ * @KGC_TYPE_NAMES_FIELDS: Its slots have names. That is no part of the layout.
+ */
+enum kgc_type_flags {
+	KGC_TYPE_ALIGNED = 1 << 0,
+	KGC_TYPE_IMMOBILE = 1 << 1,
+	KGC_TYPE_NAMES_FIELDS = 1 << 2,
+};
+
+/**
  * struct kgc_ioc_type - ioctl(KGC_IOC_TYPE_ADD) and ioctl(KGC_IOC_TYPE_GET)
- * @size: sizeof(struct kgc_ioc_type)
- * @flags: 0
+ * @size: sizeof(struct kgc_ioc_type), or its size up to @fields.
+ * @flags: &enum kgc_type_flags. Written by GET.
  * @id: The type's number, from 1. Written by ADD, read by GET.
  * @fixed_bytes: The size of the part before the tail.
  * @element_bytes: The size of an element of the tail, or 0 if there is none.
  * @nr_runs: The length of @runs, at most %KGC_MAX_TYPE_RUNS.
  * @runs: The address of an array of &struct kgc_slot_run, in any order.
  * @name: For messages; ends with a NUL. Unprintable bytes become ``?``.
+ * @fields: For ADD, the address of a name for each run, with commas between them.
+ * @field_bytes: Their length, up to %KGC_MAX_FIELD_BYTES, or 0.
+ * @reserved: 0
  *
  * KGC_IOC_TYPE_ADD interns a layout: the same name and layout give the same
  * number. KGC_IOC_TYPE_GET reads one back, with its runs sorted and merged.
@@ -313,6 +341,9 @@ struct kgc_ioc_type {
 	__u32 nr_runs;
 	__aligned_u64 runs;
 	char name[KGC_TYPE_NAME_BYTES];
+	__aligned_u64 fields;
+	__u32 field_bytes;
+	__u32 reserved;
 };
 
 /**
@@ -361,6 +392,8 @@ struct kgc_ioc_soft_limit {
  *
  * The range is scanned like a thread's stack. A thread may touch pointers in it
  * only while its number is in &kgc_thread_block.stacks, of one thread at a time.
+ * Every cycle scans it. One whose record the program keeps itself costs less; see
+ * &struct kgc_ioc_stack_reserve.
  *
  * Errors: ENOSPC, there are %KGC_MAX_STACKS.
  */
@@ -391,6 +424,60 @@ struct kgc_ioc_stack {
 	__u32 flags;
 	__u32 id;
 	__u32 reserved;
+};
+
+/**
+ * struct kgc_ioc_stack_reserve - ioctl(KGC_IOC_STACK_RESERVE): get records for ranges
+ * @size: sizeof(struct kgc_ioc_stack_reserve)
+ * @flags: 0
+ * @out_first: The number of the first. They are zeroed, and the program's for good.
+ * @out_count: How many follow each other from there.
+ *
+ * Errors: ENOSPC, there are %KGC_MAX_STACKS.
+ */
+struct kgc_ioc_stack_reserve {
+	__u32 size;
+	__u32 flags;
+	__u32 out_first;
+	__u32 out_count;
+};
+
+/**
+ * struct kgc_ioc_queue - the ioctls for finalization queues
+ * @size: sizeof(struct kgc_ioc_queue)
+ * @flags: 0
+ * @id: The queue's number. Written by KGC_IOC_QUEUE_ADD. Number 0 always exists.
+ * @eventfd: For KGC_IOC_QUEUE_ADD, one to signal whenever objects arrive, or -1.
+ * @count: For KGC_IOC_QUEUE_TAKE, how many objects to take at most, up to
+ *	%KGC_THREAD_HANDED. It writes how many it has left in &kgc_thread_block.handed_batch.
+ * @reserved: 0
+ *
+ * After KGC_IOC_QUEUE_REMOVE, the objects that are in the queue or would come to it just die.
+ *
+ * Errors: ENOENT, no queue has that number. ENOSPC, there are %KGC_MAX_QUEUES. EBADF or EINVAL,
+ * @eventfd is not one.
+ */
+struct kgc_ioc_queue {
+	__u32 size;
+	__u32 flags;
+	__u32 id;
+	__s32 eventfd;
+	__u32 count;
+	__u32 reserved;
+};
+
+/**
+ * struct kgc_ioc_external - ioctl(KGC_IOC_EXTERNAL): report memory that objects own elsewhere
+ * @size: sizeof(struct kgc_ioc_external)
+ * @flags: 0
+ * @bytes: By how much it has grown, within %KGC_MAX_EXTERNAL_BYTES either way.
+ *
+ * Growth starts cycles, and slows the caller down if they do not keep up.
+ */
+struct kgc_ioc_external {
+	__u32 size;
+	__u32 flags;
+	__s64 bytes;
 };
 
 /**
@@ -551,6 +638,8 @@ struct kgc_delays {
  * @pacing_delays: A thread slowed down because the collector was behind.
  * @stall_delays: An allocation waiting for memory, counted when the wait ends.
  * @stalled_threads: Threads in such a wait now.
+ * @bytes_external: Memory that the program says its objects own outside the heap.
+ * @stacks_scanned: Registered ranges that cycles read while no thread had entered them.
  */
 struct kgc_stats {
 	__u32 size;
@@ -597,6 +686,8 @@ struct kgc_stats {
 	struct kgc_delays pacing_delays;
 	struct kgc_delays stall_delays;
 	__aligned_u64 stalled_threads;
+	__aligned_u64 bytes_external;
+	__aligned_u64 stacks_scanned;
 };
 
 #endif /* _UAPI_LINUX_KGC_H */

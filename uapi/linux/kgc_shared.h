@@ -76,16 +76,19 @@ struct kgc_tagging {
  * @KGC_THREAD_ASK_WEAK: Marking is ending. A weak load whose reference matches
  *	&kgc_thread_block.log_mask calls %KGC_IOC_ASK_WEAK, and then checks that
  *	the slot has not changed.
- * @KGC_THREAD_ASK_STACK: Ranges are being scanned. Call %KGC_IOC_STACK_ENTER
- *	before adding one to &kgc_thread_block.stacks.
+ * @KGC_THREAD_ASK_STACK: For a thread that does not write to the records of ranges.
+ *	Call %KGC_IOC_STACK_ENTER before adding one to &kgc_thread_block.stacks.
  * @KGC_THREAD_REPORT_WRITE: The heap looks idle. Call %KGC_IOC_SYNC with
  *	%KGC_SYNC_WRITE before the next store.
+ * @KGC_THREAD_SCANNING: Ranges are being scanned. Call %KGC_IOC_STACK_ENTER before entering
+ *	one, or changing the record of one that is in use.
  */
 enum kgc_thread_flags {
 	KGC_THREAD_LOG_STORED = 1 << 0,
 	KGC_THREAD_ASK_WEAK = 1 << 1,
 	KGC_THREAD_ASK_STACK = 1 << 2,
 	KGC_THREAD_REPORT_WRITE = 1 << 3,
+	KGC_THREAD_SCANNING = 1 << 4,
 };
 
 /**
@@ -102,6 +105,22 @@ enum kgc_busy {
 };
 
 #define KGC_THREAD_STACKS		32
+#define KGC_THREAD_HANDED		32
+#define KGC_THREAD_NOTICES		40
+
+/**
+ * struct kgc_notice - a thread's word that an object is to be finalized, or is not
+ * @address: The object.
+ * @cancels: &kgc_common.cancels, after the increment if this is a cancellation.
+ * @queue: The queue's number.
+ * @is_cancel: 1 if it undoes the notices for that object and queue with a lower @cancels.
+ */
+struct kgc_notice {
+	__aligned_u64 address;
+	__aligned_u64 cancels;
+	__u32 queue;
+	__u32 is_cancel;
+};
 
 /* Indexes of the generations. */
 #define KGC_YOUNG			0
@@ -146,7 +165,15 @@ enum kgc_busy {
  * @restarting: Set by the kernel when a signal interrupts a wait for a cycle, so that the
  *	restarted call waits for the same one. A thread whose signal handlers may not
  *	return clears it before each new call.
- * @reserved: 0
+ * @more_stacks: The first of a list of the entered ranges for which @stacks has no room, or 0.
+ *	Written like @stacks.
+ * @common: The address of the heap's &struct kgc_common.
+ * @stack_table: The address of the records of ranges.
+ * @external: Bytes outside the heap that the thread has yet to report. The kernel ignores it.
+ * @notice_capacity: How much of @notices may be used.
+ * @notice_count: How much of it is full. Written by the thread, while busy and not armed.
+ * @notices: The kernel takes these at each handshake, and for %KGC_SYNC_NOTICES.
+ * @handed_batch: Objects from %KGC_IOC_QUEUE_TAKE, which are roots like @handed.
  */
 struct kgc_thread_block {
 	__aligned_u64 load_mask;
@@ -176,7 +203,79 @@ struct kgc_thread_block {
 	__u32 stacks[KGC_THREAD_STACKS];
 	__aligned_u64 newest_colours;
 	__u32 restarting;
-	__u32 reserved;
+	__u32 more_stacks;
+	__aligned_u64 common;
+	__aligned_u64 stack_table;
+	__s64 external;
+	__u32 notice_capacity;
+	__u32 notice_count;
+	struct kgc_notice notices[KGC_THREAD_NOTICES];
+	__aligned_u64 handed_batch[KGC_THREAD_HANDED];
+};
+
+/**
+ * struct kgc_free_list - a lock-free stack of nodes that begin with the next one's address
+ * @head: The first, or 0.
+ * @changes: Goes up with every change. Both words are swapped at once.
+ */
+struct kgc_free_list {
+	__aligned_u64 head;
+	__aligned_u64 changes;
+} __attribute__((aligned(64)));
+
+#define KGC_QUEUE_BUCKETS		1024
+
+/**
+ * struct kgc_common - what all threads and shared objects share. The kernel reads none of it.
+ * @free_stacks: Records of ranges that are not in use.
+ * @free_roots: Places for roots: for references, and for tagged values.
+ * @cancels: How many cancellations of finalization there have been.
+ * @ready: By a queue's number modulo %KGC_QUEUE_BUCKETS, how many queues are not empty.
+ */
+struct kgc_common {
+	struct kgc_free_list free_stacks;
+	struct kgc_free_list free_roots[2];
+	__aligned_u64 cancels;
+	__u16 ready[KGC_QUEUE_BUCKETS];
+};
+
+/**
+ * DOC: records of ranges
+ *
+ * A range's number is the index of its record at &kgc_thread_block.stack_table. The records
+ * come in groups of %KGC_STACK_GROUP, and in place of the first of each is a byte of state for
+ * every one. A thread sets that to %KGC_STACK_TOUCHED before it enters a range or sets its
+ * owner; the other values are the kernel's. It does both while it is busy and not armed.
+ */
+#define KGC_STACK_GROUP			64
+#define KGC_STACK_TOUCHED		1
+
+/* In place of an owner that has died. What the range points at may be gone. */
+#define KGC_STACK_ORPHANED		1
+
+/**
+ * struct kgc_stack_record - a range that is scanned like a stack
+ * @link: For the program's list of free records.
+ * @start: Its first byte, or 0 if the record is not in use.
+ * @end: The byte past it, or 0 likewise.
+ * @used: 0, or the address of a &struct kgc_stack_used that narrows the range.
+ * @owner: 0, %KGC_STACK_ORPHANED, or an object. Unless a thread has entered the range, it is
+ *	a root only while that object is reachable. The object does not move.
+ * @scanned: The kernel's.
+ * @next_entered: The next in the list from &kgc_thread_block.more_stacks, or 0.
+ * @always: 1 if threads may enter it without setting its state, so that no cycle skips it.
+ * @reserved: 0
+ */
+struct kgc_stack_record {
+	__aligned_u64 link;
+	__aligned_u64 start;
+	__aligned_u64 end;
+	__aligned_u64 used;
+	__aligned_u64 owner;
+	__aligned_u64 scanned;
+	__u32 next_entered;
+	__u32 always;
+	__aligned_u64 reserved;
 };
 
 /**

@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <linux/err.h>
+#include <linux/sched.h>
+#include <linux/slab.h>
+
+#include "mark/queues.h"
+#include "os/notifier.h"
+#include "os/owner.h"
+
+void kgc_queues_init(struct kgc_queues *queues, struct kgc_threads *threads,
+		     struct kgc_notices *notices)
+{
+	queues->threads = threads;
+	queues->notices = notices;
+	mutex_init(&queues->lock);
+	INIT_LIST_HEAD(&queues->first.objects);
+	xa_init_flags(&queues->by_id, XA_FLAGS_ACCOUNT);
+	INIT_LIST_HEAD(&queues->ready);
+}
+
+static void free_queue(struct kgc_queues *queues, struct kgc_queue *queue)
+{
+	kgc_notices_free_all(queues->notices, &queue->objects);
+	if (queue->notifier)
+		kgc_notifier_put(queue->notifier);
+	kfree(queue);
+}
+
+void kgc_queues_destroy(struct kgc_queues *queues)
+{
+	struct kgc_queue *queue;
+	unsigned long id;
+
+	kgc_notices_free_all(queues->notices, &queues->first.objects);
+	xa_for_each(&queues->by_id, id, queue) {
+		free_queue(queues, queue);
+		cond_resched();
+	}
+	xa_destroy(&queues->by_id);
+}
+
+static struct kgc_queue *find(struct kgc_queues *queues, u32 id)
+{
+	lockdep_assert_held(&queues->lock);
+	return id ? xa_load(&queues->by_id, id) : &queues->first;
+}
+
+/* For a queue that is about to get its first object, or has lost its last. */
+static void set_ready(struct kgc_queues *queues, struct kgc_queue *queue, bool ready)
+{
+	u16 *bucket = &queues->threads->common->ready[queue->id % KGC_QUEUE_BUCKETS];
+
+	lockdep_assert_held(&queues->lock);
+	WRITE_ONCE(*bucket, READ_ONCE(*bucket) + (ready ? 1 : -1));
+	if (ready)
+		list_add_tail(&queue->link, &queues->ready);
+	else
+		list_del(&queue->link);
+	if (!queue->id)
+		kgc_owner_set_readable(queues->threads->heap->owner, ready);
+}
+
+static int number(struct kgc_queues *queues, struct kgc_queue *queue)
+{
+	int err;
+
+	if (queues->count == KGC_MAX_QUEUES)
+		return -ENOSPC;
+	do {
+		queues->last_id = (queues->last_id + 1) % BIT(KGC_QUEUE_BITS);
+	} while (find(queues, queues->last_id));
+	queue->id = queues->last_id;
+	err = xa_insert(&queues->by_id, queue->id, queue, GFP_KERNEL_ACCOUNT);
+	queues->count += !err;
+	return err;
+}
+
+int kgc_queues_add(struct kgc_queues *queues, int eventfd, u32 *id)
+{
+	struct kgc_queue *queue = kzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
+	struct kgc_notifier *notifier;
+	int err;
+
+	if (!queue)
+		return -ENOMEM;
+	INIT_LIST_HEAD(&queue->objects);
+	notifier = eventfd == -1 ? NULL : kgc_notifier_get(eventfd);
+	queue->notifier = IS_ERR(notifier) ? NULL : notifier;
+	err = IS_ERR(notifier) ? PTR_ERR(notifier) : mutex_lock_killable(&queues->lock);
+	if (!err) {
+		err = number(queues, queue);
+		*id = queue->id;
+		mutex_unlock(&queues->lock);
+	}
+	if (err)
+		free_queue(queues, queue);
+	return err;
+}
+
+int kgc_queues_remove(struct kgc_queues *queues, u32 id)
+{
+	struct kgc_queue *queue;
+
+	if (mutex_lock_killable(&queues->lock))
+		return -EINTR;
+	queue = xa_erase(&queues->by_id, id);
+	queues->count -= !!queue;
+	if (queue && !list_empty(&queue->objects))
+		set_ready(queues, queue, false);
+	mutex_unlock(&queues->lock);
+	if (!queue)
+		return -ENOENT;
+	free_queue(queues, queue);
+	return 0;
+}
+
+int kgc_queues_take(struct kgc_queues *queues, u32 id, kgc_ref_t *refs, int most)
+{
+	struct kgc_queue *queue;
+	int count;
+
+	if (mutex_lock_killable(&queues->lock))
+		return -EINTR;
+	queue = find(queues, id);
+	for (count = 0; queue && count < most && !list_empty(&queue->objects); count++) {
+		struct kgc_finalizer *entry = list_first_entry(&queue->objects,
+							       struct kgc_finalizer, link);
+
+		refs[count] = entry->ref;
+		kgc_notices_free(queues->notices, entry);
+	}
+	if (count && list_empty(&queue->objects))
+		set_ready(queues, queue, false);
+	mutex_unlock(&queues->lock);
+	return queue ? count : -ENOENT;
+}
+
+void kgc_queues_deliver(struct kgc_queues *queues, struct list_head *entries)
+{
+	struct kgc_finalizer *entry, *next;
+	struct kgc_queue *queue;
+
+	mutex_lock(&queues->lock);
+	list_for_each_entry_safe(entry, next, entries, link) {
+		queue = find(queues, entry->queue);
+		if (!queue) {
+			kgc_notices_free(queues->notices, entry);
+		} else {
+			if (list_empty(&queue->objects))
+				set_ready(queues, queue, true);
+			list_move_tail(&entry->link, &queue->objects);
+			queue->grown = true;
+		}
+		cond_resched();
+	}
+	list_for_each_entry(queue, &queues->ready, link) {
+		if (queue->grown && queue->notifier)
+			kgc_notifier_signal(queue->notifier);
+		queue->grown = false;
+		cond_resched();
+	}
+	mutex_unlock(&queues->lock);
+}
+
+void kgc_queues_visit(struct kgc_queues *queues, void (*fn)(void *arg, struct list_head *objects),
+		      void *arg)
+{
+	struct kgc_queue *queue;
+
+	mutex_lock(&queues->lock);
+	list_for_each_entry(queue, &queues->ready, link)
+		fn(arg, &queue->objects);
+	mutex_unlock(&queues->lock);
+}

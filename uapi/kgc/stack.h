@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Stacks of the program's own: those of coroutines, and a VM's value stack.
+ */
+#ifndef KGC_STACK_H
+#define KGC_STACK_H
+
+#include "common.h"
+
+/**
+ * struct kgc_stack - memory outside the heap that is scanned like a thread's stack
+ * @used: The part that is scanned; see kgc_stack_set_used().
+ * @id: The number of its record, or 0.
+ *
+ * It must stay at one address, outside the heap, while it is registered.
+ */
+struct kgc_stack {
+	struct kgc_stack_used used;
+	uint32_t id;
+};
+
+/**
+ * kgc_stack_set_used() - narrow the scan to the part of a stack that is in use
+ * @stack: A stack that this thread has entered.
+ * @start: The first byte that may hold a pointer.
+ * @end: The byte past the last.
+ *
+ * Costs two stores. Widen the part before putting pointers there.
+ */
+KGC__FAST void kgc_stack_set_used(struct kgc_stack *stack, const void *start, const void *end)
+{
+	/* Model: stacks. */
+	KGC__BARRIER();
+	KGC__WRITE(stack->used.start, kgc__address(start));
+	KGC__WRITE(stack->used.end, kgc__address(end));
+	/* Model: stacks. */
+	KGC__BARRIER();
+}
+
+KGC__FAST struct kgc_stack_record *kgc__record(const struct kgc_thread_block *self, uint32_t id)
+{
+	return (struct kgc_stack_record *)(uintptr_t)self->stack_table + id;
+}
+
+/* Makes the next cycle read the range. Model: parked. */
+KGC__FAST void kgc__touch(const struct kgc_thread_block *self, uint32_t id)
+{
+	unsigned char *states = (unsigned char *)kgc__record(self, id - id % KGC_STACK_GROUP);
+
+	KGC__WRITE(states[id % KGC_STACK_GROUP], KGC_STACK_TOUCHED);
+}
+
+KGC__COLD int kgc__reserve_records(void)
+{
+	struct kgc_ioc_stack_reserve arg = KGC__ZERO;
+	int err = kgc__call(KGC_IOC_STACK_RESERVE, &arg, sizeof(arg));
+
+	if (!err)
+		kgc__push_array(&kgc__common()->free_stacks,
+				kgc__address(kgc__record(kgc__self, arg.out_first)), arg.out_count,
+				sizeof(struct kgc_stack_record));
+	return err;
+}
+
+/* Returns the number of a new record for the range, or a negative errno. */
+static inline int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes)
+{
+	struct kgc_stack_record *record;
+	int err = kgc__attach_common();
+	uint64_t node = 0;
+
+	if (!err && (!start || !bytes || bytes > KGC_MAX_STACK_BYTES || start + bytes < start ||
+		     start + bytes - 1 - kgc__self->base < kgc__self->heap_bytes + bytes - 1))
+		err = -EINVAL;
+	while (!err && !(node = kgc__pop(&kgc__common()->free_stacks)))
+		err = kgc__reserve_records();
+	if (err)
+		return err;
+	record = (struct kgc_stack_record *)(uintptr_t)node;
+	KGC__WRITE(record->used, kgc__address(&stack->used));
+	KGC__WRITE(record->start, start);
+	KGC__WRITE(record->end, start + bytes);
+	return (int)(record - kgc__record(kgc__self, 0));
+}
+
+KGC__SLOW int kgc__ask_for_range(uint32_t id)
+{
+	struct kgc_thread_block *self;
+	uint64_t asked = 0;
+
+	for (self = kgc__begin_synced();
+	     (self->flags & KGC_THREAD_SCANNING) && self->sequence != asked;
+	     self = kgc__begin_synced()) {
+		struct kgc_ioc_stack arg = { 0, 0, id, 0 };
+		int err;
+
+		asked = self->sequence;
+		kgc__end(self);
+		err = kgc__call(KGC_IOC_STACK_ENTER, &arg, sizeof(arg));
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* Begins a barrier in which the range @id may be entered or changed, or returns an error. */
+KGC__FAST int kgc__begin_range(uint32_t id)
+{
+	struct kgc_thread_block *self;
+
+	if (KGC__UNLIKELY(!id))
+		return -ENOENT;
+	self = kgc__begin();
+	if (KGC__LIKELY(!kgc__armed(self) && !(self->flags & KGC_THREAD_SCANNING)))
+		return 0;
+	kgc__end(self);
+	return kgc__ask_for_range(id);
+}
+
+/* The first of the thread's places that holds @id, or NULL. */
+KGC__FAST uint32_t *kgc__place_of(struct kgc_thread_block *self, uint32_t id)
+{
+	uint32_t *place;
+
+	for (place = self->stacks; place < self->stacks + KGC_THREAD_STACKS; place++)
+		if (*place == id)
+			return place;
+	return NULL;
+}
+
+static inline int kgc__enter_range(uint32_t id)
+{
+	int err = kgc__begin_range(id);
+	struct kgc_thread_block *self = kgc__self;
+	uint32_t *place;
+
+	if (err)
+		return err;
+	if (KGC__UNLIKELY(KGC__READ(kgc__record(self, id)->owner) == KGC_STACK_ORPHANED)) {
+		kgc__end(self);
+		return -ESRCH;
+	}
+	kgc__touch(self, id);
+	place = kgc__place_of(self, 0);
+	if (!place) {
+		place = &self->more_stacks;
+		KGC__WRITE(kgc__record(self, id)->next_entered, *place);
+	}
+	/* Model: abandon. */
+	KGC__BARRIER();
+	KGC__WRITE(*place, id);
+	kgc__end(self);
+	/* Model: stacks. */
+	KGC__BARRIER();
+	return 0;
+}
+
+/* Inside a barrier. Returns whether the thread had entered the range. */
+KGC__FAST bool kgc__leave_range(struct kgc_thread_block *self, uint32_t id)
+{
+	uint32_t *place = kgc__place_of(self, id);
+
+	if (KGC__LIKELY(place)) {
+		KGC__WRITE(*place, 0);
+		return true;
+	}
+	for (place = &self->more_stacks; *place && *place != id;)
+		place = &kgc__record(self, *place)->next_entered;
+	if (!*place)
+		return false;
+	KGC__WRITE(*place, kgc__record(self, id)->next_entered);
+	return true;
+}
+
+/* Sets *@id to @next once the range that it named is no longer needed. */
+static inline int kgc__close_range(uint32_t *id, uint32_t next)
+{
+	int err = kgc__begin_range(*id);
+	struct kgc_thread_block *self = kgc__self;
+	struct kgc_stack_record *record;
+
+	if (err)
+		return err;
+	record = kgc__record(self, *id);
+	kgc__leave_range(self, *id);
+	KGC__WRITE(*id, next);
+	KGC__WRITE(record->end, 0);
+	KGC__WRITE(record->start, 0);
+	KGC__WRITE(record->owner, 0);
+	KGC__WRITE(record->always, 0);
+	kgc__end(self);
+	kgc__push(&kgc__common()->free_stacks, kgc__address(record), kgc__address(record));
+	return 0;
+}
+
+/**
+ * kgc_stack_register() - have a coroutine's stack or a VM's value stack scanned
+ * @stack: Filled in here.
+ * @start: The memory, outside the heap, which holds no pointers to objects yet.
+ * @bytes: Its size.
+ *
+ * Plain pointers and tagged words in it then keep their objects alive and in
+ * place, and need no barriers. A thread may use them, or run on the stack, only
+ * between kgc_stack_enter() and kgc_stack_leave(). A suspended coroutine's saved
+ * registers must lie in such memory too, as a ucontext_t in its own frame does.
+ *
+ * None of these functions makes a system call, except while the collector is scanning
+ * stacks, or when there are more than there have ever been.
+ *
+ * Return: 0 or a negative errno.
+ */
+static inline int kgc_stack_register(struct kgc_stack *stack, void *start, size_t bytes)
+{
+	int id;
+
+	stack->used.start = kgc__address(start);
+	stack->used.end = kgc__address(start) + bytes;
+	id = kgc__open_range(stack, kgc__address(start), bytes);
+	stack->id = id < 0 ? 0 : (uint32_t)id;
+	return id < 0 ? id : 0;
+}
+
+/**
+ * kgc_stack_enter() - take a registered stack for this thread
+ * @stack: A stack that no thread has entered.
+ *
+ * Return: 0, -ENOENT if it is not registered, or -ESRCH if its owner has died.
+ */
+static inline int kgc_stack_enter(struct kgc_stack *stack)
+{
+	return kgc__enter_range(stack->id);
+}
+
+/**
+ * kgc_stack_leave() - give a stack up, so that any thread may enter it
+ * @stack: A stack that this thread has entered and is not running on.
+ *
+ * Return: 0, or -ENOENT if the thread has not entered it.
+ */
+static inline int kgc_stack_leave(struct kgc_stack *stack)
+{
+	struct kgc_thread_block *self;
+	bool found;
+
+	if (!stack->id)
+		return -ENOENT;
+	self = kgc__begin_synced();
+	found = kgc__leave_range(self, stack->id);
+	kgc__end(self);
+	return found ? 0 : -ENOENT;
+}
+
+/**
+ * kgc_stack_set_owner() - make a stack a root only while an object is reachable
+ * @stack: A stack that no other thread has entered.
+ * @object: The start of a heap object, such as the coroutine, or NULL for none.
+ *
+ * The stack may refer to its owner, and stacks to each other's; they die together. The owner
+ * does not move. It lives while a thread is in the stack, but to enter the stack or change its
+ * owner a thread must hold that until the call returns. If finalization keeps the owner, the
+ * stack stays intact too. Otherwise all that is left to do is to unregister it.
+ *
+ * Return: As for kgc_stack_enter().
+ */
+static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *object)
+{
+	int err = kgc__begin_range(stack->id);
+	struct kgc_thread_block *self = kgc__self;
+
+	if (err)
+		return err;
+	if (KGC__READ(kgc__record(self, stack->id)->owner) == KGC_STACK_ORPHANED) {
+		err = -ESRCH;
+	} else {
+		kgc__touch(self, stack->id);
+		/* Model: abandon. */
+		KGC__BARRIER();
+		KGC__WRITE(kgc__record(self, stack->id)->owner, kgc__address(object));
+	}
+	kgc__end(self);
+	return err;
+}
+
+/**
+ * kgc_stack_move() - give a stack other memory, as when it grows
+ * @stack: A stack that this thread has entered and is not running on.
+ * @start: The new memory. The caller has copied the contents there already.
+ * @bytes: Its size. All of it counts as used.
+ *
+ * The old memory may be freed afterwards, and not before, so realloc() will not do.
+ *
+ * Return: 0, or a negative errno after which the stack is where it was.
+ */
+static inline int kgc_stack_move(struct kgc_stack *stack, void *start, size_t bytes)
+{
+	int err, got = stack->id ? kgc__open_range(stack, kgc__address(start), bytes) : -ENOENT;
+	uint32_t id = (uint32_t)got;
+
+	if (got < 0)
+		return got;
+	/* Both ranges count in full while both exist. */
+	kgc_stack_set_used(stack, NULL, (const void *)UINTPTR_MAX);
+	err = kgc__enter_range(id);
+	if (!err) {
+		KGC__WRITE(kgc__record(kgc__self, id)->owner,
+			   KGC__READ(kgc__record(kgc__self, stack->id)->owner));
+		err = kgc__close_range(&stack->id, id);
+	}
+	if (err)
+		kgc__close_range(&id, 0);
+	else
+		kgc_stack_set_used(stack, start, (char *)start + bytes);
+	return err;
+}
+
+/**
+ * kgc_stack_unregister() - stop scanning a stack, so that it can be freed
+ * @stack: A stack that no other thread has entered.
+ *
+ * Return: 0, or -ENOENT if it is not registered.
+ */
+static inline int kgc_stack_unregister(struct kgc_stack *stack)
+{
+	return kgc__close_range(&stack->id, 0);
+}
+
+#endif /* KGC_STACK_H */
