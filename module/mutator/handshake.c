@@ -222,8 +222,10 @@ static void try_pending(struct kgc_handshake *handshake, struct list_head *pendi
 			return;
 		if (try_thread(handshake, thread, waited)) {
 			list_del(&thread->pending);
-			if (thread->gone)
+			if (thread->gone) {
+				kgc_stacks_take_spare(handshake->stacks, thread);
 				kgc_thread_remove(thread);
+			}
 		}
 		cond_resched();
 	}

@@ -12,7 +12,7 @@
 #include "base/heap.h"
 
 /**
- * struct kgc_stack_table - the records. Callers serialise, except for lookups.
+ * struct kgc_stack_table - the records. Those who take one serialise.
  * @heap: Whose they are.
  * @pages: The kernel's view of each page. They stay as long as the heap.
  * @end: Every record below this number has been handed out.

@@ -86,6 +86,15 @@ int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id)
 	return found ? 0 : -ENOENT;
 }
 
+void kgc_stacks_take_spare(struct kgc_stacks *stacks, struct kgc_thread *thread)
+{
+	u32 id = READ_ONCE(thread->block->spare_record);
+	struct kgc_range range;
+
+	if (!kgc_stack_table_read(&stacks->table, id, &range) && range.record)
+		kgc_stack_table_give_back(&stacks->table, id);
+}
+
 void kgc_stacks_orphan(struct kgc_stacks *stacks, u32 id, kgc_addr_t owner)
 {
 	struct kgc_range range;

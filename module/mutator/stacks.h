@@ -78,6 +78,9 @@ void kgc_stacks_set_scanning(struct kgc_stacks *stacks, u64 sequence);
 /* Scans the parked ranges from number *@id on. After an error, *@id is where to try again. */
 int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id);
 
+/* For a thread that has exited. */
+void kgc_stacks_take_spare(struct kgc_stacks *stacks, struct kgc_thread *thread);
+
 /* @owner has died. If the range @id is still its, no cycle reads it and no thread enters it. */
 void kgc_stacks_orphan(struct kgc_stacks *stacks, u32 id, kgc_addr_t owner);
 

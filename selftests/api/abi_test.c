@@ -330,6 +330,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_thread_block, notice_count, 356),
 	FIELD(kgc_thread_block, notices, 360),
 	FIELD(kgc_thread_block, handed_batch, 1320),
+	FIELD(kgc_thread_block, spare_record, 1576),
 
 	FIXED_SIZE(kgc_notice, 24),
 	FIELD(kgc_notice, cancels, 8),

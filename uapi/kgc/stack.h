@@ -50,37 +50,47 @@ KGC__FAST void kgc__touch(const struct kgc_thread_block *self, uint32_t id)
 	KGC__WRITE(states[id % KGC_STACK_GROUP], KGC_STACK_TOUCHED);
 }
 
-KGC__COLD int kgc__reserve_records(void)
+/* Returns the number of a free record, or a negative errno. */
+KGC__SLOW int kgc__take_record(void)
 {
-	struct kgc_ioc_stack_reserve arg = KGC__ZERO;
-	int err = kgc__call(KGC_IOC_STACK_RESERVE, &arg, sizeof(arg));
+	struct kgc_free_list *list = &kgc__common()->free_stacks;
+	uint64_t node;
 
-	if (!err)
-		kgc__push_array(&kgc__common()->free_stacks,
-				kgc__address(kgc__record(kgc__self, arg.out_first)), arg.out_count,
-				sizeof(struct kgc_stack_record));
-	return err;
+	while (!(node = kgc__pop(list))) {
+		struct kgc_ioc_stack_reserve arg = KGC__ZERO;
+		int err = kgc__call(KGC_IOC_STACK_RESERVE, &arg, sizeof(arg));
+
+		if (err)
+			return err;
+		kgc__push_array(list, kgc__address(kgc__record(kgc__self, arg.out_first)),
+				arg.out_count, sizeof(struct kgc_stack_record));
+	}
+	return (int)((node - kgc__self->stack_table) / sizeof(struct kgc_stack_record));
 }
 
 /* Returns the number of a new record for the range, or a negative errno. */
-static inline int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes)
+KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes)
 {
+	int id, err = kgc__attach_common();
+	struct kgc_thread_block *self = kgc__self;
 	struct kgc_stack_record *record;
-	int err = kgc__attach_common();
-	uint64_t node = 0;
 
-	if (!err && (!start || !bytes || bytes > KGC_MAX_STACK_BYTES || start + bytes < start ||
-		     start + bytes - 1 - kgc__self->base < kgc__self->heap_bytes + bytes - 1))
-		err = -EINVAL;
-	while (!err && !(node = kgc__pop(&kgc__common()->free_stacks)))
-		err = kgc__reserve_records();
 	if (err)
 		return err;
-	record = (struct kgc_stack_record *)(uintptr_t)node;
+	if (!start || !bytes || bytes > KGC_MAX_STACK_BYTES || start + bytes < start ||
+	    start + bytes - 1 - self->base < self->heap_bytes + bytes - 1)
+		return -EINVAL;
+	id = self->spare_record ? (int)self->spare_record : kgc__take_record();
+	if (id < 0)
+		return id;
+	KGC__WRITE(self->spare_record, 0);
+	/* Model: abandon. */
+	KGC__BARRIER();
+	record = kgc__record(self, (uint32_t)id);
 	KGC__WRITE(record->used, kgc__address(&stack->used));
 	KGC__WRITE(record->start, start);
 	KGC__WRITE(record->end, start + bytes);
-	return (int)(record - kgc__record(kgc__self, 0));
+	return id;
 }
 
 KGC__SLOW int kgc__ask_for_range(uint32_t id)
@@ -172,24 +182,42 @@ KGC__FAST bool kgc__leave_range(struct kgc_thread_block *self, uint32_t id)
 	return true;
 }
 
+/* With no early exit, compilers make a few vector instructions of it. */
+KGC__FAST bool kgc__may_be_in(const struct kgc_thread_block *self, uint32_t id)
+{
+	uint32_t found = self->more_stacks;
+	int i;
+
+	for (i = 0; i < KGC_THREAD_STACKS; i++)
+		found |= self->stacks[i] == id;
+	return found;
+}
+
 /* Sets *@id to @next once the range that it named is no longer needed. */
 static inline int kgc__close_range(uint32_t *id, uint32_t next)
 {
-	int err = kgc__begin_range(*id);
+	uint32_t closed = *id;
+	int err = kgc__begin_range(closed);
 	struct kgc_thread_block *self = kgc__self;
 	struct kgc_stack_record *record;
 
 	if (err)
 		return err;
-	record = kgc__record(self, *id);
-	kgc__leave_range(self, *id);
+	record = kgc__record(self, closed);
+	if (kgc__may_be_in(self, closed))
+		kgc__leave_range(self, closed);
 	KGC__WRITE(*id, next);
 	KGC__WRITE(record->end, 0);
 	KGC__WRITE(record->start, 0);
 	KGC__WRITE(record->owner, 0);
 	KGC__WRITE(record->always, 0);
 	kgc__end(self);
-	kgc__push(&kgc__common()->free_stacks, kgc__address(record), kgc__address(record));
+	/* Model: abandon. */
+	KGC__BARRIER();
+	if (KGC__LIKELY(!self->spare_record))
+		KGC__WRITE(self->spare_record, closed);
+	else
+		kgc__push(&kgc__common()->free_stacks, kgc__address(record), kgc__address(record));
 	return 0;
 }
 

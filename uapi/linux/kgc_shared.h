@@ -174,6 +174,9 @@ struct kgc_notice {
  * @notice_count: How much of it is full. Written by the thread, while busy and not armed.
  * @notices: The kernel takes these at each handshake, and for %KGC_SYNC_NOTICES.
  * @handed_batch: Objects from %KGC_IOC_QUEUE_TAKE, which are roots like @handed.
+ * @spare_record: A record of a range that the thread keeps for its next one, or 0. The kernel
+ *	takes it back when the thread has exited.
+ * @reserved: 0
  */
 struct kgc_thread_block {
 	__aligned_u64 load_mask;
@@ -211,6 +214,8 @@ struct kgc_thread_block {
 	__u32 notice_count;
 	struct kgc_notice notices[KGC_THREAD_NOTICES];
 	__aligned_u64 handed_batch[KGC_THREAD_HANDED];
+	__u32 spare_record;
+	__u32 reserved;
 };
 
 /**

@@ -91,6 +91,8 @@ CASES = [
     probe("workers-2", "full", live=48, sparse=4, workers=2),
     probe("uncached-1", "full", UNCACHED_LIBRARY, live=48, sparse=4, workers=1),
     probe("uncached-2", "full", UNCACHED_LIBRARY, live=48, sparse=4, workers=2),
+    probe("parked-none", "coroutines", parked=0),
+    probe("parked-100k", "coroutines", parked=100_000),
     probe("cards-1x", "cards", old=100),
     probe("cards-10x", "cards", old=1000),
     *(Case(f"lox-{script.stem}", LOX, {}, peers=("kgc", "bdwgc"))

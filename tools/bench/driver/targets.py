@@ -95,6 +95,10 @@ def costs(native: Medians) -> Iterator[Target]:
                                "minor-10x", "minor-1x", 2)
     yield native.between_cases("full cycle, 10 x the live data", "cycle_ms",
                                "full-10x", "full-1x", 15)
+    yield native.between_cases("garbage beside 100,000 parked coroutines / beside none", "cpu_s",
+                               "parked-100k", "parked-none", 1.2)
+    yield Target(NATIVE, "a short coroutine's life / malloc() and free() of its stack",
+                 native.of("parked-none", "life_ns") / native.of("parked-none", "malloc_ns"), 3)
     for phase, figure in (("marking", "mark_ms"), ("relocation", "relocate_ms")):
         yield native.between_cases(f"{phase}, one worker / two", figure,
                                    "workers-1", "workers-2", 1.6, at_least=True)
