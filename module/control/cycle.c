@@ -30,6 +30,14 @@ static void set_ending_old(struct kgc_marking *marking, bool ending)
 	WRITE_ONCE(marking->tracing_old, ending);
 }
 
+static void verify_cards(struct kgc_collector *gc, const struct kgc_phase *phase)
+{
+	struct kgc_suspect suspect;
+
+	if (kgc_verify_find_suspect(&gc->heap, &suspect) && !kgc_handshake(&gc->handshake, phase, 0))
+		kgc_verify_suspect(&gc->heap, &suspect);
+}
+
 /* Steps 1 to 4. */
 static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 		      const struct kgc_cycle *cycle)
@@ -81,7 +89,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 		return kgc_heap_error(&gc->heap);
 	kgc_marking_mark_roots(marking, &gc->roots, owned.trust);
 	if (marking->verify || gc->heap.stress)
-		kgc_verify_cards(&gc->heap);
+		verify_cards(gc, phase);
 	return kgc_heap_error(&gc->heap);
 }
 

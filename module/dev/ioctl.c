@@ -85,6 +85,10 @@ static int do_sync(struct kgc_call *call)
 		err = kgc_notices_take_block(&gc->notices, call->thread) ?:
 		      call->thread->notice_capacity ? 0 : -ENOSPC;
 	kgc_thread_leave(call->thread);
+	/* Only a marking matches cancellations, and only a full one forgets them. */
+	if ((flags & KGC_SYNC_NOTICES) && (kgc_notices_are_many(&gc->notices) || err == -ENOSPC))
+		kgc_request(&gc->requests, err ? KGC_REQUEST_FULL : KGC_REQUEST_ROOM,
+			    KGC_CAUSE_ALLOCATION);
 	return err;
 }
 
@@ -309,7 +313,7 @@ static int do_stack_remove(struct kgc_call *call)
 	if (call->arg.stack.reserved)
 		return -EOPNOTSUPP;
 	kgc_thread_note_write(call->thread);
-	return kgc_stacks_remove(&call->gc->stacks, call->arg.stack.id);
+	return kgc_stacks_remove(&call->gc->stacks, call->thread, call->arg.stack.id);
 }
 
 static int do_stack_enter(struct kgc_call *call)

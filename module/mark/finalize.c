@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <linux/jhash.h>
+#include <linux/random.h>
 #include <linux/sched.h>
+#include <linux/slab.h>
 
 #include "mark/finalize.h"
 #include "mark/mark.h"
@@ -41,58 +44,69 @@ void kgc_finalizers_mark_queues(struct kgc_finalizers *finalizers)
 	kgc_queues_visit(finalizers->queues, mark_list, finalizers->marking);
 }
 
-/* The same for all notices about one object and one queue. */
-static unsigned long key_of(struct kgc_heap *heap, const struct kgc_finalizer *entry)
+/* The latest cancellation for each object and queue, in a table that is at most half full. */
+struct cancels {
+	struct kgc_heap *heap;
+	struct kgc_finalizer **table;
+	size_t size;
+	u32 seed;
+};
+
+static unsigned long object_of(const struct cancels *cancels, const struct kgc_finalizer *entry)
 {
 	unsigned long object;
 
-	kgc_resolve(heap, entry->ref, &object);
-	return (unsigned long)entry->queue << (BITS_PER_LONG - KGC_QUEUE_BITS) ^
-	       object / KGC_WORD_BYTES;
+	kgc_resolve(cancels->heap, entry->ref, &object);
+	return object;
 }
 
-/* Enters the latest cancellation of each key in @latest. Returns false without memory. */
-static bool index_cancels(struct kgc_heap *heap, struct list_head *list, struct xarray *latest)
+/* The place of the cancellation that matches @entry, or an empty one for it. */
+static struct kgc_finalizer **place_for(const struct cancels *cancels,
+					const struct kgc_finalizer *entry)
 {
-	struct kgc_finalizer *entry, *other;
+	unsigned long object = object_of(cancels, entry);
+	size_t at = jhash_3words(object, object >> 32, entry->queue, cancels->seed);
 
-	list_for_each_entry(entry, list, link) {
-		cond_resched();
-		if (!entry->is_cancel)
-			continue;
-		other = xa_load(latest, key_of(heap, entry));
-		if ((!other || other->cancels < entry->cancels) &&
-		    xa_err(xa_store(latest, key_of(heap, entry), entry, KGC_GFP_OPTIONAL)))
-			return false;
+	for (;; at++) {
+		struct kgc_finalizer **place = &cancels->table[at % cancels->size];
+
+		if (!*place ||
+		    ((*place)->queue == entry->queue && object_of(cancels, *place) == object))
+			return place;
 	}
-	return true;
 }
 
-/* Frees every notice that a later one cancels. Returns false if it could not tell which. */
+/* Frees every notice that a later one cancels. Returns false without memory. */
 static bool apply_cancels(struct kgc_finalizers *finalizers, struct list_head *list)
 {
-	struct kgc_heap *heap = finalizers->marking->heap;
-	struct kgc_finalizer *entry, *next, *cancel;
-	struct xarray latest;
-	unsigned long key;
-	bool indexed;
+	struct cancels cancels = { finalizers->marking->heap };
+	struct kgc_finalizer *entry, *next, **place;
 
-	xa_init_flags(&latest, XA_FLAGS_ACCOUNT);
-	indexed = index_cancels(heap, list, &latest);
-	if (indexed && !xa_empty(&latest)) {
-		list_for_each_entry_safe(entry, next, list, link) {
-			cancel = xa_load(&latest, key_of(heap, entry));
-			if (cancel && entry->cancels < cancel->cancels)
-				kgc_notices_free(finalizers->queues->notices, entry);
-			cond_resched();
-		}
-	}
-	xa_for_each(&latest, key, cancel) {
-		xa_erase(&latest, key);
+	list_for_each_entry(entry, list, link) {
+		cancels.size += 2 * entry->is_cancel;
 		cond_resched();
 	}
-	xa_destroy(&latest);
-	return indexed;
+	if (!cancels.size)
+		return true;
+	cancels.seed = get_random_u32();
+	cancels.table = kvcalloc(cancels.size, sizeof(*cancels.table), KGC_GFP_QUIET);
+	if (!cancels.table)
+		return false;
+
+	list_for_each_entry(entry, list, link) {
+		place = entry->is_cancel ? place_for(&cancels, entry) : NULL;
+		if (place && (!*place || (*place)->cancels < entry->cancels))
+			*place = entry;
+		cond_resched();
+	}
+	list_for_each_entry_safe(entry, next, list, link) {
+		place = place_for(&cancels, entry);
+		if (*place && entry->cancels < (*place)->cancels)
+			kgc_notices_free(finalizers->queues->notices, entry);
+		cond_resched();
+	}
+	kvfree(cancels.table);
+	return true;
 }
 
 /* Marks nothing yet, so that an object that was registered twice is queued twice. */

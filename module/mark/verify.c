@@ -38,36 +38,61 @@ void kgc_verify_data(struct kgc_heap *heap, const struct kgc_type_info *type, co
 				      at, type->name);
 }
 
+/* An object is checked this much at a time, with a chance to reschedule. */
+#define CHECK_STEP_BYTES	SZ_64K
+
 struct card_check {
 	struct kgc_heap *heap;
-	const struct kgc_type_info *type;
 	u64 *payload;
 	unsigned long offset;
+	struct kgc_suspect suspect;
 };
 
-static void check_cards(void *arg, size_t at, size_t end, u32 kind)
+static bool lacks_card(const struct kgc_heap *heap, unsigned long slot)
+{
+	return !READ_ONCE(*kgc_card(&heap->space, 0, slot)) &&
+	       !READ_ONCE(*kgc_card(&heap->space, 1, slot));
+}
+
+static void check_run(void *arg, size_t at, size_t end, u32 kind)
 {
 	bool tagged = kind == KGC_SLOT_VALUE || kind == KGC_SLOT_DEPENDENT_VALUE;
 	struct card_check *check = arg;
 	struct kgc_heap *heap = check->heap;
 
-	for (; at < end; at += KGC_WORD_BYTES) {
-		/* Pairs with the release in the owner's kgc__commit(). Litmus: ephemeron_key. */
-		u64 word = smp_load_acquire(&check->payload[at / KGC_WORD_BYTES]);
+	for (; at < end && !check->suspect.slot; at += KGC_WORD_BYTES) {
+		u64 word = READ_ONCE(check->payload[at / KGC_WORD_BYTES]);
 
 		if ((word & kgc_colours(&heap->space.layout, KGC_YOUNG)) &&
 		    (word & kgc_colours(&heap->space.layout, KGC_OLD)) &&
 		    (!tagged || kgc_is_tagged_ref(&heap->tagging, word)) &&
-		    !READ_ONCE(*kgc_card(&heap->space, 0, check->offset + at)) &&
-		    !READ_ONCE(*kgc_card(&heap->space, 1, check->offset + at)))
-			kgc_heap_fail(heap,
-				      "the slot at offset %zu of type \"%s\" was copied as bytes, as by memcpy(); use kgc_copy()",
-				      at, check->type->name);
+		    lacks_card(heap, check->offset + at)) {
+			check->suspect.slot = check->offset + at;
+			check->suspect.at = at;
+		}
 	}
-	cond_resched();
 }
 
-void kgc_verify_cards(struct kgc_heap *heap)
+static void check_object(struct card_check *check, struct kgc_region *region, unsigned long at,
+			 size_t payload)
+{
+	u64 *header = kgc_region_word(region, at);
+	const struct kgc_type_info *type = kgc_types_get(&check->heap->types,
+							 kgc_header_type(READ_ONCE(*header)));
+	size_t from;
+
+	check->suspect.type = type;
+	check->payload = header + 1;
+	check->offset = region->offset + at + KGC_HEADER_BYTES;
+	for (from = 0; type && type->nr_runs && from < payload; from += CHECK_STEP_BYTES) {
+		kgc_type_visit(type, from, min_t(size_t, payload, from + CHECK_STEP_BYTES), check,
+			       check_run);
+		if (from)
+			cond_resched();
+	}
+}
+
+bool kgc_verify_find_suspect(struct kgc_heap *heap, struct kgc_suspect *suspect)
 {
 	struct card_check check = { heap };
 	struct kgc_region *region;
@@ -78,17 +103,22 @@ void kgc_verify_cards(struct kgc_heap *heap)
 		if (region->state != KGC_OLD || kgc_heap_error(heap))
 			continue;
 		kgc_for_each_object(region, at, bytes) {
-			u64 *header = kgc_region_word(region, at);
-
-			check.type = kgc_types_get(&heap->types, kgc_header_type(READ_ONCE(*header)));
-			check.payload = header + 1;
-			check.offset = region->offset + at + KGC_HEADER_BYTES;
-			if (check.type)
-				kgc_type_visit(check.type, 0, bytes - KGC_HEADER_BYTES, &check,
-					       check_cards);
+			check_object(&check, region, at, bytes - KGC_HEADER_BYTES);
+			*suspect = check.suspect;
+			if (suspect->slot)
+				return true;
 		}
 		cond_resched();
 	}
+	return false;
+}
+
+void kgc_verify_suspect(struct kgc_heap *heap, const struct kgc_suspect *suspect)
+{
+	if (lacks_card(heap, suspect->slot))
+		kgc_heap_fail(heap,
+			      "the slot at offset %zu of type \"%s\" was copied as bytes, as by memcpy(); use kgc_copy()",
+			      suspect->at, suspect->type->name);
 }
 
 /* Where the valid object that holds the byte at @offset starts, and its header. */

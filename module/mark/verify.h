@@ -15,8 +15,18 @@ bool kgc_verify_target(struct kgc_heap *heap, struct kgc_region *region, unsigne
 void kgc_verify_data(struct kgc_heap *heap, const struct kgc_type_info *type, const u64 *payload,
 		     size_t from, size_t to);
 
-/* Before a marking scans anything. Fails the heap if an old slot lacks the card that it needs. */
-void kgc_verify_cards(struct kgc_heap *heap);
+/* The offset of an old slot with a young colour and no dirty card, and where it is in @type. */
+struct kgc_suspect {
+	unsigned long slot;
+	size_t at;
+	const struct kgc_type_info *type;
+};
+
+/* Before a marking scans anything. A store that is under way may yet dirty the card. */
+bool kgc_verify_find_suspect(struct kgc_heap *heap, struct kgc_suspect *suspect);
+
+/* After a further handshake. Fails the heap if the card is still clean. */
+void kgc_verify_suspect(struct kgc_heap *heap, const struct kgc_suspect *suspect);
 
 /* For KGC_IOC_CHECK_STORE, while no cycle runs. Fails the heap if the store is wrong. */
 void kgc_verify_store(struct kgc_heap *heap, const struct kgc_ioc_check_store *arg);

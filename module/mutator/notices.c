@@ -4,10 +4,18 @@
 
 #include "mutator/notices.h"
 
+/* This many take as much of the kernel's memory as the smallest nursery does of the heap. */
+#define MANY_NOTICES	(SZ_8M / sizeof(struct kgc_finalizer))
+
 void kgc_notices_init(struct kgc_notices *notices)
 {
 	spin_lock_init(&notices->lock);
 	INIT_LIST_HEAD(&notices->incoming);
+}
+
+bool kgc_notices_are_many(const struct kgc_notices *notices)
+{
+	return READ_ONCE(notices->nr_incoming) >= MANY_NOTICES;
 }
 
 void kgc_notices_free(struct kgc_notices *notices, struct kgc_finalizer *entry)
@@ -49,16 +57,18 @@ static int hand_in(struct kgc_notices *notices, struct kgc_thread *thread,
 		   const struct kgc_notice *first, u32 count)
 {
 	LIST_HEAD(list);
+	u32 i;
 
 	lockdep_assert_held(&thread->lock);
-	for (; count; count--, first++) {
-		if (!record(notices, thread, first, &list)) {
+	for (i = 0; i < count; i++) {
+		if (!record(notices, thread, first + i, &list)) {
 			kgc_notices_free_all(notices, &list);
 			return -ENOMEM;
 		}
 	}
 	spin_lock(&notices->lock);
 	list_splice_tail(&list, &notices->incoming);
+	WRITE_ONCE(notices->nr_incoming, notices->nr_incoming + count);
 	spin_unlock(&notices->lock);
 	return 0;
 }
@@ -96,5 +106,6 @@ void kgc_notices_take(struct kgc_notices *notices, struct list_head *list)
 {
 	spin_lock(&notices->lock);
 	list_splice_tail_init(&notices->incoming, list);
+	WRITE_ONCE(notices->nr_incoming, 0);
 	spin_unlock(&notices->lock);
 }

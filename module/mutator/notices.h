@@ -33,13 +33,15 @@ struct kgc_finalizer {
 /**
  * struct kgc_notices - those that have been handed in
  * @count: How many a heap has, in whichever list.
- * @lock: Guards @incoming.
+ * @lock: Guards the rest.
  * @incoming: Those that no marking has taken.
+ * @nr_incoming: How many those are.
  */
 struct kgc_notices {
 	atomic_long_t count;
 	spinlock_t lock;	/* see above */
 	struct list_head incoming;
+	unsigned long nr_incoming;
 };
 
 void kgc_notices_init(struct kgc_notices *notices);
@@ -48,6 +50,9 @@ static inline bool kgc_notices_are_full(struct kgc_notices *notices)
 {
 	return atomic_long_read(&notices->count) >= KGC_MAX_FINALIZERS;
 }
+
+/* Whether there should be a cycle, even if the program does not allocate. */
+bool kgc_notices_are_many(const struct kgc_notices *notices);
 
 /* For KGC_IOC_FINALIZE, from a thread that holds its lock. */
 int kgc_notices_add(struct kgc_notices *notices, struct kgc_thread *thread, kgc_addr_t address);

@@ -70,7 +70,7 @@ int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 	return min(got, 0);
 }
 
-int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id)
+int kgc_stacks_remove(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id)
 {
 	struct kgc_range range;
 	bool found;
@@ -78,7 +78,10 @@ int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id)
 	if (mutex_lock_killable(&stacks->lock))
 		return -EINTR;
 	found = kgc_stack_table_read(&stacks->table, id, &range);
-	if (found) {
+	if (found && READ_ONCE(thread->block->more_stacks)) {
+		/* A caller that knows nothing of that list may have left the record in it. */
+		WRITE_ONCE(range.record->start, 0);
+	} else if (found) {
 		*range.record = (struct kgc_stack_record){};
 		kgc_stack_table_give_back(&stacks->table, id);
 	}

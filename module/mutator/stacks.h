@@ -62,7 +62,7 @@ int kgc_stacks_add(struct kgc_stacks *stacks, struct kgc_thread *thread,
 		   struct kgc_ioc_stack_add *arg);
 int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 		       struct kgc_ioc_stack_reserve *arg);
-int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id);
+int kgc_stacks_remove(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id);
 int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id);
 
 /* Sets @part to what the owner says is in use of @range, in whole words. */

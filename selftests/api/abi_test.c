@@ -147,6 +147,8 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_ioc_type, nr_runs, 20),
 	FIELD(kgc_ioc_type, runs, 24),
 	FIELD(kgc_ioc_type, name, 32),
+	FIELD(kgc_ioc_type, fields, 96),
+	FIELD(kgc_ioc_type, field_bytes, 104),
 
 	SIZE(kgc_ioc_object, 16),
 	FIELD(kgc_ioc_object, size, 0),

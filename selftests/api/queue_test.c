@@ -162,6 +162,20 @@ TEST(watching_and_polling_make_few_system_calls)
 	EXPECT_LT(heap_stats().ioctls, 200);
 }
 
+TEST(notices_that_cancel_out_start_a_cycle)
+{
+	struct node *node;
+	int queue;
+
+	make_heap(16 * MIB);
+	queue = kgc_queue_create(-1);
+	node = new_node(0);
+	for (size_t i = 0; i % 1000 || !cycles_done(); i++) {
+		ASSERT_LT(i, KGC_MAX_FINALIZERS / 8);
+		ASSERT_EQ(0, kgc_queue_watch(queue, node) ?: kgc_queue_cancel(queue, node));
+	}
+}
+
 static NOINLINE void wrap_a_megabyte(int queue)
 {
 	CHECK(!kgc_queue_watch(queue, new_node(0)) && !kgc_external(1 * MIB));

@@ -221,8 +221,9 @@ KGC__FAST void *kgc_new_aligned_bytes(size_t bytes)
  * kgc_new_immobile_bytes() - an aligned buffer that never moves
  * @bytes: Its size.
  *
- * A plain pointer into it may be kept anywhere, for as long as a slot, a root or a local
- * keeps it alive. That suits bytecode, and data that is lent to other code.
+ * A plain pointer into it may be kept anywhere, for as long as a slot or a root keeps it alive.
+ * That suits bytecode, and data that is lent to other code. Such a pointer keeps nothing
+ * itself, and nor does a local that was read from it.
  *
  * Return: As for kgc_new().
  */

@@ -154,6 +154,9 @@ static inline int kgc_queue_take(int queue, void **objects, size_t most)
 		return err;
 	if (most < arg.count)
 		arg.count = (uint32_t)most;
+	/* A signal handler may have jumped out of the last call. */
+	for (i = 0; i < KGC_THREAD_HANDED; i++)
+		KGC__WRITE(kgc__self->handed_batch[i], 0);
 	err = kgc__call(KGC_IOC_QUEUE_TAKE, &arg, sizeof(arg));
 	for (i = 0; !err && i < arg.count; i++) {
 		objects[i] = kgc__pointer(KGC__READ(kgc__self->handed_batch[i]));

@@ -85,6 +85,13 @@ static inline void *kgc__publish_once(void **where, void *mine)
 	return theirs;
 }
 
+/* Objects built with the first release share the cache, and expect the runs to begin here. */
+KGC__FAST struct kgc_slot_run *kgc__runs_of(const struct kgc_ioc_type *layout)
+{
+	return (struct kgc_slot_run *)(uintptr_t)(kgc__address(layout) +
+						  offsetof(struct kgc_ioc_type, fields));
+}
+
 /* Reads a layout back from the kernel into malloc'd memory, with its runs behind it. */
 KGC__COLD struct kgc_ioc_type *kgc__fetch_layout(uint32_t id)
 {
@@ -102,7 +109,7 @@ KGC__COLD struct kgc_ioc_type *kgc__fetch_layout(uint32_t id)
 	layout = (struct kgc_ioc_type *)malloc(sizeof(arg) + arg.nr_runs * sizeof(runs[0]));
 	if (layout) {
 		*layout = arg;
-		memcpy(layout + 1, runs, arg.nr_runs * sizeof(runs[0]));
+		memcpy(kgc__runs_of(layout), runs, arg.nr_runs * sizeof(runs[0]));
 	}
 	return layout;
 }
@@ -142,8 +149,7 @@ static inline const struct kgc_ioc_type *kgc__layout_of(const void *object)
 KGC__SLOW void *kgc__reallocate(const void *object, const struct kgc_ioc_type *layout, size_t bytes)
 {
 	const struct kgc__shape shape = {
-		(const struct kgc_slot_run *)(layout + 1), layout->nr_runs, layout->fixed_bytes,
-		layout->element_bytes,
+		kgc__runs_of(layout), layout->nr_runs, layout->fixed_bytes, layout->element_bytes,
 	};
 	void *copy = kgc__alloc_numbered(layout->id, layout->flags, bytes);
 

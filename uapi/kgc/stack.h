@@ -98,6 +98,9 @@ KGC__SLOW int kgc__ask_for_range(uint32_t id)
 	struct kgc_thread_block *self;
 	uint64_t asked = 0;
 
+	/* An idle heap is to learn that there may be new garbage. */
+	if (kgc__armed(kgc__self) || (kgc__self->flags & KGC_THREAD_REPORT_WRITE))
+		kgc__sync(KGC_SYNC_WRITE);
 	for (self = kgc__begin_synced();
 	     (self->flags & KGC_THREAD_SCANNING) && self->sequence != asked;
 	     self = kgc__begin_synced()) {
@@ -121,7 +124,8 @@ KGC__FAST int kgc__begin_range(uint32_t id)
 	if (KGC__UNLIKELY(!id))
 		return -ENOENT;
 	self = kgc__begin();
-	if (KGC__LIKELY(!kgc__armed(self) && !(self->flags & KGC_THREAD_SCANNING)))
+	if (KGC__LIKELY(!kgc__armed(self) &&
+			!(self->flags & ((uint32_t)KGC_THREAD_SCANNING | KGC_THREAD_REPORT_WRITE))))
 		return 0;
 	kgc__end(self);
 	return kgc__ask_for_range(id);
@@ -210,7 +214,6 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
 	KGC__WRITE(record->end, 0);
 	KGC__WRITE(record->start, 0);
 	KGC__WRITE(record->owner, 0);
-	KGC__WRITE(record->always, 0);
 	kgc__end(self);
 	/* Model: abandon. */
 	KGC__BARRIER();
