@@ -200,17 +200,18 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 
 static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
 {
-	size_t live[KGC_GENERATIONS] = {};
+	size_t bytes, live[KGC_GENERATIONS] = {};
 	struct kgc_region *region;
 	unsigned long index;
 
 	kgc_for_each_region(&gc->heap.space, region, index) {
 		if (region->fresh)
 			continue;
-		live[region->state] += atomic_long_read(&region->live_bytes);
+		bytes = atomic_long_read(&region->live_bytes);
+		live[region->state] += bytes;
 		/* The holes of a recycled region count as allocation when they are handed out. */
-		outcome->base += region->walkable ? atomic_long_read(&region->live_bytes) :
-						   region->committed;
+		outcome->base += region->walkable ? bytes : region->committed;
+		outcome->holes += region->walkable ? region->committed - bytes : 0;
 		if (region->state == KGC_OLD)
 			outcome->old += region->committed;
 	}

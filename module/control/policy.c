@@ -143,6 +143,7 @@ void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outco
 	}
 	policy->base = outcome->base;
 	policy->old = outcome->old;
+	policy->holes = outcome->holes;
 	if (!outcome->full || policy->cornered)
 		policy->runway = max(policy->runway - policy->runway / RUNWAY_DECAY,
 				     RUNWAY_MARGIN * outcome->allocated +
@@ -171,6 +172,8 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	size_t spare = above(limits->min, base);
 	size_t span;
 
+	/* Half of the room is left in any case, or every cycle would be a full one. */
+	old_room -= min(policy->holes, old_room / 2);
 	trigger = max_t(size_t, min(trigger, max(policy->nursery, spare / GENERATION_SHARE)),
 			MIN_TRIGGER);
 	span = min(room, max(SPAN_NURSERIES * trigger + SPAN_SLACK, spare));

@@ -28,6 +28,7 @@ struct kgc_limits {
  * @was_due: Allocation started it, so its timing says something about the program.
  * @base: The memory in use after it, without what was allocated meanwhile.
  * @old: The part of that in the old generation.
+ * @holes: The holes in young regions that had to stay, which @base leaves out.
  * @allocated: What was allocated meanwhile.
  * @root_bytes: The stacks, pins and weak slots that it had to go through.
  * @survival: What became of the young generation.
@@ -39,6 +40,7 @@ struct kgc_outcome {
 	bool was_due;
 	size_t base;
 	size_t old;
+	size_t holes;
 	size_t allocated;
 	size_t root_bytes;
 	struct kgc_survival survival;
@@ -50,6 +52,7 @@ struct kgc_outcome {
  * struct kgc_policy - what has been learnt, and the plan
  * @base: See &struct kgc_outcome; from the last cycle.
  * @old: Likewise.
+ * @holes: Likewise. The old generation cannot grow into them.
  * @settled: @base after the last full cycle.
  * @nursery: The allocation between cycles that keeps their cost in proportion.
  * @runway: What a cycle needs while it runs, for allocation and copies.
@@ -71,6 +74,7 @@ struct kgc_outcome {
 struct kgc_policy {
 	size_t base;
 	size_t old;
+	size_t holes;
 	size_t settled;
 	size_t nursery;
 	size_t runway;
