@@ -7,10 +7,11 @@ $(OUTPUT)/linkage_test: $(OBJ)/api/linkage/part.o
 ifneq ($(filter -static,$(USERLDFLAGS)),)
 $(OBJ)/api/linkage_test.o: CFLAGS += -DSTATIC_LINK
 else
+part_flags_tls := -DOWN_THREAD_LOCALS
 part_flags_symbolic := -Wl,-Bsymbolic
 part_flags_versioned := -Wl,--version-script=api/linkage/part.map
 
-$(OUTPUT)/linkage_test: | $(patsubst %,$(OUTPUT)/part-%.so,plain symbolic versioned)
+$(OUTPUT)/linkage_test: | $(patsubst %,$(OUTPUT)/part-%.so,plain symbolic versioned tls)
 $(OUTPUT)/linkage_test: private LDFLAGS += -Wl,-rpath,'$$ORIGIN'
 
 # part.o stands for the headers that part.c includes.

@@ -24,6 +24,7 @@ FIXTURE_VARIANT_ADD(part, translation_unit) { NULL };
 FIXTURE_VARIANT_ADD(part, shared_object) { "part-plain.so" };
 FIXTURE_VARIANT_ADD(part, symbolic) { "part-symbolic.so" };
 FIXTURE_VARIANT_ADD(part, version_script) { "part-versioned.so" };
+FIXTURE_VARIANT_ADD(part, own_thread_locals) { "part-tls.so" };
 
 FIXTURE_SETUP(part)
 {

@@ -40,17 +40,17 @@ refused()
 first_program_runs()
 {
 	program '' 'kgc_store(&a->next, kgc_load(&b->next))' >"$work/second.c"
-	$cc $strict -O2 -Iuapi samples/first.c "$work/second.c" -pthread -o "$work/first" &&
+	$cc $strict ${1-} -O2 -Iuapi samples/first.c "$work/second.c" -pthread -o "$work/first" &&
 		tools/kgc-native -- "$work/first"
 }
 
-# load_takes_at_most COUNT OPTION: in a loop, where the TLS offset is in a register.
+# load_takes_at_most COUNT OPTIONS: in a loop, where the TLS offset is in a register.
 # The count runs from the top of the loop to the branch to the slow path.
 load_takes_at_most()
 {
 	program 'void follow(struct node *a) __asm__("follow");
 		 void follow(struct node *a) { for (;;) kgc_keep_alive(kgc_load(&a->next)); }' '' |
-		$cc -O2 -Iuapi "$2" -c - -o "$work/load.o" || return
+		$cc -O2 -Iuapi $2 -c - -o "$work/load.o" || return
 	objdump -d --no-show-raw-insn --disassemble=follow "$work/load.o" | awk -v most="$1" '
 		$1 !~ /^[0-9a-f]+:$/ { next }
 		{ print; number[$1] = ++count }
@@ -78,6 +78,9 @@ for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
 	tap_check "$name: a type cannot be aligned to 16" refused \
 		'struct w { char c; } __attribute__((aligned(16))); KGC_DEFINE_TYPE(t, struct w);' ''
 	tap_check "$name: a load takes 5 instructions in a program" load_takes_at_most 5 -fPIE
-	tap_check "$name: a load takes 5 instructions in a library" load_takes_at_most 5 -fPIC
+	tap_check "$name: a load takes 5 instructions in a library with static TLS" \
+		load_takes_at_most 5 '-fPIC -DKGC_STATIC_TLS'
+	tap_check "$name: the first program runs when compiled for a library" \
+		first_program_runs -fPIC
 done
 tap_done

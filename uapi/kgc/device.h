@@ -5,45 +5,16 @@
 #ifndef KGC_DEVICE_H
 #define KGC_DEVICE_H
 
-#include <errno.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include "../linux/kgc.h"
-#include "compiler.h"
+#include "self.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-/* The C library hides these behind feature macros. */
-#define KGC__O_CLOEXEC	02000000
-#define KGC__MADV_RANDOM	1
-#define KGC__MADV_POPULATE_READ	22
-#define KGC__SIG_BLOCK	0
-#define KGC__SIG_SETMASK	2
-#ifdef __x86_64__
-#define KGC__SYS_WRITE	1
-#else
-#define KGC__SYS_WRITE	64
-#endif
-long kgc__syscall(long number, ...) __asm__("syscall");
-int kgc__sigmask(int how, const void *set, void *previous) __asm__("pthread_sigmask");
-int kgc__madvise(void *start, size_t length, int advice) __asm__("madvise");
-int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthread_getattr_np");
-int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
-	__asm__("pthread_attr_getstack");
-
 /*
- * The linker merges these three variables across objects that were built with different
- * versions of this header. So a change to their layout, or to what they point at, has to
- * rename them all. A thread block may grow, if no new member of kgc__unattached is touched.
+ * The linker merges kgc__dev, kgc__self and kgc__unattached across objects that were built with
+ * different versions of this header. So a change to their layout, or to what they point at, has
+ * to rename them all. A thread block may grow, if no new member of kgc__unattached is touched.
  */
 struct kgc__device {
 	int fd_plus_one;	/* 0 until connected */
@@ -56,31 +27,8 @@ struct kgc__device {
 
 KGC__PER_OBJECT struct kgc__device kgc__dev;
 
-/* Armed for good, so that a thread's first helper attaches it. */
-KGC__PER_OBJECT struct kgc_thread_block kgc__unattached;
-__attribute__((used))
-KGC__PER_OBJECT KGC__PER_THREAD struct kgc_thread_block *kgc__self = &kgc__unattached;
-
 #ifdef __cplusplus
 }
-#endif
-
-#ifdef __aarch64__
-/*
- * Compilers keep the thread pointer in a register across calls, but a coroutine
- * may come back from one in another thread. x86-64 goes through %fs each time.
- */
-KGC__FAST struct kgc_thread_block **kgc__find_self(void)
-{
-	uint64_t thread, offset;
-
-	__asm__("adrp %0, :gottprel:kgc__self\n\tldr %0, [%0, #:gottprel_lo12:kgc__self]"
-		: "=r"(offset));
-	__asm__ __volatile__("mrs %0, tpidr_el0" : "=r"(thread));
-	return (struct kgc_thread_block **)(uintptr_t)(thread + offset);
-}
-
-#define kgc__self	(*kgc__find_self())
 #endif
 
 /**
@@ -143,29 +91,6 @@ KGC__SLOW int kgc__ioctl(int fd, unsigned long request, void *arg)
 	err = ioctl(fd, request, arg) ? -errno : 0;
 	errno = saved;
 	return err;
-}
-
-/* A sigset_t. */
-struct kgc__signals {
-	uint64_t bits[16];
-};
-
-/*
- * Comes before calls into the C library that take locks, which a signal handler must
- * not jump out of. Faults stay deliverable, since a blocked one kills the process.
- */
-KGC__COLD void kgc__defer_signals(struct kgc__signals *previous)
-{
-	/* SIGILL, SIGTRAP, SIGBUS, SIGFPE, SIGSEGV and SIGSYS. */
-	const uint64_t faults = 1 << 4 | 1 << 5 | 1 << 7 | 1 << 8 | 1 << 11 | (uint64_t)1 << 31;
-	struct kgc__signals others = { { ~(faults >> 1) } };
-
-	kgc__sigmask(KGC__SIG_BLOCK, &others, previous);
-}
-
-KGC__COLD void kgc__restore_signals(const struct kgc__signals *previous)
-{
-	kgc__sigmask(KGC__SIG_SETMASK, previous, NULL);
 }
 
 /* One thread prints at a time. One that was jumped out of its turn gets it again. */

@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "part.h"
 
+#ifdef OWN_THREAD_LOCALS
+/* More than any loader has to spare beside the program's thread-locals. */
+__thread char kgc_test_buffer[64 * KIB];
+#endif
+
 static int init(size_t max_bytes)
 {
 	const struct kgc_config config = { .max_bytes = max_bytes };
