@@ -6,6 +6,9 @@
 #include "dev/instance.h"
 #include "os/process.h"
 
+/* A teardown takes far less, unless its threads get no CPU. An exit then goes on without. */
+#define TEARDOWN_JIFFIES	(5 * HZ)
+
 /* By address space. The lock also guards the binding of files. */
 static DEFINE_HASHTABLE(instances, 8);
 static DEFINE_SPINLOCK(instances_lock);
@@ -25,7 +28,10 @@ void kgc_instances_exit(void)
 
 static void tear_down(struct work_struct *work)
 {
-	kgc_collector_destroy(container_of(work, struct kgc_instance, teardown)->gc);
+	struct kgc_instance *instance = container_of(work, struct kgc_instance, teardown);
+
+	kgc_collector_destroy(instance->gc);
+	complete_all(&instance->destroyed);
 }
 
 struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm)
@@ -61,6 +67,11 @@ void kgc_instance_end(struct kgc_instance *instance)
 		stop(instance);
 }
 
+void kgc_instance_await_teardown(struct kgc_instance *instance)
+{
+	wait_for_completion_timeout(&instance->destroyed, TEARDOWN_JIFFIES);
+}
+
 /* Waits, so that a process that has been reaped has given all of its memory back. */
 static void free_instance(struct kgc_instance *instance)
 {
@@ -91,6 +102,7 @@ static struct kgc_instance *create(const struct kgc_ioc_init *init)
 	instance->gc = gc;
 	instance->owner = kgc_owner_get(gc->heap.owner);
 	INIT_WORK(&instance->teardown, tear_down);
+	init_completion(&instance->destroyed);
 	return instance;
 }
 

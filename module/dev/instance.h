@@ -9,6 +9,7 @@
 #ifndef KGC_DEV_INSTANCE_H
 #define KGC_DEV_INSTANCE_H
 
+#include <linux/completion.h>
 #include <linux/fs.h>
 #include <linux/kgc.h>
 #include <linux/refcount.h>
@@ -23,6 +24,7 @@
  * @origins: The address less the offset of the two mappings, to tell them from copies.
  * @link: In the table of heaps that have not ended.
  * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
+ * @destroyed: It has done so.
  */
 struct kgc_instance {
 	refcount_t files;
@@ -32,6 +34,7 @@ struct kgc_instance {
 	unsigned long origins[2];
 	struct hlist_node link;
 	struct work_struct teardown;
+	struct completion destroyed;
 };
 
 int kgc_instances_init(void);
@@ -56,5 +59,8 @@ int kgc_instance_request_census(pid_t nr);
 
 /* Does not sleep. */
 void kgc_instance_end(struct kgc_instance *instance);
+
+/* For a process that is exiting, which no signal reaches. So the wait is bounded instead. */
+void kgc_instance_await_teardown(struct kgc_instance *instance);
 
 #endif /* KGC_DEV_INSTANCE_H */

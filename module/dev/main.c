@@ -13,6 +13,7 @@
 #include "dev/instance.h"
 #include "dev/ioctl.h"
 #include "dev/mapping.h"
+#include "os/lent.h"
 #include "os/process.h"
 
 static int kgc_open(struct inode *inode, struct file *file)
@@ -29,9 +30,13 @@ static int kgc_flush(struct file *file, fl_owner_t id)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
 
-	if (instance && (current->signal->flags & SIGNAL_GROUP_EXIT) &&
-	    task_tgid(current) == instance->owner->tgid && !READ_ONCE(current->signal->core_state))
-		kgc_instance_end(instance);
+	if (!instance || !(current->signal->flags & SIGNAL_GROUP_EXIT) ||
+	    task_tgid(current) != instance->owner->tgid || READ_ONCE(current->signal->core_state))
+		return 0;
+	kgc_instance_end(instance);
+	/* Whoever reaps the process may remove its cgroup next, which must be empty by then. */
+	if (current->flags & PF_EXITING)
+		kgc_instance_await_teardown(instance);
 	return 0;
 }
 
@@ -141,6 +146,7 @@ static void __exit kgc_module_exit(void)
 {
 	misc_deregister(&kgc_device);
 	kgc_instances_exit();
+	kgc_lent_exit();
 	kgc_pressure_exit();
 	kgc_inodes_exit();
 }

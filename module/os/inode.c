@@ -5,6 +5,7 @@
  */
 #include <linux/fs.h>
 #include <linux/mount.h>
+#include <linux/pagemap.h>
 #include <linux/pseudo_fs.h>
 
 #include "os/process.h"
@@ -36,7 +37,16 @@ void kgc_inodes_exit(void)
 	kern_unmount(mount);
 }
 
+/* Pages are dirtied through their file, and there is nowhere to write them back to. */
+static const struct address_space_operations no_writeback = {
+	.dirty_folio = noop_dirty_folio,
+};
+
 struct inode *kgc_inode_create(void)
 {
-	return alloc_anon_inode(mount->mnt_sb);
+	struct inode *inode = alloc_anon_inode(mount->mnt_sb);
+
+	if (!IS_ERR(inode))
+		inode->i_mapping->a_ops = &no_writeback;
+	return inode;
 }

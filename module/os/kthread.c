@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <linux/cgroup.h>
+#include <linux/cred.h>
+#include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/memcontrol.h>
 #include <linux/moduleparam.h>
@@ -24,6 +26,9 @@ MODULE_PARM_DESC(join_cgroups, "Run collector threads in their owner's cgroups (
 
 /* How long a kthread then stays where the scheduler puts it. */
 #define STAY_JIFFIES	HZ
+
+/* About what is left of a thread's exit once it has been stopped. */
+#define EXIT_POLL_US	50
 
 struct kgc_kthread {
 	struct kgc_owner *owner;
@@ -87,18 +92,28 @@ struct kgc_owner *kgc_kthread_current_owner(void)
 
 static int join_callers_cgroups(struct task_struct *task)
 {
+	int err = 0;
 #ifdef CONFIG_CGROUPS
+	const struct cred *kernel, *own;
+
 	/* Moving a task takes a grace period. */
-	if (rcu_access_pointer(task->cgroups) != rcu_access_pointer(current->cgroups))
-		return cgroup_attach_task_all(current, task);
+	if (rcu_access_pointer(task->cgroups) == rcu_access_pointer(current->cgroups))
+		return 0;
+	/* A cpuset admits a task only if the caller may schedule it, which a user may not. */
+	kernel = get_task_cred(task);
+	own = override_creds(kernel);
+	err = cgroup_attach_task_all(current, task);
+	revert_creds(own);
+	put_cred(kernel);
 #endif
-	return 0;
+	return err;
 }
 
 struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
-				    void (*fn)(void *arg), void *arg)
+				      void (*fn)(void *arg), void *arg)
 {
 	struct kgc_kthread *kthread;
+	int err = -ENOMEM;
 
 	if (!kgc_quota_charge(owner->quota, KGC_RESOURCE_WORKERS, 1))
 		return ERR_PTR(-EDQUOT);
@@ -113,13 +128,15 @@ struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int inde
 	kthread->stay_until = jiffies;
 	INIT_DELAYED_WORK(&kthread->rescue, rescue);
 	kthread->task = kthread_create(run, kthread, "kgc/%d:%u", pid_nr(owner->tgid), index);
-	if (IS_ERR(kthread->task))
+	err = PTR_ERR_OR_ZERO(kthread->task);
+	if (err)
 		goto free;
 
 	get_task_struct(kthread->task);
-	if (READ_ONCE(join_cgroups) && join_callers_cgroups(kthread->task)) {
+	err = READ_ONCE(join_cgroups) ? join_callers_cgroups(kthread->task) : 0;
+	if (err) {
 		kgc_kthread_join(kthread);
-		return ERR_PTR(-ENOMEM);
+		return ERR_PTR(err);
 	}
 	wake_up_process(kthread->task);
 	return kthread;
@@ -128,7 +145,7 @@ free:
 	kfree(kthread);
 uncharge:
 	kgc_quota_uncharge(owner->quota, KGC_RESOURCE_WORKERS, 1);
-	return ERR_PTR(-ENOMEM);
+	return ERR_PTR(err);
 }
 
 void kgc_kthread_interrupt(struct kgc_kthread *kthread)
@@ -139,6 +156,9 @@ void kgc_kthread_interrupt(struct kgc_kthread *kthread)
 void kgc_kthread_join(struct kgc_kthread *kthread)
 {
 	kthread_stop(kthread->task);
+	/* It populates the owner's cgroups until the end of its exit, of which nothing tells. */
+	while (READ_ONCE(kthread->task->__state) != TASK_DEAD)
+		usleep_range(EXIT_POLL_US, 2 * EXIT_POLL_US);
 	put_task_struct(kthread->task);
 	kgc_quota_uncharge(kthread->owner->quota, KGC_RESOURCE_WORKERS, 1);
 	kfree(kthread);

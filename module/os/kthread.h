@@ -13,15 +13,16 @@ struct kgc_kthread;
 
 /*
  * Runs @fn in a new thread. The caller is one of the owner's threads or another
- * of its kthreads. Fails with -EDQUOT or -ENOMEM.
+ * of its kthreads. Fails with -EDQUOT, or with the reason why no thread could be
+ * created or put in the caller's cgroups.
  */
 struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
-				    void (*fn)(void *arg), void *arg);
+				      void (*fn)(void *arg), void *arg);
 
 /* Ends the kthread's killable and interruptible waits, now and from now on. */
 void kgc_kthread_interrupt(struct kgc_kthread *kthread);
 
-/* Waits for @fn to return, and frees the kthread. */
+/* Waits for @fn to return and the thread to exit, and frees the kthread. */
 void kgc_kthread_join(struct kgc_kthread *kthread);
 
 /*

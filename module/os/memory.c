@@ -12,6 +12,7 @@
 #include <linux/vmalloc.h>
 #include <linux/xarray.h>
 
+#include "os/lent.h"
 #include "os/pages.h"
 #include "os/pressure.h"
 #include "os/process.h"
@@ -56,6 +57,24 @@ bool kgc_memory_has_huge_pages(struct kgc_memory *memory)
 }
 
 /*
+ * A futex that is not private is known by its page's file and index, and a fault maps a huge
+ * page whole only if the index lies within the file. The pages are in no page cache.
+ */
+static void place_in_file(struct kgc_memory *memory, struct folio *folio, pgoff_t index)
+{
+	folio->mapping = memory->owner->inode->i_mapping;
+	folio->index = index;
+}
+
+/* I/O that still holds the page dirties it under this lock. */
+static void take_from_file(struct folio *folio)
+{
+	folio_lock(folio);
+	WRITE_ONCE(folio->mapping, NULL);
+	folio_unlock(folio);
+}
+
+/*
  * Frees the pages in [@first, @end), except those with a bit in @keep, if that is given.
  * If there are huge ones, the range is made of whole blocks, and so then is each batch.
  */
@@ -91,6 +110,9 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 				    (loff_t)(index - start) << PAGE_SHIFT, 1);
 		list_for_each_entry_safe(page, next, &removed, lru) {
 			list_del(&page->lru);
+			take_from_file(page_folio(page));
+			if (kgc_lent_keep(memory->owner->quota, page))
+				continue;
 			count += compound_nr(page);
 			put_page(page);
 		}
@@ -136,7 +158,9 @@ static unsigned long fill_pages(struct kgc_memory *memory, pgoff_t first, unsign
 
 		if (!page)
 			break;
+		place_in_file(memory, page_folio(page), first + done);
 		if (xa_err(xa_store(&memory->pages, first + done, page, KGC_GFP_QUIET))) {
+			take_from_file(page_folio(page));
 			if (!block)
 				put_page(page);
 			break;
@@ -185,8 +209,7 @@ static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
 	folio = folio_alloc(GFP_HUGE, ilog2(HUGE_PAGES));
 	if (!folio)
 		goto uncharge;
-	/* A fault maps it whole only if this says that it lies within the file. */
-	folio->index = first;
+	place_in_file(memory, folio, first);
 	for (i = 0; i < HUGE_PAGES; i++)
 		if (xa_err(xa_store(&memory->pages, first + i, folio_page(folio, i),
 				    KGC_GFP_QUIET)))
@@ -197,6 +220,7 @@ static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
 erase:
 	while (i--)
 		xa_erase(&memory->pages, first + i);
+	take_from_file(folio);
 	folio_put(folio);
 uncharge:
 	kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);

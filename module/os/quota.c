@@ -13,6 +13,7 @@
 struct kgc_quota {
 	struct list_head link;
 	kuid_t uid;
+	unsigned long holds;
 	atomic_long_t used[KGC_RESOURCES];
 };
 
@@ -34,7 +35,7 @@ MODULE_PARM_DESC(max_user_workers, "Collector threads that one user may have (de
 module_param_named(max_user_bytes, limits[KGC_RESOURCE_BYTES], ulong, 0644);
 MODULE_PARM_DESC(max_user_bytes, "Memory that one user's heaps may hold (default 0: 3/4 of RAM)");
 
-/* The users who have a heap. The lock also guards their counts of heaps. */
+/* The users who have a heap or a hold. The lock also guards their counts of both. */
 static LIST_HEAD(quotas);
 static DEFINE_SPINLOCK(quotas_lock);
 
@@ -113,15 +114,33 @@ struct kgc_quota *kgc_quota_get(void)
 	return quota;
 }
 
-void kgc_quota_put(struct kgc_quota *quota)
+static void drop(struct kgc_quota *quota, unsigned long heaps, unsigned long holds)
 {
 	bool last;
 
 	spin_lock(&quotas_lock);
-	last = atomic_long_dec_and_test(&quota->used[KGC_RESOURCE_HEAPS]);
+	quota->holds -= holds;
+	last = atomic_long_sub_and_test(heaps, &quota->used[KGC_RESOURCE_HEAPS]) && !quota->holds;
 	if (last)
 		list_del(&quota->link);
 	spin_unlock(&quotas_lock);
 	if (last)
 		kfree(quota);
+}
+
+void kgc_quota_put(struct kgc_quota *quota)
+{
+	drop(quota, 1, 0);
+}
+
+void kgc_quota_hold(struct kgc_quota *quota)
+{
+	spin_lock(&quotas_lock);
+	quota->holds++;
+	spin_unlock(&quotas_lock);
+}
+
+void kgc_quota_unhold(struct kgc_quota *quota)
+{
+	drop(quota, 0, 1);
 }

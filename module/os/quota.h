@@ -21,6 +21,10 @@ enum kgc_resource {
 struct kgc_quota *kgc_quota_get(void);
 void kgc_quota_put(struct kgc_quota *quota);
 
+/* Keeps the user's account open for a charge that may outlast all of the user's heaps. */
+void kgc_quota_hold(struct kgc_quota *quota);
+void kgc_quota_unhold(struct kgc_quota *quota);
+
 /* A refusal is logged, with the name of the parameter. */
 bool kgc_quota_charge(struct kgc_quota *quota, enum kgc_resource resource, unsigned long amount);
 void kgc_quota_uncharge(struct kgc_quota *quota, enum kgc_resource resource, unsigned long amount);
