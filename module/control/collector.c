@@ -130,7 +130,8 @@ void kgc_collector_read_stats(struct kgc_collector *gc, struct kgc_stats *stats)
 	spin_unlock(&space->lock);
 
 	stats->size = sizeof(*stats);
-	stats->max_bytes = space->max_bytes;
+	stats->host = kgc_owner_host();
+	stats->max_bytes = READ_ONCE(space->max_bytes);
 	stats->soft_limit = READ_ONCE(gc->driver.soft_limit);
 	stats->bytes_metadata = atomic_long_read(&space->metadata);
 	stats->workers = READ_ONCE(gc->workers.nr_threads);

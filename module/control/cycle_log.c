@@ -3,6 +3,7 @@
 #include <linux/string.h>
 
 #include "control/cycle_log.h"
+#include "os/owner.h"
 #include "os/trace.h"
 
 static const char *const cause_names[] = {
@@ -143,7 +144,9 @@ static void format_record(const struct kgc_cycle_record *record, char *line)
 	length += add_stayed(line, length, record->pinned, "held by pins");
 	length += add_stayed(line, length, record->stayed - min(record->stayed, explained),
 			     "held by early loads");
-	add_stayed(line, length, record->no_room, "held for lack of memory");
+	length += add_stayed(line, length, record->no_room, "held for lack of memory");
+	scnprintf(line + length, KGC_LOG_BYTES - length, "; host=%s",
+		  kgc_owner_host() == KGC_HOST_MODULE ? "module" : "process");
 }
 
 int kgc_cycle_log_next_line(struct kgc_cycle_log *log, char line[KGC_LOG_BYTES])

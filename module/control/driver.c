@@ -41,7 +41,7 @@ static void plan(struct kgc_collector *gc)
 	size_t headroom = kgc_owner_headroom(gc->heap.owner);
 	size_t total = kgc_space_usable(&gc->heap.space) + headroom;
 	struct kgc_limits limits = {
-		.hard = kgc_space_mutator_limit(&gc->heap.space),
+		.hard = kgc_heap_follow_limit(&gc->heap),
 		.soft = READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX,
 		.safe = total - min(total, (headroom + total) / OVERHEAD_SHARE + MIN_OVERHEAD),
 		.min = gc->heap.space.min_bytes,

@@ -285,7 +285,8 @@ static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *dema
 
 struct kgc_region *kgc_pacer_take(struct kgc_pacer *pacer, struct kgc_demand *demand)
 {
-	if (ALIGN(demand->bytes, PAGE_SIZE) > kgc_space_mutator_limit(&pacer->heap->space))
+	if (ALIGN(demand->bytes, PAGE_SIZE) > kgc_space_mutator_limit(&pacer->heap->space) &&
+	    ALIGN(demand->bytes, PAGE_SIZE) > kgc_heap_follow_limit(pacer->heap))
 		return ERR_PTR(-ENOMEM);
 	if (atomic_read(&pacer->ordinary.length) || READ_ONCE(pacer->large_comes_first))
 		return stall(pacer, demand);

@@ -398,7 +398,8 @@ static int do_stats(struct kgc_call *call)
 
 static const struct kgc_op ops[] = {
 	OP(INIT, NULL, kgc_ioc_init,
-	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM, OP_OUT),
+	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM |
+	   KGC_INIT_MAX_PERCENT, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
 	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG | KGC_SYNC_NOTICES,
 	   OP_THREAD),

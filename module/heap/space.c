@@ -44,11 +44,12 @@ static bool is_in_min_heap(const struct kgc_space *space, const struct kgc_regio
 }
 
 int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
-		   bool no_reuse)
+		   size_t ceiling, bool no_reuse)
 {
 	struct kgc_layout *layout = &space->layout;
 
 	kgc_layout_init(layout, max_bytes, kgc_owner_address_room(owner), no_reuse);
+	kgc_layout_widen(layout, ceiling);
 	space->max_bytes = max_bytes;
 	space->no_reuse = no_reuse;
 	spin_lock_init(&space->lock);

@@ -81,7 +81,7 @@ struct kgc_space {
 
 /* @space is zeroed. kgc_space_destroy() also undoes an init that failed. */
 int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
-		   bool no_reuse);
+		   size_t ceiling, bool no_reuse);
 void kgc_space_destroy(struct kgc_space *space);
 
 /* Commits a minimum heap of up to @bytes in a space that has no regions yet. Fails with -ENOMEM. */

@@ -63,6 +63,9 @@ static const struct fact ioctl_constants[] = {
 	VALUE(KGC_INIT_VERIFY, 2),
 	VALUE(KGC_INIT_LOG, 4),
 	VALUE(KGC_INIT_NO_IDLE_TRIM, 8),
+	VALUE(KGC_INIT_MAX_PERCENT, 16),
+	VALUE(KGC_HOST_MODULE, 0),
+	VALUE(KGC_HOST_PROCESS, 1),
 	VALUE(KGC_SYNC_WRITE, 1),
 	VALUE(KGC_SYNC_LOG, 2),
 	VALUE(KGC_SYNC_NOTICES, 4),
@@ -212,7 +215,7 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_delays, max_ns, 16),
 	FIELD(kgc_delays, buckets, 24),
 
-	SIZE(kgc_stats, 1704),
+	SIZE(kgc_stats, 1728),
 	FIELD(kgc_stats, size, 0),
 	FIELD(kgc_stats, flags, 4),
 	FIELD(kgc_stats, minor_cycles, 8),
@@ -257,6 +260,7 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_stats, pacing_delays, 1136),
 	FIELD(kgc_stats, stall_delays, 1416),
 	FIELD(kgc_stats, stalled_threads, 1696),
+	FIELD(kgc_stats, host, 1720),
 };
 
 static const struct fact shared_constants[] = {

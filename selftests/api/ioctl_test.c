@@ -294,7 +294,7 @@ TEST(unknown_flags_and_reserved_fields_are_refused_and_change_nothing)
 		union argument arg = well_formed(command);
 		struct kgc_stats before = heap_stats();
 
-		for (arg.plain.flags = 1 << 4; arg.plain.flags; arg.plain.flags <<= 1)
+		for (arg.plain.flags = 1 << 5; arg.plain.flags; arg.plain.flags <<= 1)
 			EXPECT_TRUE(returns(EOPNOTSUPP, fd, command, &arg));
 		if (command->reserved) {
 			arg.bytes[command->reserved] = 1;

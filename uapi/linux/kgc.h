@@ -97,12 +97,15 @@
  * @KGC_INIT_VERIFY: Check every live object at each cycle.
  * @KGC_INIT_LOG: Keep a line about each cycle for %KGC_IOC_NEXT_LOG.
  * @KGC_INIT_NO_IDLE_TRIM: Run no cycle merely because the program has gone quiet.
+ * @KGC_INIT_MAX_PERCENT: &kgc_ioc_init.max_bytes is a percentage, from 1 to 100, of the
+ *	cgroup's limit, or of the machine's memory if that is less.
  */
 enum kgc_init_flags {
 	KGC_INIT_JOIN = 1 << 0,
 	KGC_INIT_VERIFY = 1 << 1,
 	KGC_INIT_LOG = 1 << 2,
 	KGC_INIT_NO_IDLE_TRIM = 1 << 3,
+	KGC_INIT_MAX_PERCENT = 1 << 4,
 };
 
 /**
@@ -111,6 +114,7 @@ enum kgc_init_flags {
  * @flags: &enum kgc_init_flags
  * @max_bytes: The most memory that objects may occupy. 0 means three quarters
  *	of the cgroup's limit, or half of the machine's memory if that is less.
+ *	That and a percentage fit RLIMIT_AS, and rise with the cgroup's limit, up to 32-fold.
  * @soft_limit: See &struct kgc_ioc_soft_limit.
  * @min_bytes: Memory to commit now, in huge pages where there are some, and not
  *	to return for a trim or a soft limit. Where it is of no use, as for large
@@ -592,6 +596,16 @@ struct kgc_delays {
 };
 
 /**
+ * enum kgc_host - where a heap's collector runs
+ * @KGC_HOST_MODULE: In the kernel.
+ * @KGC_HOST_PROCESS: In libkgc, on threads of the heap's own process.
+ */
+enum kgc_host {
+	KGC_HOST_MODULE = 0,
+	KGC_HOST_PROCESS = 1,
+};
+
+/**
  * struct kgc_stats - ioctl(KGC_IOC_STATS): counters since the heap was created
  * @size: sizeof(struct kgc_stats), or any size from 8, since the rest is output.
  *	On return, how much the kernel has filled in.
@@ -640,6 +654,7 @@ struct kgc_delays {
  * @stalled_threads: Threads in such a wait now.
  * @bytes_external: Memory that the program says its objects own outside the heap.
  * @stacks_scanned: Registered ranges that cycles read while no thread had entered them.
+ * @host: &enum kgc_host
  */
 struct kgc_stats {
 	__u32 size;
@@ -688,6 +703,7 @@ struct kgc_stats {
 	__aligned_u64 stalled_threads;
 	__aligned_u64 bytes_external;
 	__aligned_u64 stacks_scanned;
+	__aligned_u64 host;
 };
 
 #endif /* _UAPI_LINUX_KGC_H */
