@@ -4,6 +4,19 @@
 #include "base/heap.h"
 #include "os/owner.h"
 
+/* A heap that names no limit leaves the rest of its cgroup, and of the machine, to others. */
+#define DEFAULT_CGROUP_PERCENT	75
+#define DEFAULT_MACHINE_PERCENT	50
+
+/* Under RLIMIT_AS it leaves the rest of the address space to stacks and malloc(). */
+#define ADDRESS_PERCENT		75
+
+/*
+ * How many times over a limit that follows the cgroup's can rise. The table of regions is
+ * made for that at once, and this keeps it near 1% of the first limit.
+ */
+#define MAX_GROWTH		32
+
 void kgc_heap_init(struct kgc_heap *heap, struct kgc_owner *owner,
 		   void (*on_end)(struct kgc_heap *heap))
 {
@@ -28,17 +41,64 @@ void kgc_heap_destroy(struct kgc_heap *heap)
 	kgc_owner_destroy(heap->owner);
 }
 
+static size_t percent_of(size_t bytes, unsigned int percent)
+{
+	return ALIGN_DOWN(bytes / 100 * percent + bytes % 100 * percent / 100, PAGE_SIZE);
+}
+
+/* What a heap that names no number of bytes may take of a cgroup's @limit. */
+static size_t share_of(const struct kgc_heap *heap, size_t limit)
+{
+	size_t machine = kgc_owner_machine_bytes();
+
+	if (heap->max_percent)
+		return percent_of(min(limit, machine), heap->max_percent);
+	return min(percent_of(limit, DEFAULT_CGROUP_PERCENT),
+		   percent_of(machine, DEFAULT_MACHINE_PERCENT));
+}
+
+/* Returns the first limit, and sets the ceiling. */
+static size_t choose_limits(struct kgc_heap *heap, const struct kgc_ioc_init *init)
+{
+	size_t least = max(init->min_bytes, KGC_MIN_HEAP_BYTES);
+	size_t first, most;
+
+	if (init->flags & KGC_INIT_MAX_PERCENT) {
+		heap->max_percent = init->max_bytes;
+	} else if (init->max_bytes) {
+		heap->ceiling = init->max_bytes;
+		return init->max_bytes;
+	}
+	most = kgc_layout_largest_heap(percent_of(kgc_owner_address_left(), ADDRESS_PERCENT));
+	most = max(least, min(most, share_of(heap, SIZE_MAX)));
+	first = clamp(share_of(heap, kgc_owner_memory_limit(heap->owner)), least, most);
+	heap->ceiling = min(most, first * MAX_GROWTH);
+	return first;
+}
+
+size_t kgc_heap_follow_limit(struct kgc_heap *heap)
+{
+	struct kgc_space *space = &heap->space;
+
+	if (READ_ONCE(space->max_bytes) < heap->ceiling) {
+		size_t bytes = share_of(heap, kgc_owner_memory_limit(heap->owner));
+
+		spin_lock(&space->lock);
+		if (bytes > space->max_bytes)
+			WRITE_ONCE(space->max_bytes, min(bytes, heap->ceiling));
+		spin_unlock(&space->lock);
+	}
+	return kgc_space_mutator_limit(space);
+}
+
 int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 {
-	size_t max_bytes = init->max_bytes;
+	size_t max_bytes = choose_limits(heap, init);
 	int err;
 
-	if (!max_bytes)
-		max_bytes = clamp_t(size_t, kgc_owner_default_bytes(heap->owner),
-				    max(init->min_bytes, KGC_MIN_HEAP_BYTES), KGC_MAX_HEAP_BYTES);
 	heap->tagging = init->tagging;
 	heap->stress = init->stress;
-	err = kgc_space_init(&heap->space, heap->owner, max_bytes, init->stress);
+	err = kgc_space_init(&heap->space, heap->owner, max_bytes, heap->ceiling, init->stress);
 	if (!err && !init->stress)
 		err = kgc_space_commit_min(&heap->space, heap->owner, init->min_bytes);
 	heap->phase.colours = kgc_first_colours(&heap->space.layout);
@@ -48,13 +108,16 @@ int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 int kgc_heap_check_init(const struct kgc_heap *heap, const struct kgc_ioc_init *init)
 {
 	const struct kgc_tagging *tagging = &init->tagging;
+	bool in_percent = init->flags & KGC_INIT_MAX_PERCENT;
+	u64 max_bytes = in_percent ? 0 : init->max_bytes;
 
 	if (tagging->reserved[0] || tagging->reserved[1] || tagging->reserved[2])
 		return -EOPNOTSUPP;
-	if (init->max_bytes &&
-	    (init->max_bytes < KGC_MIN_HEAP_BYTES || init->max_bytes > KGC_MAX_HEAP_BYTES))
+	if (in_percent && (!init->max_bytes || init->max_bytes > 100))
 		return -EINVAL;
-	if (init->min_bytes > (init->max_bytes ?: KGC_MAX_HEAP_BYTES))
+	if (max_bytes && (max_bytes < KGC_MIN_HEAP_BYTES || max_bytes > KGC_MAX_HEAP_BYTES))
+		return -EINVAL;
+	if (init->min_bytes > (max_bytes ?: KGC_MAX_HEAP_BYTES))
 		return -EINVAL;
 	if (init->workers > KGC_MAX_WORKERS || (tagging->high_bits & ~tagging->high_mask) ||
 	    (tagging->high_mask && !tagging->low_tags))

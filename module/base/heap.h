@@ -42,6 +42,8 @@ struct kgc_phase {
  * @owner: The process.
  * @tagging: Which tagged words are references.
  * @stress: Allocations between forced cycles, or 0.
+ * @max_percent: The share of the owner's memory that was asked for, or 0.
+ * @ceiling: How far the space's limit may rise.
  * @error: 0, or why the heap has ended: -EUCLEAN or -ENODEV. From then on the
  *	collector only unwinds, and no invariant but memory safety holds.
  * @phase: The state that the newest handshake hands to threads.
@@ -59,6 +61,8 @@ struct kgc_heap {
 	struct kgc_owner *owner;
 	struct kgc_tagging tagging;
 	u32 stress;
+	u32 max_percent;
+	size_t ceiling;
 	int error;
 	struct kgc_phase phase;
 	struct kgc_types types;
@@ -77,6 +81,12 @@ void kgc_heap_destroy(struct kgc_heap *heap);
 
 /* Reserves the span and commits the minimum heap. */
 int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init);
+
+/*
+ * Raises a limit that was derived from the cgroup's, if that has risen. It never falls, since
+ * a cgroup enforces its own limit. Returns kgc_space_mutator_limit(). May sleep.
+ */
+size_t kgc_heap_follow_limit(struct kgc_heap *heap);
 
 /* Whether @init is well formed, and, given a @heap, whether it may join that. */
 int kgc_heap_check_init(const struct kgc_heap *heap, const struct kgc_ioc_init *init);

@@ -31,6 +31,14 @@ static size_t span_for(size_t max_bytes, size_t address_room)
 	return span;
 }
 
+static void set_span(struct kgc_layout *layout, size_t span)
+{
+	layout->heap_bytes = span;
+	layout->threads_offset = kgc_layout_stack_table(layout) + KGC_STACK_TABLE_BYTES;
+	layout->tables_offset = layout->threads_offset + KGC_MAX_THREADS * KGC_THREAD_BYTES;
+	layout->tables_bytes = span / 8;
+}
+
 void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, size_t address_room,
 		     bool small_regions)
 {
@@ -38,10 +46,25 @@ void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, size_t address
 
 	layout->region_shift = clamp(shift, KGC_MIN_REGION_SHIFT, KGC_MAX_REGION_SHIFT);
 	layout->region_bytes = 1UL << layout->region_shift;
-	layout->heap_bytes = span_for(max_bytes, address_room);
-	layout->threads_offset = kgc_layout_stack_table(layout) + KGC_STACK_TABLE_BYTES;
-	layout->tables_offset = layout->threads_offset + KGC_MAX_THREADS * KGC_THREAD_BYTES;
-	layout->tables_bytes = layout->heap_bytes / 8;
+	set_span(layout, span_for(max_bytes, address_room));
+}
+
+void kgc_layout_widen(struct kgc_layout *layout, size_t max_bytes)
+{
+	set_span(layout, max(layout->heap_bytes, span_for(max_bytes, 0)));
+}
+
+size_t kgc_layout_largest_heap(size_t address_bytes)
+{
+	struct kgc_layout layout;
+	size_t bytes;
+
+	for (bytes = KGC_MAX_HEAP_BYTES; bytes > KGC_MIN_HEAP_BYTES; bytes /= 2) {
+		set_span(&layout, span_for(bytes, 0));
+		if (layout.tables_offset + KGC_GENERATIONS * layout.tables_bytes <= address_bytes)
+			break;
+	}
+	return bytes;
 }
 
 /* An area fills from its start, so segments that grow by @factor bound what is dumped in vain. */

@@ -62,6 +62,12 @@ struct kgc_layout {
 void kgc_layout_init(struct kgc_layout *layout, size_t max_bytes, size_t address_room,
 		     bool small_regions);
 
+/* Makes sure of the least span with which the heap's limit can rise to @max_bytes. */
+void kgc_layout_widen(struct kgc_layout *layout, size_t max_bytes);
+
+/* The largest limit whose mappings can fit in @address_bytes, or else the smallest of all. */
+size_t kgc_layout_largest_heap(size_t address_bytes);
+
 /*
  * Segments are the parts of the file that a core dump takes whole or not at all.
  * Returns the end of the one that holds @offset.

@@ -13,10 +13,10 @@
 #include "os/process.h"
 #include "os/quota.h"
 
-/* The affinities of this many threads stand for all. */
 /* A gap of this share of the address space can be found in any ordinary process. */
 #define ADDRESS_SHARE		8
 
+/* The affinities of this many threads stand for all. */
 #define SAMPLED_THREADS		256
 
 /* Enough for the forwarding tables of a heap that fills its cgroup, and regions to copy to. */
@@ -174,9 +174,26 @@ static struct allowance allowance_of(struct kgc_owner *owner)
 	return allowance;
 }
 
-size_t kgc_owner_default_bytes(struct kgc_owner *owner)
+enum kgc_host kgc_owner_host(void)
 {
-	return min(allowance_of(owner).limit / 4 * 3, totalram_pages() / 2) * PAGE_SIZE;
+	return KGC_HOST_MODULE;
+}
+
+size_t kgc_owner_machine_bytes(void)
+{
+	return totalram_pages() * PAGE_SIZE;
+}
+
+size_t kgc_owner_memory_limit(struct kgc_owner *owner)
+{
+	return min(allowance_of(owner).limit, SIZE_MAX / PAGE_SIZE) * PAGE_SIZE;
+}
+
+size_t kgc_owner_address_left(void)
+{
+	size_t limit = rlimit(RLIMIT_AS);
+
+	return limit - min(limit, current->mm ? READ_ONCE(current->mm->total_vm) * PAGE_SIZE : 0);
 }
 
 size_t kgc_owner_address_room(struct kgc_owner *owner)

@@ -5,6 +5,7 @@
 #ifndef KGC_OS_OWNER_H
 #define KGC_OS_OWNER_H
 
+#include <linux/kgc.h>
 #include <linux/types.h>
 
 struct kgc_owner;
@@ -39,8 +40,15 @@ int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start);
 /* How many CPUs' worth of time the owner may use; at least 1. */
 unsigned int kgc_owner_cpus(struct kgc_owner *owner);
 
-/* The max_bytes of a heap that names none. */
-size_t kgc_owner_default_bytes(struct kgc_owner *owner);
+enum kgc_host kgc_owner_host(void);
+
+size_t kgc_owner_machine_bytes(void);
+
+/* The tightest limit of the owner's cgroups. Without one it exceeds any machine's memory. */
+size_t kgc_owner_memory_limit(struct kgc_owner *owner);
+
+/* How much more the calling process may map under RLIMIT_AS. */
+size_t kgc_owner_address_left(void);
 
 /* How much address space a heap may take beyond its need. 0 if the calling process is limited. */
 size_t kgc_owner_address_room(struct kgc_owner *owner);
