@@ -10,6 +10,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 BUILD := build
 KDIR ?= $(wildcard /lib/modules/$(shell uname -r)/build)
 KERNEL := 6.12
+ALL_KERNELS := 6.1 6.12 latest arm64 process process-musl process-arm64
 
 ifeq ($(origin CC),default)
 CC := $(CROSS_COMPILE)gcc
@@ -21,7 +22,7 @@ Q := @
 msg = @printf '  %-8s %s\n' $(1) $@
 endif
 
-.PHONY: module run selftests test test-all test-long lint clean help toolchain
+.PHONY: module run selftests process-selftests test test-all test-long lint clean help toolchain
 
 module: ## build/kgc.ko, for KDIR=, else the running kernel, else Debian's 6.12
 	$(Q)mkdir -p $(BUILD)
@@ -32,16 +33,24 @@ run: $(BUILD)/samples/compact ## compact a heap under running threads, in a gues
 	$(Q)tools/kgc-vm --kernel $(KERNEL) -- $<
 
 # The lock lets several test runs start at once from one checkout.
-selftests: | toolchain ## the test programs, in build/selftests/
+selftests: lib ## the test programs, in build/selftests/
 	$(Q)mkdir -p $(BUILD)/selftests
 	$(Q)source=$$(tools/kernel-source) && flock $(BUILD)/selftests.lock \
-		$(MAKE) -C selftests KERNEL_SOURCE="$$source" OUTPUT=$(abspath $(BUILD))/selftests
+		$(MAKE) -C selftests KERNEL_SOURCE="$$source" LIBKGC=$(abspath $(BUILD)) \
+		OUTPUT=$(abspath $(BUILD))/selftests
 
-test: ## KUnit, the selftests on three kernels and musl, the host's tests (KERNELS=, TESTS=)
+# The same objects, linked with libkgc.
+process-selftests: lib
+	$(Q)mkdir -p $(BUILD)/selftests/process
+	$(Q)source=$$(tools/kernel-source) && flock $(BUILD)/selftests.lock \
+		$(MAKE) -C selftests KERNEL_SOURCE="$$source" LIBKGC=$(abspath $(BUILD)) HOST=process \
+		OUTPUT=$(abspath $(BUILD))/selftests/process OBJ=$(abspath $(BUILD))/selftests/.obj
+
+test: ## KUnit, the selftests on three kernels, musl and libkgc, the host's tests (KERNELS=, TESTS=)
 	$(Q)tools/run-tests $(KERNELS:%=--kernel %) $(CPUS:%=--cpus %) $(TESTS)
 
-test-all: ## the selftests on 6.1, 6.12, latest and arm64, with one CPU and four; test-long
-	$(Q)tools/run-tests $(addprefix --kernel ,$(or $(KERNELS),6.1 6.12 latest arm64)) \
+test-all: ## the selftests on 6.1, 6.12, latest, arm64 and each libkgc; test-long
+	$(Q)tools/run-tests $(addprefix --kernel ,$(or $(KERNELS),$(ALL_KERNELS))) \
 		$(addprefix --cpus ,$(or $(CPUS),1 4)) $(TESTS)
 	$(if $(KERNELS)$(CPUS)$(TESTS),,$(Q)$(MAKE) test-long)
 

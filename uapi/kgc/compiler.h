@@ -22,8 +22,8 @@
 #define KGC__STATIC		static __attribute__((unused))
 
 /*
- * One copy for each executable or shared object. The copies never talk to each
- * other; each asks the kernel, which gives them all the same answer.
+ * One copy for each executable or shared object. Each asks the heap's host, which gives
+ * them all the same answer; host.h has the one case in which they look at each other.
  */
 #define KGC__PER_OBJECT		__attribute__((weak, visibility("hidden")))
 #define KGC__PER_THREAD		__attribute__((tls_model("initial-exec"))) __thread

@@ -1,35 +1,12 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The connection to /dev/kgc, and the calling thread's block.
+ * An object's connection to the heap, and the calls that a thread makes over it.
  */
 #ifndef KGC_DEVICE_H
 #define KGC_DEVICE_H
 
+#include "host.h"
 #include "self.h"
-
-#ifdef __cplusplus
-extern "C" {
-#endif
-
-/*
- * The linker merges kgc__dev, kgc__self and kgc__unattached across objects that were built with
- * different versions of this header. So a change to their layout, or to what they point at, has
- * to rename them all. A thread block may grow, if no new member of kgc__unattached is touched.
- */
-struct kgc__device {
-	int fd_plus_one;	/* 0 until connected */
-	int watches_fork;
-	int reported;		/* the heap's failure has been printed */
-	int logs;		/* the heap has a log to print */
-	int printing;		/* 0, or which thread is printing it */
-	void *layouts;		/* see kgc__layout_of() */
-};
-
-KGC__PER_OBJECT struct kgc__device kgc__dev;
-
-#ifdef __cplusplus
-}
-#endif
 
 /**
  * DOC: KGC_PREEMPTIVE
@@ -72,24 +49,61 @@ KGC__FAST void kgc__end(struct kgc_thread_block *self)
 	__atomic_store_n(&self->busy, 0, __ATOMIC_RELEASE);
 }
 
-KGC__FAST int kgc__fd(void)
+/* -1 until connected. The program may have closed it since. */
+KGC__FAST int kgc__known_fd(void)
 {
 	/* Litmus: device_descriptor. */
 	return __atomic_load_n(&kgc__dev.fd_plus_one, __ATOMIC_ACQUIRE) - 1;
 }
 
-/* Returns 0 or a negative errno, and leaves errno alone: a load must not change it. */
-KGC__SLOW int kgc__ioctl(int fd, unsigned long request, void *arg)
+KGC__FAST int kgc__ioctl(int fd, unsigned long request, void *arg)
 {
-	int saved = errno;
-	int err;
+	return kgc__host_ioctl(KGC__READ(kgc__link.host), fd, request, arg);
+}
 
-#ifdef __aarch64__
-	/* These survive calls and may hold pointers; this puts them on the stack. */
-	__asm__ __volatile__("" : : : "d8", "d9", "d10", "d11", "d12", "d13", "d14", "d15");
-#endif
-	err = ioctl(fd, request, arg) ? -errno : 0;
+/* Replaces the descriptor @lost. The heap itself lives on, through its mappings. */
+KGC__COLD void kgc__reconnect(int lost)
+{
+	const struct kgc__host *host = KGC__READ(kgc__link.host);
+	int known = lost + 1;
+	struct kgc__signals signals;
+	int saved = errno;
+	int fd;
+
+	kgc__defer_signals(&signals);
+	fd = kgc__host_open(host);
+	if (fd >= 0 && !kgc__probe(host, fd))
+		/* Litmus: device_descriptor. */
+		__atomic_compare_exchange_n(&kgc__dev.fd_plus_one, &known, fd + 1, false,
+					    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+	if (fd >= 0 && fd != kgc__known_fd())
+		kgc__host_close(host, fd);
+	kgc__restore_signals(&signals);
 	errno = saved;
+}
+
+/* The descriptor, opened again if the program has closed it, as daemons close all. */
+KGC__COLD int kgc__fd(void)
+{
+	int fd = kgc__known_fd();
+
+	if (fd >= 0 && kgc__probe(KGC__READ(kgc__link.host), fd))
+		kgc__reconnect(fd);
+	return kgc__known_fd();
+}
+
+/* An ioctl on the heap. An error that a sound descriptor seldom gives puts that in doubt. */
+KGC__FAST int kgc__request(unsigned long request, void *arg)
+{
+	int fd = kgc__known_fd();
+	int err = kgc__ioctl(fd, request, arg);
+
+	if (KGC__LIKELY(!err) || err == -EAGAIN || err == -ENOENT || err == -ENOMEM ||
+	    err == -EUCLEAN)
+		return err;
+	/* The new descriptor may have the number of the old. */
+	if (kgc__fd() != fd || err == -EBADF || err == -ENODEV)
+		err = kgc__ioctl(kgc__known_fd(), request, arg);
 	return err;
 }
 
@@ -115,10 +129,10 @@ KGC__COLD void kgc__print_log(void)
 	int saved = errno;
 	int err;
 
-	if (kgc__fd() < 0 || !kgc__take_turn_to_print())
+	if (kgc__known_fd() < 0 || !kgc__take_turn_to_print())
 		return;
 	arg.size = sizeof(arg);
-	while (!(err = kgc__ioctl(kgc__fd(), KGC_IOC_NEXT_LOG, &arg))) {
+	while (!(err = kgc__ioctl(kgc__known_fd(), KGC_IOC_NEXT_LOG, &arg))) {
 		size_t length = (size_t)snprintf(line, sizeof(line), "kgc: %s\n", arg.out_line);
 
 		while (kgc__syscall(KGC__SYS_WRITE, (long)STDERR_FILENO, line, length) < 0 &&
@@ -135,7 +149,7 @@ KGC__COLD void kgc__report_failure(void)
 	struct kgc_ioc_error arg = KGC__ZERO;
 
 	arg.size = sizeof(arg);
-	if (KGC__READ(kgc__dev.reported) || kgc__ioctl(kgc__fd(), KGC_IOC_ERROR, &arg))
+	if (KGC__READ(kgc__dev.reported) || kgc__request(KGC_IOC_ERROR, &arg))
 		return;
 	fprintf(stderr, "kgc: the heap has failed: %s\n", arg.out_message);
 	/* Only now, or another thread could abort before anything is printed. */
@@ -147,6 +161,9 @@ KGC__FATAL void kgc__die(const char *doing, int err)
 {
 	if (err == -ENODEV)
 		fprintf(stderr, "kgc: %s: this process has no heap; call kgc_init()\n", doing);
+	else if (err == -EBADF || err == -ENOTTY)
+		fprintf(stderr, "kgc: %s: its descriptor was closed, and %s\n", doing,
+			"/dev/kgc cannot be opened again");
 	else if (err != -EUCLEAN)
 		fprintf(stderr, "kgc: %s: %s\n", doing, strerror(-err));
 	abort();
@@ -154,22 +171,72 @@ KGC__FATAL void kgc__die(const char *doing, int err)
 
 KGC__COLD void kgc__forget_heap(void)
 {
-	if (kgc__fd() >= 0)
-		close(kgc__fd());
 	kgc__dev.fd_plus_one = 0;
 	kgc__dev.reported = 0;
 	kgc__dev.logs = 0;
 	kgc__dev.printing = 0;
 	kgc__dev.layouts = NULL;
+	kgc__link.host = NULL;
+}
+
+/* Every object that has connected comes here in a forked child, which has no heap. */
+KGC__COLD void kgc__after_fork_in_child(void)
+{
+	int fd = kgc__known_fd();
+
+	if (fd >= 0 && kgc__probe(kgc__link.host, fd) == -EPERM)
+		kgc__host_close(kgc__link.host, fd);
+	kgc__forget_heap();
 	kgc__self = &kgc__unattached;
 }
 
-/* Another thread may map it first; the next KGC_IOC_INIT then has the address. */
-KGC__COLD int kgc__map(int fd, uint64_t address, uint64_t offset, uint64_t length, int prot)
+KGC__COLD void kgc__at_exit(void)
 {
-	if (address || mmap(NULL, length, prot, MAP_SHARED, fd, (off_t)offset) != MAP_FAILED)
+	KGC__WRITE(kgc__link.exiting, 1);
+	if (KGC__READ(kgc__dev.logs))
+		kgc__print_log();
+}
+
+#if defined(__PIC__) && !defined(__PIE__)
+/*
+ * exit() runs an object's atexit() handlers before its destructors, and dlclose() after those
+ * that have no priority. Only the latter disconnects: at exit, threads may still be at work.
+ */
+static __attribute__((destructor, cold)) void kgc__note_unloading(void)
+{
+	kgc__link.unloading = kgc__link.has_handlers && !KGC__READ(kgc__link.exiting);
+}
+
+static __attribute__((destructor(101), cold)) void kgc__disconnect(void)
+{
+	int fd = kgc__known_fd();
+
+	if (!kgc__link.unloading || fd < 0)
+		return;
+	kgc__link.unloading = 0;
+	/* Should this be an exit after all, the next call finds the descriptor closed. */
+	if (!kgc__probe(kgc__link.host, fd))
+		kgc__host_close(kgc__link.host, fd);
+}
+#endif
+
+KGC__COLD int kgc__add_handlers(void)
+{
+	if (__atomic_exchange_n(&kgc__link.has_handlers, 1, __ATOMIC_RELAXED))
 		return 0;
-	return errno == EBUSY ? 0 : -errno;
+	KGC__WRITE(kgc__dev.watches_fork, 1);
+	if (atexit(kgc__at_exit))
+		return -ENOMEM;
+	return -pthread_atfork(NULL, NULL, kgc__after_fork_in_child);
+}
+
+/* Another thread may map it first; the next KGC_IOC_INIT then has the address. */
+KGC__COLD int kgc__map(const struct kgc__host *host, int fd, uint64_t address, uint64_t offset,
+		       uint64_t length, int prot)
+{
+	int err = address ? 0 : kgc__host_mmap(host, fd, offset, length, prot);
+
+	return err == -EBUSY ? 0 : err;
 }
 
 /* Lets core dumps take the parts in use. Any advice that changes a flag would do. */
@@ -180,7 +247,8 @@ KGC__COLD void kgc__split_mappings(int fd, struct kgc_ioc_init *init)
 	uint32_t i;
 
 	arg.size = sizeof(arg);
-	if (kgc__ioctl(fd, KGC_IOC_INIT, init) || kgc__ioctl(fd, KGC_IOC_SEGMENTS, &arg))
+	if (kgc__host_ioctl(NULL, fd, KGC_IOC_INIT, init) ||
+	    kgc__host_ioctl(NULL, fd, KGC_IOC_SEGMENTS, &arg))
 		return;
 	start = init->out_heap_address;
 	for (i = 0; i < arg.out_count; i++) {
@@ -194,86 +262,80 @@ KGC__COLD void kgc__split_mappings(int fd, struct kgc_ioc_init *init)
 	kgc_keep_alive(&arg);
 }
 
-KGC__COLD int kgc__open_heap(int fd, struct kgc_ioc_init *init)
+KGC__COLD int kgc__open_heap(const struct kgc__host *host, int fd, struct kgc_ioc_init *init)
 {
-	int err = kgc__ioctl(fd, KGC_IOC_INIT, init);
+	int err = kgc__host_ioctl(host, fd, KGC_IOC_INIT, init);
 
 	if (!err)
-		err = kgc__map(fd, init->out_heap_address, 0, init->out_heap_length,
+		err = kgc__map(host, fd, init->out_heap_address, 0, init->out_heap_length,
 			       PROT_READ | PROT_WRITE);
 	if (!err)
-		err = kgc__map(fd, init->out_tables_address, init->out_tables_offset,
+		err = kgc__map(host, fd, init->out_tables_address, init->out_tables_offset,
 			       init->out_tables_length, PROT_READ);
-	if (!err && !init->out_tables_address) {
+	if (!err && !host && !init->out_tables_address) {
 		kgc__split_mappings(fd, init);
 		/* It was committed before there was a mapping. Faults make up for a failure. */
 		kgc__madvise((void *)(uintptr_t)init->out_heap_address, init->min_bytes,
 			     KGC__MADV_POPULATE_READ);
 	}
-	if (!err && !__atomic_exchange_n(&kgc__dev.watches_fork, 1, __ATOMIC_RELAXED))
-		err = -pthread_atfork(NULL, NULL, kgc__forget_heap);
-	return err;
+	return err ? err : kgc__add_handlers();
 }
 
-/* Takes over @fd, which is open on /dev/kgc. */
-KGC__COLD int kgc__connect(int fd, struct kgc_ioc_init *init)
+/* Takes over @fd, which is a new descriptor of @host. */
+KGC__COLD int kgc__connect(const struct kgc__host *host, int fd, struct kgc_ioc_init *init)
 {
-	int err = kgc__open_heap(fd, init);
-	int none = 0;
+	int err = kgc__open_heap(host, fd, init);
+	int known = 0;
 
+	if (!err)
+		KGC__WRITE(kgc__link.host, host);
 	/* Litmus: device_descriptor. */
-	if (err || !__atomic_compare_exchange_n(&kgc__dev.fd_plus_one, &none, fd + 1, false,
+	if (err || !__atomic_compare_exchange_n(&kgc__dev.fd_plus_one, &known, fd + 1, false,
 						__ATOMIC_RELEASE, __ATOMIC_RELAXED)) {
-		close(fd);
+		/* It may have taken the place of one that the program closed. */
+		if (known != fd + 1)
+			kgc__host_close(host, fd);
 		return err;
 	}
 	/* This also finds out whether there is a log. */
 	kgc__print_log();
-	if (KGC__READ(kgc__dev.logs))
-		atexit(kgc__print_log);
 	return 0;
-}
-
-KGC__COLD int kgc__open_device(void)
-{
-	int fd = open("/dev/kgc", O_RDWR | KGC__O_CLOEXEC);
-
-	return fd < 0 ? -errno : fd;
 }
 
 /* Finds the heap that another shared object created. */
 KGC__COLD int kgc__join(void)
 {
 	struct kgc_ioc_init init = KGC__ZERO;
-	int err = kgc__open_device();
+	const struct kgc__host *host;
+	bool exists = kgc__find_host(&host);
+	int fd = kgc__host_open(host);
+	int err = fd;
 
 	init.size = sizeof(init);
 	init.flags = KGC_INIT_JOIN;
-	if (err >= 0)
-		err = kgc__connect(err, &init);
-	return err == -ENOENT ? -ENODEV : err;
+	if (fd >= 0)
+		err = kgc__connect(host, fd, &init);
+	else if (exists && (fd == -ENOENT || fd == -EACCES))
+		return -EBADF;
+	return err == -ENOENT || (err == -EACCES && kgc__process_host) ? -ENODEV : err;
 }
 
 KGC__COLD int kgc__attach_thread(void)
 {
 	struct kgc_ioc_attach arg = KGC__ZERO;
-	pthread_attr_t attr;
-	size_t size = 0;
-	void *start = NULL;
-	int err = kgc__fd() < 0 ? kgc__join() : 0;
+	int err = kgc__known_fd() < 0 ? kgc__join() : 0;
+	uint64_t end = 0, bytes = 0;
 
 	if (!err)
-		err = -kgc__pthread_getattr(pthread_self(), &attr);
+		err = kgc__find_stack(&end, &bytes);
 	if (err)
 		return err;
-	kgc__attr_getstack(&attr, &start, &size);
-	pthread_attr_destroy(&attr);
 
 	arg.size = sizeof(arg);
-	arg.stack_end = kgc__address(start) + size;
+	arg.stack_end = end;
 	/* An unlimited stack reports all of the space below it. */
-	arg.stack_start = arg.stack_end - (size < KGC_MAX_STACK_BYTES ? size : KGC_MAX_STACK_BYTES);
-	err = kgc__ioctl(kgc__fd(), KGC_IOC_ATTACH, &arg);
+	arg.stack_start = end - (bytes < KGC_MAX_STACK_BYTES ? bytes : KGC_MAX_STACK_BYTES);
+	err = kgc__request(KGC_IOC_ATTACH, &arg);
 	if (!err)
 		kgc__self = (struct kgc_thread_block *)(uintptr_t)arg.out_block;
 	return err;
@@ -288,6 +350,8 @@ KGC__COLD int kgc__attach_slow(void)
 	kgc__defer_signals(&signals);
 	err = kgc__attach_thread();
 	kgc__restore_signals(&signals);
+	if (!err && KGC__READ(kgc__link.host))
+		KGC__READ(kgc__link.host)->admit_signal();
 	errno = saved;
 	return err;
 }
@@ -324,7 +388,7 @@ KGC__SLOW int kgc__call(unsigned long request, void *arg, uint32_t size)
 	if (!err && request != KGC_IOC_STATS)
 		kgc__forget_abandoned(kgc__self);
 	if (!err)
-		err = kgc__ioctl(kgc__fd(), request, arg);
+		err = kgc__request(request, arg);
 	if (KGC__UNLIKELY(KGC__READ(kgc__dev.logs)))
 		kgc__print_log();
 	if (err == -EUCLEAN)

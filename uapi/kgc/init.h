@@ -6,7 +6,6 @@
 #define KGC_INIT_H
 
 #include <signal.h>
-#include <sys/auxv.h>
 
 #include "device.h"
 #include "options.h"
@@ -54,21 +53,47 @@ KGC__COLD int kgc__refuse(int err, const char *advice)
 
 KGC__COLD int kgc__explain_open(int err)
 {
+	const char *other_way = kgc__process_host ? "" : ", or link with -lkgc";
+
 	if (err == -ENOENT || err == -ENODEV || err == -ENXIO)
-		return kgc__refuse(err, "no /dev/kgc: load the module with \"modprobe kgc\"");
-	if (err == -EACCES || err == -EPERM)
-		return kgc__refuse(err, "no permission for /dev/kgc: join the group that owns it");
-	fprintf(stderr, "kgc: cannot open /dev/kgc: %s\n", strerror(-err));
+		fprintf(stderr, "kgc: no /dev/kgc: load the module with \"modprobe kgc\"%s\n",
+			other_way);
+	else if (err == -EACCES || err == -EPERM)
+		fprintf(stderr, "kgc: no permission for /dev/kgc: join the group that owns it%s\n",
+			other_way);
+	else
+		fprintf(stderr, "kgc: cannot open a descriptor for the heap: %s\n", strerror(-err));
+	return err;
+}
+
+/* For a heap that was created, and then could not be mapped. */
+KGC__COLD int kgc__explain_mapping(int err, const struct kgc_ioc_init *init)
+{
+	const char *why = strerror(-err);
+
+	if (kgc__under_valgrind())
+		why = "valgrind does not let the module place a mapping; use a sanitizer";
+	else if (err == -EAGAIN)
+		why = "after mlockall() they count against ulimit -l, though few are used";
+	else if (err == -ENOMEM && kgc__rlimit(KGC__RLIMIT_AS) != UINT64_MAX)
+		why = "raise ulimit -v, or lower max_bytes";
+	else if (err == -ENOMEM)
+		why = "there is no such gap; lower max_bytes";
+	fprintf(stderr, "kgc: cannot map %llu MiB of addresses for the heap: %s\n",
+		(unsigned long long)(init->out_heap_length + init->out_tables_length) >> 20, why);
 	return err;
 }
 
 KGC__COLD int kgc__explain_init(int err, const struct kgc_ioc_init *init)
 {
-	if (err == -EINVAL && init->max_bytes &&
-	    (init->max_bytes < KGC_MIN_HEAP_BYTES || init->max_bytes > KGC_MAX_HEAP_BYTES))
+	uint64_t max_bytes = init->flags & KGC_INIT_MAX_PERCENT ? 0 : init->max_bytes;
+
+	if (init->out_heap_length)
+		return kgc__explain_mapping(err, init);
+	if (err == -EINVAL && max_bytes &&
+	    (max_bytes < KGC_MIN_HEAP_BYTES || max_bytes > KGC_MAX_HEAP_BYTES))
 		return kgc__refuse(err, "max_bytes must be from 4 MiB to 256 GiB");
-	if (err == -EINVAL &&
-	    init->min_bytes > (init->max_bytes ? init->max_bytes : KGC_MAX_HEAP_BYTES))
+	if (err == -EINVAL && init->min_bytes > (max_bytes ? max_bytes : KGC_MAX_HEAP_BYTES))
 		return kgc__refuse(err, "min_bytes must not be above max_bytes, or 256 GiB");
 	if (err == -EINVAL)
 		return kgc__refuse(err, "the config's workers or tagging is not valid");
@@ -76,6 +101,12 @@ KGC__COLD int kgc__explain_init(int err, const struct kgc_ioc_init *init)
 		return kgc__refuse(err, "the process already has a heap with another tagging");
 	if (err == -EDQUOT)
 		return kgc__refuse(err, "this user is at a limit in /sys/module/kgc/parameters");
+	if (err == -EOPNOTSUPP)
+		return kgc__refuse(err, "the module is too old for one of the settings");
+	if (err == -EAGAIN)
+		return kgc__refuse(err, "no thread for the collector: raise pids.max or ulimit -u");
+	if (err == -ENOMEM && !init->min_bytes && kgc__rlimit(KGC__RLIMIT_AS) != UINT64_MAX)
+		return kgc__refuse(err, "no room for a heap; raise ulimit -v, or lower max_bytes");
 	if (err == -ENOMEM && init->min_bytes)
 		return kgc__refuse(err, "no memory for a heap; lower min_bytes or max_bytes");
 	if (err == -ENOMEM)
@@ -106,10 +137,48 @@ KGC__COLD void kgc__catch_vacated_pages(void)
 		signal(SIGBUS, kgc__on_vacated_page);
 }
 
+/* Chooses *@host, and returns a new descriptor of it, or a negative errno after a message. */
+KGC__COLD int kgc__choose_host(const struct kgc__options *options, const struct kgc__host **host)
+{
+	bool exists = kgc__find_host(host);
+	bool may_host = !exists && kgc__process_host && options->host != KGC__WANTS_MODULE;
+	int fd;
+
+	if (!exists && !kgc__process_host && options->host == KGC__WANTS_PROCESS)
+		return kgc__refuse(-ENOPKG, "host=process needs libkgc: link with -lkgc");
+	if (!may_host || options->host == KGC__WANTS_EITHER) {
+		fd = kgc__host_open(*host);
+		if (fd >= 0 || !may_host)
+			return fd < 0 ? kgc__explain_open(fd) : fd;
+	}
+	*host = kgc__process_host();
+	fd = (*host)->prepare((int)options->signal_number);
+	if (fd)
+		return fd;
+	fd = kgc__host_open(*host);
+	return fd < 0 ? kgc__explain_open(fd) : fd;
+}
+
 /**
- * kgc_init() - open /dev/kgc and map the process's one heap
+ * kgc_use_signal() - choose the signal with which libkgc looks at running threads
+ * @number: A real-time signal, SIGUSR1, SIGUSR2 or SIGPWR that the program does not
+ *	use, or 0 for the highest free one up to ``SIGRTMAX - 2``.
+ *
+ * Call it before kgc_init(), which checks the number, and from the same executable or
+ * shared object. KGC_OPTIONS overrides it. The module needs no signal, and ignores it.
+ */
+static inline void kgc_use_signal(int number)
+{
+	kgc__link.signal_number = number;
+}
+
+/**
+ * kgc_init() - create the process's one heap
  * @config: NULL means the defaults. The environment's KGC_OPTIONS overrides it,
  *	except in a setuid program.
+ *
+ * The heap is the module's if /dev/kgc can be opened. Otherwise it is libkgc's,
+ * in a program that is linked with that.
  *
  * A later call, from any thread or shared object, joins the same heap and
  * changes nothing. A forked child has no heap until it calls this itself.
@@ -118,38 +187,41 @@ KGC__COLD void kgc__catch_vacated_pages(void)
  */
 KGC__COLD int kgc_init(const struct kgc_config *config)
 {
-	const char *options = getauxval(AT_SECURE) ? NULL : getenv("KGC_OPTIONS");
-	struct kgc_ioc_init init = KGC__ZERO;
+	const char *text = getauxval(AT_SECURE) ? NULL : getenv("KGC_OPTIONS");
+	struct kgc__options options = KGC__ZERO;
+	struct kgc_ioc_init *init = &options.init;
+	const struct kgc__host *host;
 	int err;
 
 	if (kgc__asan_fake_stack && kgc__asan_fake_stack())
 		return kgc__refuse(-EOPNOTSUPP,
 				   "fake stacks hide pointers: set ASAN_OPTIONS=detect_stack_use_after_return=0");
 
-	init.size = sizeof(init);
+	options.signal_number = (uint32_t)kgc__link.signal_number;
+	init->size = sizeof(*init);
 	if (config) {
-		init.max_bytes = config->max_bytes;
-		init.soft_limit = config->soft_limit;
-		init.min_bytes = config->min_bytes;
-		init.workers = config->workers;
-		init.flags |= config->no_idle_trim ? KGC_INIT_NO_IDLE_TRIM : 0;
-		init.tagging = config->tagging;
+		init->max_bytes = config->max_bytes;
+		init->soft_limit = config->soft_limit;
+		init->min_bytes = config->min_bytes;
+		init->workers = config->workers;
+		init->flags |= config->no_idle_trim ? KGC_INIT_NO_IDLE_TRIM : 0;
+		init->tagging = config->tagging;
 	}
-	if (options && kgc__parse_options(options, &init))
+	if (text && kgc__parse_options(text, &options))
 		return -EINVAL;
 
-	err = kgc__open_device();
+	err = kgc__choose_host(&options, &host);
 	if (err < 0)
-		return kgc__explain_open(err);
-	err = kgc__connect(err, &init);
+		return err;
+	err = kgc__connect(host, err, init);
 	if (err)
-		return kgc__explain_init(err, &init);
+		return kgc__explain_init(err, init);
 	err = kgc_attach();
 	if (err) {
 		fprintf(stderr, "kgc: cannot attach this thread: %s\n", strerror(-err));
 		return err;
 	}
-	if (init.stress)
+	if (init->stress)
 		kgc__catch_vacated_pages();
 	return 0;
 }

@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -23,14 +24,21 @@ extern "C" {
 
 /* The C library hides these behind feature macros. */
 #define KGC__O_CLOEXEC	02000000
+#define KGC__F_DUPFD_CLOEXEC	1030
+#define KGC__RLIMIT_STACK	3
+#define KGC__RLIMIT_AS	9
 #define KGC__MADV_RANDOM	1
 #define KGC__MADV_POPULATE_READ	22
 #define KGC__SIG_BLOCK	0
 #define KGC__SIG_SETMASK	2
 #ifdef __x86_64__
 #define KGC__SYS_WRITE	1
+#define KGC__SYS_GETRLIMIT	97
+#define KGC__SYS_GETTID	186
 #else
 #define KGC__SYS_WRITE	64
+#define KGC__SYS_GETRLIMIT	163
+#define KGC__SYS_GETTID	178
 #endif
 long kgc__syscall(long number, ...) __asm__("syscall");
 int kgc__sigmask(int how, const void *set, void *previous) __asm__("pthread_sigmask");
@@ -64,6 +72,44 @@ KGC__COLD void kgc__defer_signals(struct kgc__signals *previous)
 KGC__COLD void kgc__restore_signals(const struct kgc__signals *previous)
 {
 	kgc__sigmask(KGC__SIG_SETMASK, previous, NULL);
+}
+
+/* The soft limit, or UINT64_MAX if there is none. */
+KGC__COLD uint64_t kgc__rlimit(long resource)
+{
+	uint64_t limits[2] = { UINT64_MAX, UINT64_MAX };
+
+	kgc__syscall(KGC__SYS_GETRLIMIT, resource, limits);
+	return limits[0];
+}
+
+/* Sets where the calling thread's stack ends, and how far down it may grow. */
+KGC__COLD int kgc__find_stack(uint64_t *end, uint64_t *bytes)
+{
+	pthread_attr_t attr;
+	void *start = NULL;
+	size_t size = 0;
+	int err = kgc__pthread_getattr(pthread_self(), &attr);
+
+	if (!err) {
+		kgc__attr_getstack(&attr, &start, &size);
+		pthread_attr_destroy(&attr);
+		*end = kgc__address(start) + size;
+		*bytes = size;
+		return 0;
+	}
+	/* glibc needs /proc for the first thread, whose frames lie below the program's name. */
+	*end = getauxval(AT_EXECFN);
+	*bytes = kgc__rlimit(KGC__RLIMIT_STACK);
+	return kgc__syscall(KGC__SYS_GETTID) == getpid() &&
+	       *end - kgc__address(__builtin_frame_address(0)) < *bytes ? 0 : -err;
+}
+
+KGC__COLD bool kgc__under_valgrind(void)
+{
+	const char *preloaded = getenv("LD_PRELOAD");
+
+	return preloaded && strstr(preloaded, "/vgpreload_core");
 }
 
 #endif /* KGC_LIBC_H */

@@ -18,6 +18,18 @@
 #define KGC__PADDING		"\"'" KGC__BLANKS
 #define KGC__SEPARATORS		",;" KGC__PADDING
 #define KGC__DIGITS		"0123456789"
+#define KGC__MAX_SIGNAL		64
+#define KGC__OPTION_NAMES \
+	"max, min, soft, workers, host, signal, stress, verify, log and no_idle_trim"
+
+enum { KGC__WANTS_EITHER, KGC__WANTS_MODULE, KGC__WANTS_PROCESS };
+
+/* What to ask of the host, and what decides on the host. */
+struct kgc__options {
+	struct kgc_ioc_init init;
+	__u32 host;
+	__u32 signal_number;
+};
 
 struct kgc__text {
 	const char *start;
@@ -46,13 +58,13 @@ static inline bool kgc__text_in(struct kgc__text text, const char *const *choice
 	return *choices;
 }
 
-/* Returns log2 of a unit such as K, MB or GiB, or -1. */
+/* Returns log2 of a unit such as K, MB, Mi or GiB, or -1. */
 static inline int kgc__unit_shift(struct kgc__text unit)
 {
-	static const char *const names[][4] = {
-		{ "b", "bytes", NULL, NULL }, { "k", "kb", "kib", NULL },
-		{ "m", "mb", "mib", NULL }, { "g", "gb", "gib", NULL },
-		{ "t", "tb", "tib", NULL }, { NULL, NULL, NULL, NULL },
+	static const char *const names[][5] = {
+		{ "b", "bytes", NULL, NULL, NULL }, { "k", "kb", "ki", "kib", NULL },
+		{ "m", "mb", "mi", "mib", NULL }, { "g", "gb", "gi", "gib", NULL },
+		{ "t", "tb", "ti", "tib", NULL }, { NULL, NULL, NULL, NULL, NULL },
 	};
 	int i;
 
@@ -107,13 +119,6 @@ static inline const char *kgc__parse_size(struct kgc__text text, __u64 *bytes)
 	return NULL;
 }
 
-static inline const char *kgc__parse_max(struct kgc__text text, __u64 *bytes)
-{
-	const char *why = kgc__parse_size(text, bytes);
-
-	return !why && *bytes && *bytes < KGC_MIN_HEAP_BYTES ? "is below the minimum of 4M" : why;
-}
-
 static inline const char *kgc__parse_count(struct kgc__text text, uint32_t most, __u32 *count)
 {
 	uint64_t number;
@@ -123,6 +128,39 @@ static inline const char *kgc__parse_count(struct kgc__text text, uint32_t most,
 	if (number > most)
 		return "is too large";
 	*count = (uint32_t)number;
+	return NULL;
+}
+
+static inline const char *kgc__parse_max(struct kgc__text text, struct kgc_ioc_init *init)
+{
+	const char *why;
+	__u32 percent;
+
+	if (text.length && text.start[text.length - 1] == '%') {
+		text.length--;
+		if (kgc__parse_count(text, 100, &percent) || !percent)
+			return "is not a whole percentage from 1% to 100%";
+		init->max_bytes = percent;
+		init->flags |= KGC_INIT_MAX_PERCENT;
+		return NULL;
+	}
+	init->flags &= ~(uint32_t)KGC_INIT_MAX_PERCENT;
+	why = kgc__parse_size(text, &init->max_bytes);
+	if (!why && init->max_bytes && init->max_bytes < KGC_MIN_HEAP_BYTES)
+		return "is below the minimum of 4M";
+	return why;
+}
+
+static inline const char *kgc__parse_host(struct kgc__text text, __u32 *host)
+{
+	if (kgc__text_is(text, "auto"))
+		*host = KGC__WANTS_EITHER;
+	else if (kgc__text_is(text, "module"))
+		*host = KGC__WANTS_MODULE;
+	else if (kgc__text_is(text, "process"))
+		*host = KGC__WANTS_PROCESS;
+	else
+		return "is not one of auto, module and process";
 	return NULL;
 }
 
@@ -154,8 +192,9 @@ static inline const char *kgc__parse_stress(struct kgc__text text, __u32 *interv
 
 /* @value has no start if there was no equals sign. */
 static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__text value,
-					    struct kgc_ioc_init *init)
+					    struct kgc__options *options)
 {
+	struct kgc_ioc_init *init = &options->init;
 	static const char *const max[] = { "max", "max_bytes", "max-bytes", NULL };
 	static const char *const min[] = { "min", "min_bytes", "min-bytes", NULL };
 	static const char *const no_trim[] = { "no_idle_trim", "no-idle-trim", NULL };
@@ -166,7 +205,7 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 	name.start += optional;
 	name.length -= optional;
 	if (kgc__text_in(name, max))
-		return kgc__parse_max(value, &init->max_bytes);
+		return kgc__parse_max(value, init);
 	if (kgc__text_in(name, min))
 		return kgc__parse_size(value, &init->min_bytes);
 	if (kgc__text_in(name, soft))
@@ -181,9 +220,13 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 		return kgc__parse_switch(value, KGC_INIT_LOG, &init->flags);
 	if (kgc__text_in(name, no_trim))
 		return kgc__parse_switch(value, KGC_INIT_NO_IDLE_TRIM, &init->flags);
+	if (kgc__text_is(name, "host"))
+		return kgc__parse_host(value, &options->host);
+	if (kgc__text_is(name, "signal"))
+		return kgc__parse_count(value, KGC__MAX_SIGNAL, &options->signal_number);
 	if (optional)
 		return NULL;
-	return "is not one of max, min, soft, workers, stress, verify, log and no_idle_trim";
+	return "is not one of " KGC__OPTION_NAMES;
 }
 
 /*
@@ -214,7 +257,7 @@ static inline void kgc__print_bad_option(const char *start, const char *end, con
 }
 
 /* Returns 0, or prints what is wrong and returns -EINVAL. */
-KGC__COLD int kgc__parse_options(const char *text, struct kgc_ioc_init *init)
+KGC__COLD int kgc__parse_options(const char *text, struct kgc__options *options)
 {
 	while (*(text += strspn(text, KGC__SEPARATORS))) {
 		struct kgc__text name = { text, strcspn(text, "=" KGC__SEPARATORS) };
@@ -229,7 +272,7 @@ KGC__COLD int kgc__parse_options(const char *text, struct kgc_ioc_init *init)
 			value.length = kgc__value_length(value.start);
 			text = value.start + value.length;
 		}
-		why = kgc__apply_option(name, value, init);
+		why = kgc__apply_option(name, value, options);
 		if (why) {
 			kgc__print_bad_option(name.start, text, why);
 			return -EINVAL;

@@ -81,18 +81,19 @@ KGC__COLD struct kgc_thread_block **kgc__resolve_self(void)
 
 #ifdef __x86_64__
 	/* The call needs an aligned stack, and must spare the red zone. */
-	__asm__ __volatile__("{|.att_syntax\n\t}"
+	__asm__ __volatile__("{|.att_syntax}\n\t"
 			     "mov %%rsp, %%rdx\n\tsub $128, %%rsp\n\tand $-16, %%rsp\n\t"
 			     "lea kgc__self@tlsdesc(%%rip), %%rax\n\tmov %%rax, %%rcx\n\t"
-			     "call *kgc__self@tlscall(%%rax)\n\tmov %%rdx, %%rsp"
-			     "{|\n\t.intel_syntax noprefix}"
+			     "call *kgc__self@tlscall(%%rax)\n\tmov %%rdx, %%rsp\n\t"
+			     "{|.intel_syntax noprefix}"
 			     : "=a"(offset), "=c"(descriptor) : : "rdx", "cc", "memory");
 #else
 	__asm__ __volatile__("adrp x0, :tlsdesc:kgc__self\n\t"
 			     "ldr x1, [x0, #:tlsdesc_lo12:kgc__self]\n\t"
 			     "add x0, x0, #:tlsdesc_lo12:kgc__self\n\tmov %1, x0\n\t"
 			     ".tlsdesccall kgc__self\n\tblr x1\n\tmov %0, x0"
-			     : "=r"(offset), "=r"(descriptor) : : "x0", "x1", "x30", "cc", "memory");
+			     : "=r"(offset), "=r"(descriptor)
+			     : : "x0", "x1", "x30", "cc", "memory");
 #endif
 	if (offset == descriptor || offset == kgc__cell_at(descriptor)[1].word)
 		KGC__WRITE(kgc__self_offset, offset);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * /dev/kgc as functions, for programs that link libkgc-native.a. Each stands for
- * the system call of that name, and fails with a negative errno.
+ * /dev/kgc as functions, for programs that link libkgc-native.a, and for api/. Each stands
+ * for the system call of that name, and fails with a negative errno.
  */
 #ifndef KGC_NATIVE_H
 #define KGC_NATIVE_H

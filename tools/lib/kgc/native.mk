@@ -1,5 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0
 
+.PHONY: lib
+lib: | toolchain ## libkgc.so.0 and libkgc.a, in build/: the collector without the module
+	$(Q)mkdir -p $(BUILD)/libkgc
+	$(Q)flock $(BUILD)/libkgc.lock $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$$(nproc)) \
+		-C tools/lib/kgc CC="$(CC)" SANITIZE= OUTPUT=$(abspath $(BUILD))/libkgc \
+		PRODUCTS=$(abspath $(BUILD)) lib
+
 .PHONY: native
 native: ## the collector as a library, for tools/kgc-native (SANITIZE=address or thread)
 	$(Q)tools/kgc-native $(SANITIZE:%=--sanitize=%) -- true

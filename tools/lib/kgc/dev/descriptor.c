@@ -9,6 +9,12 @@
 /* The default of fs.nr_open. */
 #define MAX_DESCRIPTORS		SZ_1M
 
+/*
+ * The program may close a descriptor behind our back, and open a file of its own under the same
+ * number. So ours are marked, with a signal for F_SETSIG that nothing ever sends.
+ */
+#define MARK			SIGKILL
+
 /* The lock covers changes to these three. It nests inside the collector's locks. */
 static DEFINE_MUTEX(lock);
 static u8 states[MAX_DESCRIPTORS];
@@ -21,6 +27,11 @@ enum descriptor_state descriptor_state(int fd)
 	return fd >= 0 && fd < MAX_DESCRIPTORS ? smp_load_acquire(&states[fd]) : DESCRIPTOR_OTHER;
 }
 
+bool descriptor_is_lost(int fd)
+{
+	return sys(SYS_fcntl, fd, F_GETSIG) != MARK;
+}
+
 bool kgc_native_owns_fd(int fd)
 {
 	return descriptor_state(fd) != DESCRIPTOR_OTHER;
@@ -30,11 +41,13 @@ int kgc_native_open(int flags)
 {
 	int fd = sys(SYS_eventfd2, 0, EFD_NONBLOCK | (flags & O_CLOEXEC ? EFD_CLOEXEC : 0));
 
+	fd = sys_avoid_stdio(fd, flags & O_CLOEXEC);
 	if (fd >= MAX_DESCRIPTORS) {
 		sys(SYS_close, fd);
 		return -EMFILE;
 	}
 	if (fd >= 0) {
+		sys(SYS_fcntl, fd, F_SETSIG, MARK);
 		mutex_lock(&lock);
 		WRITE_ONCE(states[fd], DESCRIPTOR_OPEN);
 		nr_states = max(nr_states, fd + 1);
@@ -47,7 +60,8 @@ static void set_readable(int fd, bool readable)
 {
 	eventfd_t count = 1;
 
-	sys(readable ? SYS_write : SYS_read, fd, &count, sizeof(count));
+	if (!descriptor_is_lost(fd))
+		sys(readable ? SYS_write : SYS_read, fd, &count, sizeof(count));
 }
 
 void descriptor_join(int fd)
@@ -67,7 +81,8 @@ enum descriptor_state descriptor_close(int fd)
 	state = descriptor_state(fd);
 	if (state != DESCRIPTOR_OTHER) {
 		WRITE_ONCE(states[fd], DESCRIPTOR_OTHER);
-		sys(SYS_close, fd);
+		if (!descriptor_is_lost(fd))
+			sys(SYS_close, fd);
 	}
 	mutex_unlock(&lock);
 	return state;

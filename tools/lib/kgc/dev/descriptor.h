@@ -15,6 +15,9 @@ enum descriptor_state {
 enum descriptor_state descriptor_state(int fd);
 void descriptor_join(int fd);
 
+/* Whether the program has closed it by some other way than kgc_native_close(). */
+bool descriptor_is_lost(int fd);
+
 /* Returns the state that it had. */
 enum descriptor_state descriptor_close(int fd);
 

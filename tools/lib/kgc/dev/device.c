@@ -85,8 +85,24 @@ static void put_heap(void)
 	stop();
 	kgc_collector_destroy(device.gc);
 	kgc_owner_set_readable(NULL, false);
-	device.gc = NULL;
+	WRITE_ONCE(device.gc, NULL);
 	device.stopped = false;
+}
+
+bool native_device_has_heap(void)
+{
+	return READ_ONCE(device.gc);
+}
+
+int native_device_take_signal(int number)
+{
+	int err;
+
+	mutex_lock(&device.lock);
+	err = native_catch_signal(number);
+	WRITE_ONCE(native_ioctls_block_signals, !err && !native_handlers_are_wrapped);
+	mutex_unlock(&device.lock);
+	return err;
 }
 
 static int find_heap(const struct kgc_ioc_init *init)
@@ -102,7 +118,7 @@ static int find_heap(const struct kgc_ioc_init *init)
 	gc = kgc_collector_create(init);
 	if (IS_ERR(gc))
 		return PTR_ERR(gc);
-	device.gc = gc;
+	WRITE_ONCE(device.gc, gc);
 	return 0;
 }
 
@@ -143,6 +159,12 @@ static long do_ioctl(void *arg)
 
 ON_PROGRAM_STACK long kgc_native_ioctl(int fd, unsigned long request, void *arg)
 {
+	/* This is how the header tests a descriptor. Other calls need only its number. */
+	if (request == KGC_IOC_INIT && descriptor_is_lost(fd))
+		return -EBADF;
+	/* Every child of a fork makes that test, and most never need a task. */
+	if (request == KGC_IOC_INIT && descriptor_state(fd) == DESCRIPTOR_INHERITED)
+		return -EPERM;
 	return enter(do_ioctl, &(struct call){ .fd = fd, .request = request, .address = arg });
 }
 
@@ -251,16 +273,18 @@ ON_PROGRAM_STACK int kgc_native_close(int fd)
 }
 
 /* The parent's threads are not here to unlock anything, so its heap is abandoned. */
-static void forget_heap(void)
+static void after_fork_in_child(void)
 {
 	device = (struct device){};
 	descriptors_inherit();
 	native_memory_forget();
-	native_runners_forget();
+	native_runners_reset();
 	native_tasks_forget();
 }
 
-static __attribute__((constructor)) void watch_fork(void)
+/* A child's handlers run in the order of their making, and the header's count on this one. */
+static __attribute__((constructor(101))) void watch_process(void)
 {
-	WARN_ON(pthread_atfork(NULL, NULL, forget_heap));
+	native_runners_reset();
+	WARN_ON(pthread_atfork(NULL, NULL, after_fork_in_child));
 }

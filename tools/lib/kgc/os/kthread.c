@@ -13,11 +13,7 @@
 #define STACK_BYTES		SZ_1M
 #define LAST_THREAD_POLL_US	10000
 
-#ifdef KGC_TSAN
-#define SANITIZER_THREADS	1
-#else
-#define SANITIZER_THREADS	0
-#endif
+#define SANITIZER_THREADS	(IS_ENABLED_TSAN ? 1 : 0)
 
 struct kgc_kthread {
 	struct task_struct task;
@@ -32,6 +28,12 @@ struct kgc_kthread {
 /* Counts the kthreads whose threads certainly exist. */
 static atomic_t nr_running;
 static pthread_key_t main_thread_key;
+
+/* Once both have happened, a thread waits for the program's last one. */
+enum { MAIN_THREAD_GONE = 1 << 0, HAS_KTHREADS = 1 << 1, NEEDS_WAITER = 3 };
+static atomic_t milestones;
+
+static void pass_milestone(int milestone);
 
 static void set_cpus(struct kgc_kthread *kthread, const cpu_set_t *cpus)
 {
@@ -50,44 +52,44 @@ static void *run(void *arg)
 	current = &kthread->task;
 	snprintf(name, sizeof(name), "kgc/%u", kthread->index);
 	pthread_setname_np(pthread_self(), name);
-	sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){});
+	sys(SYS_sched_setscheduler, 0, SCHED_BATCH, &(struct sched_param){});
 	set_cpus(kthread, &kthread->owner->cpus);
 	kthread->fn(kthread->arg);
 	atomic_dec(&nr_running);
 	return NULL;
 }
 
+/* The thread inherits the mask, and so takes none of the signals that are meant for the program. */
 static int start_thread(pthread_t *thread, void *(*fn)(void *arg), void *arg)
 {
+	u64 before = sys_sigmask(SIG_BLOCK, native_program_signals() | native_signal_bit());
 	pthread_attr_t attr;
-	sigset_t signals;
 	int err;
 
-	sigfillset(&signals);
-#if defined(KGC_TSAN) || defined(KGC_ASAN)
-	/* A fault that is blocked would kill without a report. */
-	sigdelset(&signals, SIGSEGV);
-	sigdelset(&signals, SIGBUS);
-#endif
 	pthread_attr_init(&attr);
 	pthread_attr_setstacksize(&attr, STACK_BYTES);
-	err = pthread_attr_setsigmask_np(&attr, &signals) ?: pthread_create(thread, &attr, fn, arg);
+	err = pthread_create(thread, &attr, fn, arg);
 	pthread_attr_destroy(&attr);
-	return err;
+	sys_sigmask(SIG_SETMASK, before);
+	return -err;
 }
 
 struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
-				    void (*fn)(void *arg), void *arg)
+				      void (*fn)(void *arg), void *arg)
 {
 	struct kgc_kthread *kthread = kmalloc(sizeof(*kthread), GFP_KERNEL);
+	int err;
 
 	if (!kthread)
 		return ERR_PTR(-ENOMEM);
 	*kthread = (struct kgc_kthread){ .owner = owner, .index = index, .fn = fn, .arg = arg };
-	if (!start_thread(&kthread->thread, run, kthread))
-		return kthread;
-	kfree(kthread);
-	return ERR_PTR(-ENOMEM);
+	err = start_thread(&kthread->thread, run, kthread);
+	if (err) {
+		kfree(kthread);
+		return ERR_PTR(err);
+	}
+	pass_milestone(HAS_KTHREADS);
+	return kthread;
 }
 
 void kgc_kthread_interrupt(struct kgc_kthread *kthread)
@@ -140,21 +142,35 @@ static void *await_last_thread(void *unused)
 	exit(0);
 }
 
-static void on_main_thread_exit(void *unused)
+static void pass_milestone(int milestone)
 {
+	int before = atomic_fetch_or(milestone, &milestones);
 	pthread_t thread;
 
-	WARN_ON(start_thread(&thread, await_last_thread, NULL));
+	if (before != NEEDS_WAITER && (before | milestone) == NEEDS_WAITER)
+		WARN_ON(start_thread(&thread, await_last_thread, NULL));
 }
 
-static __attribute__((constructor)) void watch_main_thread(void)
+static void on_main_thread_exit(void *unused)
 {
-	WARN_ON(pthread_key_create(&main_thread_key, on_main_thread_exit));
-	pthread_setspecific(main_thread_key, &main_thread_key);
+	pass_milestone(MAIN_THREAD_GONE);
 }
 
-void native_runners_forget(void)
+/* If another thread has loaded the library, the main thread is out of reach. */
+static void watch_main_thread(void)
+{
+	static bool has_key;
+
+	if (sys(SYS_gettid) != sys(SYS_getpid))
+		return;
+	has_key = has_key || !pthread_key_create(&main_thread_key, on_main_thread_exit);
+	if (has_key)
+		pthread_setspecific(main_thread_key, &main_thread_key);
+}
+
+void native_runners_reset(void)
 {
 	atomic_set(&nr_running, 0);
-	pthread_setspecific(main_thread_key, &main_thread_key);
+	atomic_set(&milestones, 0);
+	watch_main_thread();
 }

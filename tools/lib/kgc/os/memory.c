@@ -4,16 +4,27 @@
  * is the program's. Holes are PROT_NONE. Under stress those that once held pages
  * map an empty file instead, where an access raises SIGBUS.
  */
+#include <sys/stat.h>
+
 #include "native.h"
 #include "os/memory.h"
 #include "os/process.h"
 #include "os/syscall.h"
 
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE	23
+#endif
+
+/* Above the highest mapping, the first place that is tried is nearly always free. */
+#define UPWARD_TRIES	16
+
 struct kgc_memory {
+	struct kgc_owner *owner;
 	void *base;
 	size_t size;
 	bool stress;
 	int empty_file;
+	struct stat empty_identity;
 };
 
 static struct kgc_memory only;
@@ -30,21 +41,63 @@ void native_memory_set_stress(bool stress)
 	only.stress = stress;
 }
 
+/*
+ * Under mlockall() a new mapping is locked, and would count against RLIMIT_MEMLOCK with all of
+ * its length. So this one starts as a page, and grows once that is unlocked.
+ */
+static void *map_unlocked(void *at, size_t size)
+{
+	void *page = sys_map_anonymous(at, PAGE_SIZE, PROT_NONE, at ? MAP_FIXED_NOREPLACE : 0);
+	void *whole = NULL;
+
+	if (IS_ERR(page))
+		return NULL;
+	sys(SYS_munlock, page, PAGE_SIZE);
+	/* Old kernels and emulators take the address for a hint. */
+	if (!at || page == at)
+		whole = (void *)sys(SYS_mremap, page, PAGE_SIZE, size, at ? 0 : MREMAP_MAYMOVE);
+	if (!IS_ERR_OR_NULL(whole))
+		return whole;
+	sys(SYS_munmap, page, PAGE_SIZE);
+	return NULL;
+}
+
 /* The alignment reaches 32 TiB, too much to get by trimming a larger mapping. */
 static void *reserve(size_t size, size_t align)
 {
-	void *highest = sys_map_anonymous(NULL, size, PROT_NONE, 0);
+	u64 fits = (u64)map_unlocked(NULL, size), at;
+	void *base = NULL;
 
-	if (IS_ERR(highest))
+	if (!fits)
 		return NULL;
-	sys(SYS_munmap, highest, size);
-	for (u64 at = ALIGN_DOWN((u64)highest - KGC_CLEARANCE_BYTES, align); at; at -= align) {
-		void *base = sys_map_anonymous((void *)at, size, PROT_NONE, MAP_FIXED_NOREPLACE);
+	sys(SYS_munmap, fits, size);
+	at = ALIGN_DOWN(fits - min_t(u64, fits, KGC_CLEARANCE_BYTES), align);
+	for (; at && !base; at -= align)
+		base = map_unlocked((void *)at, size);
+	/* Mappings may also be laid out upwards, as they are for an unlimited stack. */
+	at = ALIGN(fits + KGC_CLEARANCE_BYTES, align);
+	for (int i = 0; i < UPWARD_TRIES && !base; i++, at += align)
+		base = map_unlocked((void *)at, size);
+	return base;
+}
 
-		if (PTR_ERR(base) != -EEXIST)
-			return IS_ERR(base) ? NULL : base;
-	}
-	return NULL;
+/* The pages read as zero afterwards. The kernel refuses that for those that are locked. */
+static void discard(void *start, size_t size)
+{
+	if (!sys(SYS_madvise, start, size, MADV_DONTNEED))
+		return;
+	sys(SYS_munlock, only.base, only.size);
+	WARN_ON(sys(SYS_madvise, start, size, MADV_DONTNEED));
+}
+
+/* The program may have closed the descriptor, and opened a file of its own. */
+static bool has_empty_file(const struct kgc_memory *memory)
+{
+	struct stat now;
+
+	return memory->empty_file >= 0 && !fstat(memory->empty_file, &now) &&
+	       now.st_dev == memory->empty_identity.st_dev &&
+	       now.st_ino == memory->empty_identity.st_ino;
 }
 
 static void advise(void *start, size_t size)
@@ -58,6 +111,7 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 	struct kgc_memory *memory = &only;
 
 	WARN_ON(memory->base);
+	memory->owner = owner;
 	memory->size = size;
 	memory->base = shim_should_fail() ? NULL : reserve(size, align);
 	if (!memory->base)
@@ -65,8 +119,11 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 	advise(memory->base, size);
 	tsan_allow_races(__FILE__, __LINE__, memory->base, size, "shared with the program");
 
-	memory->empty_file = memory->stress ? sys(SYS_memfd_create, "kgc-holes", MFD_CLOEXEC) : -1;
-	if (memory->stress && memory->empty_file < 0) {
+	memory->empty_file = -1;
+	if (!memory->stress)
+		return memory;
+	memory->empty_file = sys_avoid_stdio(sys(SYS_memfd_create, "kgc-holes", MFD_CLOEXEC), true);
+	if (memory->empty_file < 0 || fstat(memory->empty_file, &memory->empty_identity)) {
 		kgc_memory_destroy(memory);
 		return NULL;
 	}
@@ -76,7 +133,7 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 void kgc_memory_destroy(struct kgc_memory *memory)
 {
 	sys(SYS_munmap, memory->base, memory->size);
-	if (memory->empty_file >= 0)
+	if (has_empty_file(memory))
 		sys(SYS_close, memory->empty_file);
 	memory->base = NULL;
 }
@@ -93,10 +150,10 @@ static void make_hole(struct kgc_memory *memory, unsigned long offset, size_t si
 	void *start = memory->base + offset;
 
 	/* The file offset lets neighbouring holes merge into one mapping. */
-	if (memory->stress && sys(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
-				  MAP_SHARED | MAP_FIXED, memory->empty_file, offset) > 0)
+	if (has_empty_file(memory) && sys(SYS_mmap, start, size, PROT_READ | PROT_WRITE,
+					  MAP_SHARED | MAP_FIXED, memory->empty_file, offset) > 0)
 		return;
-	sys(SYS_madvise, start, size, MADV_DONTNEED);
+	discard(start, size);
 	sys(SYS_mprotect, start, size, PROT_NONE);
 }
 
@@ -117,7 +174,8 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 
 	WARN_ON(!PAGE_ALIGNED(offset | size) || offset > memory->size ||
 		size > memory->size - offset);
-	if (shim_should_fail() || !make_accessible(memory, view, size))
+	if (shim_should_fail() || !native_owner_admit(memory->owner, size) ||
+	    !make_accessible(memory, view, size))
 		return NULL;
 	/* Before Linux 5.14 this is unknown, and pages arrive as they are touched. */
 	err = sys(SYS_madvise, view, size, MADV_POPULATE_WRITE);
@@ -154,21 +212,23 @@ void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t s
 		if (memory->stress && !kgc_native_soft_holes)
 			make_hole(memory, offset + first * PAGE_SIZE, bytes);
 		else
-			sys(SYS_madvise, view + first * PAGE_SIZE, bytes, MADV_DONTNEED);
+			discard(view + first * PAGE_SIZE, bytes);
 	}
 	return view;
 }
 
-/* Punched pages come back as they are touched. Under stress nothing is recommitted. */
+/* Only a commit that keeps its size can have been punched. Under stress nothing is recommitted. */
 void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
 			  size_t new_size)
 {
 	WARN_ON(memory->stress);
 	if (new_size > size)
 		return kgc_memory_commit(memory, offset + size, new_size - size) ? view : NULL;
-	if (shim_should_fail())
+	if (shim_should_fail() || (new_size == size && !native_owner_admit(memory->owner, size)))
 		return NULL;
 	if (new_size < size)
 		make_hole(memory, offset + new_size, size - new_size);
+	else
+		sys(SYS_madvise, view, size, MADV_POPULATE_WRITE);
 	return view;
 }

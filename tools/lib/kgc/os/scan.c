@@ -19,6 +19,7 @@
 #define PAGEMAP_SWAPPED		BIT_ULL(62)
 
 struct scan {
+	bool ends_at_hole;
 	kgc_words_fn *fn;
 	void *arg;
 };
@@ -33,6 +34,8 @@ static int scan_dense(const struct scan *scan, u64 start, u64 end)
 
 		if (bytes > 0)
 			scan->fn(scan->arg, start, piece, bytes / sizeof(u64));
+		else if (bytes == -EFAULT && scan->ends_at_hole)
+			return 0;
 		else if (bytes == -EFAULT)
 			bytes = min_t(u64, end - start, PAGE_SIZE - offset_in_page(start));
 		else
@@ -101,37 +104,43 @@ static int find_mapping(u64 address, struct kgc_stack_used *range)
 	return 0;
 }
 
-/* Only the first thread's stack grows. The kernel put the program's name at the top of it. */
+static bool is_mapped(u64 start, u64 end)
+{
+	return !sys(SYS_msync, start, end - start, MS_ASYNC);
+}
+
+/*
+ * Only the first thread's stack grows. The kernel put the program's name at the top of it,
+ * and keeps a gap below it.
+ */
 int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start)
 {
-	u64 top = getauxval(AT_EXECFN);
-	struct kgc_stack_used stack = {};
-	unsigned char resident;
-	int err;
+	u64 top = getauxval(AT_EXECFN), low = ALIGN_DOWN(*start - 1, PAGE_SIZE);
 
-	/* That spares most calls the reading of every mapping. */
-	if (*start > top || top - *start > 2 * KGC_MAX_STACK_BYTES ||
-	    sys(SYS_mincore, ALIGN_DOWN(*start - 1, PAGE_SIZE), 1, &resident))
+	if (*start > top || top - *start > 2 * KGC_MAX_STACK_BYTES || !is_mapped(low, top))
 		return 0;
-	err = find_mapping(*start - 1, &stack);
-	if (stack.end > top)
-		*start = stack.start;
-	return err;
+	for (u64 step = KGC_MAX_STACK_BYTES; step >= PAGE_SIZE; step /= 2) {
+		if (step < low && is_mapped(low - step, low))
+			low -= step;
+	}
+	*start = low;
+	return 0;
 }
 
 int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mode mode,
 		   kgc_words_fn *fn, void *arg)
 {
 	struct kgc_stack_used mapping = {};
-	const struct scan scan = { fn, arg };
-	int pagemap, err = 0;
+	struct scan scan = { .fn = fn, .arg = arg };
+	int pagemap, err;
 
-	if (mode == KGC_SCAN_ONE_MAPPING) {
-		err = find_mapping(start, &mapping);
+	/* Without /proc, the first page that cannot be read has to stand for the mapping's end. */
+	if (mode == KGC_SCAN_ONE_MAPPING && find_mapping(start, &mapping))
+		scan.ends_at_hole = true;
+	else if (mode == KGC_SCAN_ONE_MAPPING)
 		end = min_t(u64, end, mapping.end);
-	}
-	if (err || start >= end)
-		return err;
+	if (start >= end)
+		return 0;
 #ifndef KGC_ASAN
 	/* Instrumented frames have red zones, which @fn must not read. */
 	if (native_in_own_frames(start, end - start)) {

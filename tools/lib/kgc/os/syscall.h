@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * System calls that fail with a negative errno. They go round the C library, so
- * neither preload/ nor a sanitizer intercepts them, they are no cancellation
+ * neither wrap/ nor a sanitizer intercepts them, they are no cancellation
  * points, and a signal handler may use them.
  */
 #ifndef KGC_NATIVE_SYSCALL_H
@@ -58,7 +58,20 @@ static inline void *sys_map_anonymous(void *address, size_t bytes, int prot, int
 
 static inline int sys_open(const char *path)
 {
-	return sys(SYS_open, path, O_RDONLY | O_CLOEXEC);
+	return sys(SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+}
+
+/* Takes over a new descriptor, or an error, and keeps it from the standard streams' numbers. */
+static inline int sys_avoid_stdio(int fd, bool close_on_exec)
+{
+	const int lowest = 3;
+	int other;
+
+	if (fd < 0 || fd >= lowest)
+		return fd;
+	other = sys(SYS_fcntl, fd, close_on_exec ? F_DUPFD_CLOEXEC : F_DUPFD, lowest);
+	sys(SYS_close, fd);
+	return other;
 }
 
 /* Reads the start of a file as a string, which is empty on failure. */

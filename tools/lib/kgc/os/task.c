@@ -20,10 +20,20 @@
 static LIST_HEAD(unheld);
 static DEFINE_MUTEX(unheld_lock);
 
+/* The word of a robust mutex that the kernel knows. */
+static int *futex_of(pthread_mutex_t *mutex)
+{
+#ifdef __GLIBC__
+	return &mutex->__data.__lock;
+#else
+	return &mutex->__u.__i[1];
+#endif
+}
+
 static bool has_exited(struct kgc_task *task)
 {
 	/* The kernel marks the mutex before the thread can be joined and its stack freed. */
-	return smp_load_acquire(&task->alive.__data.__lock) & FUTEX_OWNER_DIED;
+	return smp_load_acquire(futex_of(&task->alive)) & FUTEX_OWNER_DIED;
 }
 
 static u32 read_stamp(struct kgc_task *task)
@@ -50,6 +60,7 @@ static void find_stack(struct kgc_task *task)
 	void *start;
 	size_t size;
 
+	/* The bounds only spare system calls; see native_in_own_frames(). */
 	if (pthread_getattr_np(pthread_self(), &attr))
 		return;
 	pthread_attr_getstack(&attr, &start, &size);
@@ -65,6 +76,8 @@ static void watch_exit(struct kgc_task *task)
 
 	pthread_mutexattr_init(&attr);
 	pthread_mutexattr_setrobust(&attr, PTHREAD_MUTEX_ROBUST);
+	/* musl tells the kernel only of shared ones, and so would miss a raw exit. */
+	pthread_mutexattr_setpshared(&attr, PTHREAD_PROCESS_SHARED);
 	WARN_ON(pthread_mutex_init(&task->alive, &attr) || pthread_mutex_lock(&task->alive));
 	pthread_mutexattr_destroy(&attr);
 }
@@ -83,7 +96,6 @@ struct kgc_task *native_task_create(void)
 	sys(SYS_sigaltstack, NULL, &task->signal_stack);
 	find_stack(task);
 	watch_exit(task);
-	sys_sigmask(SIG_UNBLOCK, NATIVE_SIGNAL_BIT);
 
 	mutex_lock(&unheld_lock);
 	free_exited();
@@ -105,6 +117,7 @@ struct kgc_task *kgc_task_get_current(void)
 {
 	struct kgc_task *task = native_self;
 
+	sys_sigmask(SIG_UNBLOCK, native_signal_bit());
 	mutex_lock(&unheld_lock);
 	if (!task->holders++)
 		list_del(&task->link);
@@ -181,14 +194,14 @@ static void lengthen_patience(struct kgc_task *task)
 static void send_signal(struct kgc_task *task)
 {
 	/* An exec discards a timer's pending signal. Any other would kill the new program. */
-	siginfo_t info = { .si_signo = NATIVE_SIGNAL, .si_code = SI_TIMER };
+	siginfo_t info = { .si_signo = native_signal, .si_code = SI_TIMER };
 
 	if (xchg(&task->signalled, 1))
 		return;
 	lengthen_patience(task);
 	/* Pairs with the barrier in native_rest_begin(). */
 	if ((READ_ONCE(task->stamp) & 1) ||
-	    sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), task->tid, NATIVE_SIGNAL, &info))
+	    sys(SYS_rt_tgsigqueueinfo, sys(SYS_getpid), task->tid, native_signal, &info))
 		WRITE_ONCE(task->signalled, 0);
 }
 

@@ -6,7 +6,10 @@
 #include "os/syscall.h"
 #include "os/thread.h"
 
-__thread struct kgc_task *native_self;
+/* How long SIGTERM and the like may wait for an ioctl that has blocked them. */
+#define KILL_POLL_NS	(100 * NSEC_PER_MSEC)
+
+SHIM_THREAD struct kgc_task *native_self;
 
 static void write_registers(struct kgc_snapshot *registers, const struct native_rest *rest)
 {
@@ -63,7 +66,7 @@ void native_rest_begin(const struct native_rest *rest)
 	WRITE_ONCE(self->rest, rest);
 	publish(self, rest);
 	/* Either send_signal() sees the stamp, or its signal arrives before the sleep. */
-	while (READ_ONCE(self->signalled) && !(sys_sigmask(SIG_BLOCK, 0) & NATIVE_SIGNAL_BIT))
+	while (READ_ONCE(self->signalled) && !(sys_sigmask(SIG_BLOCK, 0) & native_signal_bit()))
 		sys(SYS_sched_yield);
 }
 
@@ -87,12 +90,9 @@ bool native_may_sleep_long(long number)
 	case SYS_accept:
 	case SYS_accept4:
 	case SYS_clock_nanosleep:
-	case SYS_epoll_wait:
 	case SYS_flock:
 	case SYS_futex:
 	case SYS_nanosleep:
-	case SYS_pause:
-	case SYS_poll:
 	case SYS_read:
 	case SYS_readv:
 	case SYS_recvfrom:
@@ -103,6 +103,11 @@ bool native_may_sleep_long(long number)
 	case SYS_waitid:
 	case SYS_write:
 	case SYS_writev:
+#ifdef __x86_64__
+	case SYS_epoll_wait:
+	case SYS_pause:
+	case SYS_poll:
+#endif
 		return true;
 	}
 	return false;
@@ -139,10 +144,12 @@ static void rest_in_handler(struct kgc_task *self, ucontext_t *context)
 	native_rest_begin(&rest);
 	WRITE_ONCE(self->signalled, 0);
 	sys_futex_wake(&self->signalled, 1);
-	finish_syscall(context);
+	/* A handler that is not wrapped would run the program's code in a thread that rests. */
+	if (native_handlers_are_wrapped)
+		finish_syscall(context);
 }
 
-static void on_signal(int number, siginfo_t *info, void *context)
+void native_on_signal(int number, siginfo_t *info, void *context)
 {
 	struct kgc_task *self = native_self;
 
@@ -156,15 +163,13 @@ static void on_signal(int number, siginfo_t *info, void *context)
 	}
 }
 
-void native_catch_signal(void)
+/* It may return early, as any futex wait does. */
+static void wait_in_ioctl(u32 *word, u32 value, s64 ns, u64 blocked)
 {
-	struct sigaction action = {
-		.sa_sigaction = on_signal,
-		.sa_flags = SA_SIGINFO | SA_RESTART,
-	};
-
-	sigfillset(&action.sa_mask);
-	WARN_ON(libc_sigaction(NATIVE_SIGNAL, &action, NULL));
+	if (!blocked)
+		sys_futex_wait(word, value, ns);
+	else if (sys_futex_wait(word, value, min_t(s64, ns, KILL_POLL_NS)) == -ETIMEDOUT)
+		native_admit_unhandled(blocked);
 }
 
 void native_sleep(u32 *word, u32 value, s64 ns)
@@ -177,7 +182,7 @@ void native_sleep(u32 *word, u32 value, s64 ns)
 		publish(self, self->entry);
 	}
 	if (word)
-		sys_futex_wait(word, value, ns);
+		wait_in_ioctl(word, value, ns, rests ? self->blocked : 0);
 	else
 		sys(SYS_sched_yield);
 	if (rests)
@@ -204,7 +209,8 @@ static long on_ioctl_stack(void *arg)
 	return result;
 }
 
-long native_enter(const struct native_rest *entry, long (*fn)(void *arg), void *arg)
+static long enter_blocked(const struct native_rest *entry, long (*fn)(void *arg), void *arg,
+			  u64 blocked)
 {
 	struct kgc_task *self = native_self ?: native_task_create();
 	struct entered_call call = { fn, arg };
@@ -213,6 +219,7 @@ long native_enter(const struct native_rest *entry, long (*fn)(void *arg), void *
 
 	if (!self)
 		return -ENOMEM;
+	self->blocked = blocked;
 	WRITE_ONCE(self->in_ioctl, true);
 	WRITE_ONCE(self->entry, entry);
 	WRITE_ONCE(self->held, 0);
@@ -225,5 +232,19 @@ long native_enter(const struct native_rest *entry, long (*fn)(void *arg), void *
 	WRITE_ONCE(self->in_ioctl, false);
 	if (unlikely(READ_ONCE(self->deferred)))
 		sys_sigmask(SIG_UNBLOCK, xchg(&self->deferred, 0));
+	return result;
+}
+
+long native_enter(const struct native_rest *entry, long (*fn)(void *arg), void *arg)
+{
+	u64 signals, before;
+	long result;
+
+	if (!READ_ONCE(native_ioctls_block_signals))
+		return enter_blocked(entry, fn, arg, 0);
+	signals = native_program_signals();
+	before = sys_sigmask(SIG_BLOCK, signals);
+	result = enter_blocked(entry, fn, arg, signals & ~before);
+	sys_sigmask(SIG_SETMASK, before & ~native_signal_bit());
 	return result;
 }

@@ -5,7 +5,7 @@
  * The kernel has the registers of every thread that is off its CPU. Here a
  * thread has to publish them, and then it is said to rest: it runs none of the
  * program's code until it has withdrawn them. It rests while it sleeps in an
- * ioctl, in a call that preload/sleep.c wraps, or in the snapshot signal's handler.
+ * ioctl, in a call that wrap/sleep.c wraps, or in the snapshot signal's handler.
  */
 #ifndef KGC_NATIVE_THREAD_H
 #define KGC_NATIVE_THREAD_H
@@ -14,11 +14,8 @@
 #include <signal.h>
 
 #include "os/arch.h"
+#include "os/signal.h"
 #include "os/task.h"
-
-/* SIGRTMAX - 2: programs count up from SIGRTMIN, and valgrind takes SIGRTMAX. */
-#define NATIVE_SIGNAL		62
-#define NATIVE_SIGNAL_BIT	BIT_ULL(NATIVE_SIGNAL - 1)
 
 /**
  * struct native_rest - where the program's code was left
@@ -42,6 +39,7 @@ struct native_rest {
  * @rest: What it is about to publish or has published, or NULL.
  * @entry: Where it entered the ioctl.
  * @deferred: The signals to unblock when the ioctl ends.
+ * @blocked: The same, for an ioctl that blocks the signals itself.
  * @stack_start: Its stack.
  * @stack_end: The end of that.
  * @signal_stack: Its alternate stack, as of the last signal.
@@ -62,6 +60,7 @@ struct kgc_task {
 	const struct native_rest *rest;
 	const struct native_rest *entry;
 	u64 deferred;
+	u64 blocked;
 	u64 stack_start;
 	u64 stack_end;
 	stack_t signal_stack;
@@ -76,7 +75,7 @@ struct kgc_task {
 #define NATIVE_PATIENCE_NS		NSEC_PER_MSEC
 
 /* NULL in kthreads, and before a thread's first ioctl. */
-extern __thread struct kgc_task *native_self;
+extern SHIM_THREAD struct kgc_task *native_self;
 
 /* task.c */
 struct kgc_task *native_task_create(void);
@@ -92,8 +91,8 @@ bool native_may_sleep_long(long number);
 /* Lets a held thread go on. */
 void native_release(struct kgc_task *task);
 
-/* Installs the handler of the snapshot signal. */
-void native_catch_signal(void);
+/* The handler of the snapshot signal. */
+void native_on_signal(int number, siginfo_t *info, void *context);
 
 /* Returns @fn(@arg), run as the kernel would: on a stack that is no part of the program. */
 long native_enter(const struct native_rest *entry, long (*fn)(void *arg), void *arg);
@@ -118,9 +117,5 @@ static inline u64 native_signal_stack_end(u64 sp)
 
 	return sp - (u64)stack->ss_sp < stack->ss_size ? (u64)stack->ss_sp + stack->ss_size : 0;
 }
-
-/* The C library's sigaction(), by a name that nothing intercepts. */
-int libc_sigaction(int number, const struct sigaction *action, struct sigaction *old)
-	__asm__("__sigaction");
 
 #endif /* KGC_NATIVE_THREAD_H */

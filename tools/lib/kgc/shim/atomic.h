@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * Barriers and atomics, as the compiler's builtins. On x86-64 they come out as
- * the kernel's instructions.
+ * Barriers and atomics, as the compiler's builtins. They order at least as much as the
+ * kernel's, on which the litmus tests rest.
  */
 #ifndef KGC_SHIM_ATOMIC_H
 #define KGC_SHIM_ATOMIC_H
@@ -16,20 +16,47 @@
 extern char shim_fences;
 #define shim_fence_acquire()	tsan_acquire(&shim_fences)
 #define shim_fence_release()	tsan_release(&shim_fences)
-#else
+#elif defined(__x86_64__)
 #define shim_fence_acquire()	barrier()
 #define shim_fence_release()	barrier()
+#else
+#define shim_fence_acquire()	__asm__ __volatile__("dmb ishld" : : : "memory")
+#define shim_fence_release()	__asm__ __volatile__("dmb ishst" : : : "memory")
 #endif
 
+#ifdef __x86_64__
 static inline void shim_store_load_fence(void)
 {
 	__asm__ __volatile__("lock; addl $0, -4(%%rsp)" : : : "memory", "cc");
 }
 
-#define smp_rmb()			shim_fence_acquire()
-#define smp_wmb()			shim_fence_release()
 #define smp_mb()			({ smp_wmb(); shim_store_load_fence(); smp_rmb(); })
 #define smp_mb__before_atomic()		({ smp_wmb(); smp_rmb(); })
+#define SHIM_ORDERED(order, operation)	(operation)
+#else
+static inline void shim_store_load_fence(void)
+{
+	__asm__ __volatile__("dmb ish" : : : "memory");
+}
+
+#define smp_mb()			shim_store_load_fence()
+#define smp_mb__before_atomic()		shim_store_load_fence()
+
+/* The kernel's fully ordered atomics are fences. A pair of exclusive accesses is not. */
+#define SHIM_ORDERED(order, operation) ({		\
+	__auto_type result__ = (operation);		\
+							\
+	if ((order) == __ATOMIC_SEQ_CST)		\
+		shim_store_load_fence();		\
+	result__;					\
+})
+#endif
+
+#define SHIM_RMW(name, ptr, value, order) \
+	SHIM_ORDERED(order, __atomic_##name(ptr, value, order))
+
+#define smp_rmb()			shim_fence_acquire()
+#define smp_wmb()			shim_fence_release()
 #define smp_mb__after_atomic()		smp_mb__before_atomic()
 #define smp_acquire__after_ctrl_dep()	smp_rmb()
 #define smp_load_acquire(ptr)		__atomic_load_n(ptr, __ATOMIC_ACQUIRE)
@@ -37,11 +64,12 @@ static inline void shim_store_load_fence(void)
 #define smp_store_mb(x, value)		((void)xchg(&(x), value))
 
 #define SHIM_TRY_CMPXCHG(ptr, old, new, order) \
-	__atomic_compare_exchange_n(ptr, old, new, false, order, __ATOMIC_RELAXED)
+	SHIM_ORDERED(order, \
+		     __atomic_compare_exchange_n(ptr, old, new, false, order, __ATOMIC_RELAXED))
 #define SHIM_CMPXCHG(ptr, old, new, order) \
 	({ typeof(*(ptr)) seen__ = (old); SHIM_TRY_CMPXCHG(ptr, &seen__, new, order); seen__; })
 
-#define xchg(ptr, new)				__atomic_exchange_n(ptr, new, __ATOMIC_SEQ_CST)
+#define xchg(ptr, new)				SHIM_RMW(exchange_n, ptr, new, __ATOMIC_SEQ_CST)
 #define xchg_relaxed(ptr, new)			__atomic_exchange_n(ptr, new, __ATOMIC_RELAXED)
 #define cmpxchg(ptr, old, new)			SHIM_CMPXCHG(ptr, old, new, __ATOMIC_SEQ_CST)
 #define cmpxchg_relaxed(ptr, old, new)		SHIM_CMPXCHG(ptr, old, new, __ATOMIC_RELAXED)
@@ -58,27 +86,27 @@ static inline void shim_store_load_fence(void)
 /* The operations of one atomic type that return a value, in one ordering. */
 #define SHIM_ATOMIC_ORDERED(name, type, suffix, order)					\
 static inline type name##_fetch_add##suffix(type i, name##_t *v)			\
-{ return __atomic_fetch_add(&v->counter, i, order); }					\
+{ return SHIM_RMW(fetch_add, &v->counter, i, order); }					\
 static inline type name##_fetch_sub##suffix(type i, name##_t *v)			\
-{ return __atomic_fetch_sub(&v->counter, i, order); }					\
+{ return SHIM_RMW(fetch_sub, &v->counter, i, order); }					\
 static inline type name##_fetch_or##suffix(type i, name##_t *v)				\
-{ return __atomic_fetch_or(&v->counter, i, order); }					\
+{ return SHIM_RMW(fetch_or, &v->counter, i, order); }					\
 static inline type name##_fetch_and##suffix(type i, name##_t *v)			\
-{ return __atomic_fetch_and(&v->counter, i, order); }					\
+{ return SHIM_RMW(fetch_and, &v->counter, i, order); }					\
 static inline type name##_fetch_andnot##suffix(type i, name##_t *v)			\
-{ return __atomic_fetch_and(&v->counter, ~i, order); }					\
+{ return SHIM_RMW(fetch_and, &v->counter, ~i, order); }					\
 static inline type name##_fetch_inc##suffix(name##_t *v)				\
-{ return __atomic_fetch_add(&v->counter, 1, order); }					\
+{ return SHIM_RMW(fetch_add, &v->counter, 1, order); }					\
 static inline type name##_add_return##suffix(type i, name##_t *v)			\
-{ return __atomic_add_fetch(&v->counter, i, order); }					\
+{ return SHIM_RMW(add_fetch, &v->counter, i, order); }					\
 static inline type name##_sub_return##suffix(type i, name##_t *v)			\
-{ return __atomic_sub_fetch(&v->counter, i, order); }					\
+{ return SHIM_RMW(sub_fetch, &v->counter, i, order); }					\
 static inline type name##_inc_return##suffix(name##_t *v)				\
-{ return __atomic_add_fetch(&v->counter, 1, order); }					\
+{ return SHIM_RMW(add_fetch, &v->counter, 1, order); }					\
 static inline type name##_dec_return##suffix(name##_t *v)				\
-{ return __atomic_sub_fetch(&v->counter, 1, order); }					\
+{ return SHIM_RMW(sub_fetch, &v->counter, 1, order); }					\
 static inline type name##_xchg##suffix(name##_t *v, type new)				\
-{ return __atomic_exchange_n(&v->counter, new, order); }				\
+{ return SHIM_RMW(exchange_n, &v->counter, new, order); }				\
 static inline type name##_cmpxchg##suffix(name##_t *v, type old, type new)		\
 { return SHIM_CMPXCHG(&v->counter, old, new, order); }					\
 static inline bool name##_try_cmpxchg##suffix(name##_t *v, type *old, type new)		\

@@ -44,12 +44,20 @@ static inline int fls64(u64 word)
 	return word ? __fls(word) + 1 : 0;
 }
 
-/* The kernel patches this instruction in at boot. */
+#ifdef __x86_64__
+extern __attribute__((visibility("hidden"))) bool shim_has_popcnt;
+
+/* Without the instruction, the builtin is a call. */
 static inline unsigned long hweight64(u64 word)
 {
-	__asm__("popcnt %0, %0" : "+r"(word) : : "cc");
+	if (unlikely(!shim_has_popcnt))
+		return __builtin_popcountll(word);
+	__asm__ __volatile__("popcnt %0, %0" : "+r"(word) : : "cc");
 	return word;
 }
+#else
+#define hweight64(word)	((unsigned long)__builtin_popcountll(word))
+#endif
 
 static inline bool test_bit(unsigned long nr, const unsigned long *map)
 {
@@ -68,8 +76,10 @@ static inline void clear_bit(unsigned long nr, unsigned long *map)
 
 static inline bool test_and_set_bit(unsigned long nr, unsigned long *map)
 {
-#if defined(KGC_TSAN) || defined(KGC_ASAN)
-	return __atomic_fetch_or(&map[BIT_WORD(nr)], BIT_MASK(nr), __ATOMIC_SEQ_CST) & BIT_MASK(nr);
+#if defined(KGC_TSAN) || defined(KGC_ASAN) || !defined(__x86_64__)
+	unsigned long mask = BIT_MASK(nr);
+
+	return SHIM_RMW(fetch_or, &map[BIT_WORD(nr)], mask, __ATOMIC_SEQ_CST) & mask;
 #else
 	bool old;
 
@@ -90,7 +100,7 @@ static inline bool test_and_clear_bit(unsigned long nr, unsigned long *map)
 {
 	unsigned long mask = BIT_MASK(nr);
 
-	return __atomic_fetch_and(&map[BIT_WORD(nr)], ~mask, __ATOMIC_SEQ_CST) & mask;
+	return SHIM_RMW(fetch_and, &map[BIT_WORD(nr)], ~mask, __ATOMIC_SEQ_CST) & mask;
 }
 
 static inline void __set_bit(unsigned long nr, unsigned long *map)

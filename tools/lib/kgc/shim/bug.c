@@ -4,6 +4,6 @@
 
 void shim_warn(const char *file, int line, const char *condition)
 {
-	fprintf(stderr, "kgc-native: WARNING at %s:%d: %s\n", file, line, condition);
+	fprintf(stderr, "kgc: WARNING at %s:%d: %s\n", file, line, condition);
 	abort();
 }

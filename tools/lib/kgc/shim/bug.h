@@ -36,6 +36,7 @@ __noreturn __cold void shim_warn(const char *file, int line, const char *conditi
 #define WARN_ON_ONCE(condition)		({ WARN_ON(condition); })
 #define WARN_ONCE(condition, ...)	WARN_ON_ONCE(condition)
 
+#undef static_assert
 #define static_assert(condition, ...)	_Static_assert(condition, #condition)
 #define BUILD_BUG_ON(condition)		_Static_assert(!(condition), #condition)
 

@@ -29,6 +29,16 @@
 #define __printf(text, first)	__attribute__((__format__(printf, text, first)))
 #define __pure			__attribute__((__pure__))
 
+/*
+ * Signal handlers read these, and glibc's general lookup may call malloc(). That of musl
+ * does not, and there dlopen() refuses the other kind.
+ */
+#if __has_include(<gnu/libc-version.h>)
+#define SHIM_THREAD		__attribute__((__tls_model__("initial-exec"))) __thread
+#else
+#define SHIM_THREAD		__thread
+#endif
+
 #define ____cacheline_aligned		__aligned(L1_CACHE_BYTES)
 #define ____cacheline_aligned_in_smp	____cacheline_aligned
 
@@ -41,12 +51,14 @@
 #define prefetchw(address)	__builtin_prefetch(address, 1)
 
 #ifdef KGC_TSAN
+#define IS_ENABLED_TSAN		true
 /* ThreadSanitizer knows no address dependencies; acquire is the nearest thing. */
 #define SHIM_IS_POINTER(x)	(__builtin_classify_type(x) == __builtin_classify_type(NULL))
 #define READ_ONCE(x) \
 	__atomic_load_n(&(x), SHIM_IS_POINTER(x) ? __ATOMIC_ACQUIRE : __ATOMIC_RELAXED)
 #define WRITE_ONCE(x, value)	__atomic_store_n(&(x), value, __ATOMIC_RELAXED)
 #else
+#define IS_ENABLED_TSAN		false
 #define READ_ONCE(x)		(*(const volatile typeof(x) *)&(x))
 #define WRITE_ONCE(x, value)	((void)(*(volatile typeof(x) *)&(x) = (value)))
 #endif

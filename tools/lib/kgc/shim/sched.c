@@ -5,7 +5,7 @@
 #include "os/syscall.h"
 #include "os/thread.h"
 
-__thread struct task_struct *shim_kthread_task;
+SHIM_THREAD struct task_struct *shim_kthread_task;
 
 #ifdef KGC_TSAN
 char shim_fences;

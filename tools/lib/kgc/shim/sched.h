@@ -44,7 +44,7 @@ struct task_struct {
 	struct wait_queue_head *waits_on;
 };
 
-extern __thread struct task_struct *shim_kthread_task;
+extern SHIM_THREAD struct task_struct *shim_kthread_task;
 
 /* NULL in the program's threads: a fatal signal ends the whole process. */
 #define current	shim_kthread_task
@@ -56,7 +56,11 @@ static inline bool fatal_signal_pending(struct task_struct *task)
 
 #define signal_pending	fatal_signal_pending
 #define might_sleep()	((void)0)
+#ifdef __x86_64__
 #define cpu_relax()	__asm__ __volatile__("pause" : : : "memory")
+#else
+#define cpu_relax()	__asm__ __volatile__("yield" : : : "memory")
+#endif
 
 /* Threads are preempted anyway. */
 static inline int cond_resched(void)

@@ -39,7 +39,8 @@ typedef s64 ktime_t;
 #define SIZE_MAX	__SIZE_MAX__
 #endif
 
-#define PAGE_SHIFT	12
+/* PAGE_SHIFT comes from the Makefile. musl has its own idea of the size. */
+#undef PAGE_SIZE
 #define PAGE_SIZE	(1UL << PAGE_SHIFT)
 #define PAGE_MASK	(~(PAGE_SIZE - 1))
 #define L1_CACHE_BYTES	64

@@ -5,7 +5,7 @@
 /* A full barrier, which pairs with the fence in wake_up_all(). */
 static void take_ticket(struct shim_wait *wait)
 {
-	wait->ticket = __atomic_or_fetch(&wait->queue->ticket, 1, __ATOMIC_SEQ_CST);
+	wait->ticket = SHIM_RMW(or_fetch, &wait->queue->ticket, 1, __ATOMIC_SEQ_CST);
 }
 
 void wake_up_all(wait_queue_head_t *queue)

@@ -4,7 +4,7 @@
  * says. A thread rests throughout one of these, and so is never signalled in it.
  */
 #include "os/thread.h"
-#include "preload/interpose.h"
+#include "wrap/interpose.h"
 
 static void end_rest(struct native_rest *rest)
 {
@@ -18,7 +18,7 @@ static void end_rest(struct native_rest *rest)
 
 static bool can_rest(void)
 {
-	return native_self && !native_self->in_ioctl;
+	return native_self && !native_self->in_ioctl && native_handlers_are_wrapped;
 }
 
 /* The first @nr_args may be the only pointers to some buffer in the heap. */

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Sends the calls that concern /dev/kgc to native.h, and all others on their way.
+ * Only the library that tools/kgc-native preloads has this file.
  */
 #include <sys/mman.h>
 
+#include "dev/descriptor.h"
 #include "native.h"
-#include "preload/interpose.h"
+#include "os/signal.h"
+#include "wrap/interpose.h"
 
 static bool is_device(const char *path)
 {
@@ -59,8 +62,17 @@ INTERPOSE(int, ioctl, int fd, unsigned long request, void *arg)
 
 INTERPOSE(int, close, int fd)
 {
+	/* A number that was once the heap's may be that of another file by now. */
+	if (kgc_native_owns_fd(fd) && descriptor_is_lost(fd))
+		kgc_native_close(fd);
 	return kgc_native_owns_fd(fd) ? set_errno(kgc_native_close(fd)) : NEXT(close)(fd);
 }
 
 RESOLVE_EARLY(open)
 RESOLVE_EARLY(close)
+
+/* A sanitizer would put its own handler in front of one that was installed before the heap. */
+static __attribute__((constructor)) void wrap_handlers_early(void)
+{
+	native_wrap_handlers();
+}

@@ -9,7 +9,10 @@
 #define SYSCALL_BYTES		2
 
 /* A signal frame holds an FXSAVE area, and after it the rest of an XSAVE area. */
-#define XSAVE_DESCRIPTION_AT	464
+#define XMM_AT			160
+#define XMM_BYTES		256
+#define XSAVE_MAGIC_AT		464
+#define XSAVE_MAGIC		0x46505853
 #define XSAVE_PRESENT_AT	512
 #define XSAVE_CPUID_LEAF	0xd
 
@@ -20,11 +23,15 @@ static struct {
 	unsigned int offset;
 } vector_parts[] = { { .bit = 2 }, { .bit = 6 }, { .bit = 7 } };
 
-/* CPUID traps in a virtual machine, so ask once. */
-static __attribute__((constructor)) void find_vector_parts(void)
-{
-	unsigned int unused;
+bool shim_has_popcnt;
 
+/* CPUID traps in a virtual machine, so ask once. */
+void arch_init(void)
+{
+	unsigned int unused, features = 0;
+
+	__get_cpuid(1, &unused, &unused, &features, &unused);
+	shim_has_popcnt = features & bit_POPCNT;
 	for (size_t i = 0; i < ARRAY_SIZE(vector_parts); i++)
 		__get_cpuid_count(XSAVE_CPUID_LEAF, vector_parts[i].bit, &vector_parts[i].bytes,
 				  &vector_parts[i].offset, &unused, &unused);
@@ -47,27 +54,19 @@ u64 arch_context_sp(const ucontext_t *context)
 	return context->uc_mcontext.gregs[REG_RSP];
 }
 
-/* Not memcpy(), which the sanitizers intercept: this runs in a signal handler. */
-static u64 *append(u64 *to, const void *from, size_t bytes)
-{
-	for (size_t i = 0; i < bytes / sizeof(u64); i++)
-		WRITE_ONCE(*to++, ((const u64 *)from)[i]);
-	return to;
-}
-
 unsigned int arch_context_words(const ucontext_t *context, u64 *words)
 {
 	const void *area = context->uc_mcontext.fpregs;
-	const struct _fpx_sw_bytes *description = area + XSAVE_DESCRIPTION_AT;
-	u64 *end = append(words, context->uc_mcontext.gregs, ARCH_GENERAL_REGS * sizeof(greg_t));
+	u64 *end = arch_append(words, context->uc_mcontext.gregs, ARCH_GENERAL_REGS * sizeof(u64));
 	u64 present = 0;
 
-	end = append(end, context->uc_mcontext.fpregs->_xmm, sizeof_field(struct _fpstate, _xmm));
-	if (description->magic1 == FP_XSTATE_MAGIC1)
+	end = arch_append(end, area + XMM_AT, XMM_BYTES);
+	if (*(const u32 *)(area + XSAVE_MAGIC_AT) == XSAVE_MAGIC)
 		present = *(const u64 *)(area + XSAVE_PRESENT_AT);
 	for (size_t i = 0; i < ARRAY_SIZE(vector_parts); i++) {
 		if (present & BIT(vector_parts[i].bit))
-			end = append(end, area + vector_parts[i].offset, vector_parts[i].bytes);
+			end = arch_append(end, area + vector_parts[i].offset,
+					  vector_parts[i].bytes);
 	}
 	return end - words;
 }

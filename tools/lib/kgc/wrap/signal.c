@@ -2,11 +2,11 @@
 /*
  * The program's signals. Its handlers are the program's code, so a thread stops
  * resting to run one, and runs none inside an ioctl. It cannot block or catch
- * the snapshot signal.
+ * the snapshot signal. Until the process hosts a heap, every call passes through.
  */
 #include "os/syscall.h"
 #include "os/thread.h"
-#include "preload/interpose.h"
+#include "wrap/interpose.h"
 
 typedef void (*handler_fn)(int number, siginfo_t *info, void *context);
 
@@ -15,6 +15,12 @@ static struct {
 	handler_fn handler;
 	int flags;
 } actions[NSIG];
+
+static bool is_wrapping;
+
+/* An argument that no program passes, and whether sigaction() has come here with it. */
+static const struct sigaction probe;
+static bool probe_arrived;
 
 static bool is_fault(int number, const siginfo_t *info)
 {
@@ -57,7 +63,7 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
 	struct sigaction wrapped;
 	typeof(actions[0]) before;
 
-	if (number <= 0 || number >= NSIG || (number == NATIVE_SIGNAL && action))
+	if (number <= 0 || number >= NSIG || (number == READ_ONCE(native_signal) && action))
 		return set_errno(-EINVAL);
 	before = actions[number];
 	if (action && action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN) {
@@ -67,7 +73,8 @@ static int set_action(int number, const struct sigaction *action, struct sigacti
 		wrapped.sa_sigaction = dispatch;
 		/* A deferred signal must find the handler still there. */
 		wrapped.sa_flags = (action->sa_flags | SA_SIGINFO) & ~SA_RESETHAND;
-		sigdelset(&wrapped.sa_mask, NATIVE_SIGNAL);
+		if (READ_ONCE(native_signal))
+			sigdelset(&wrapped.sa_mask, native_signal);
 		action = &wrapped;
 	}
 	if (libc_sigaction(number, action, old))
@@ -86,29 +93,60 @@ static sighandler_t set_handler(int number, sighandler_t handler, int flags)
 	return set_action(number, &action, &old) ? SIG_ERR : old.sa_handler;
 }
 
-EXPORT(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
+bool native_wrap_handlers(void)
 {
-	return set_action(number, action, old);
+	int saved = errno;
+
+	sigaction(0, &probe, NULL);
+	WRITE_ONCE(is_wrapping, probe_arrived);
+	for (int number = 1; probe_arrived && number < NSIG; number++) {
+		struct sigaction action;
+
+		if (number == native_signal || libc_sigaction(number, NULL, &action) ||
+		    action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+			continue;
+		if (action.sa_sigaction == dispatch) {
+			action.sa_sigaction = actions[number].handler;
+			action.sa_flags = actions[number].flags;
+		}
+		set_action(number, &action, NULL);
+	}
+	errno = saved;
+	return probe_arrived;
 }
 
-EXPORT(sighandler_t, signal, int number, sighandler_t handler)
+INTERPOSE(int, sigaction, int number, const struct sigaction *action, struct sigaction *old)
 {
-	return set_handler(number, handler, SA_RESTART);
+	if (action == &probe) {
+		probe_arrived = true;
+		return 0;
+	}
+	return READ_ONCE(is_wrapping) ? set_action(number, action, old) :
+					NEXT(sigaction)(number, action, old);
 }
+
+RESOLVE_EARLY(sigaction)
+
+#define SIGNAL(name, flags)						\
+INTERPOSE(sighandler_t, name, int number, sighandler_t handler)		\
+{									\
+	return READ_ONCE(is_wrapping) ? set_handler(number, handler, flags) : \
+					NEXT(name)(number, handler);	\
+}									\
+RESOLVE_EARLY(name)
+
+SIGNAL(signal, SA_RESTART)
 
 /* What signal() means under -std=c11. */
-EXPORT(sighandler_t, __sysv_signal, int number, sighandler_t handler)
-{
-	return set_handler(number, handler, SA_RESETHAND | SA_NODEFER);
-}
+SIGNAL(__sysv_signal, SA_RESETHAND | SA_NODEFER)
 
 /* Until its first ioctl a thread is not signalled, and may block what it likes. */
 static const sigset_t *spare_signal(int how, const sigset_t *set, sigset_t *copy)
 {
-	if (!set || how == SIG_UNBLOCK || !native_self)
+	if (!set || how == SIG_UNBLOCK || !native_self || !READ_ONCE(native_signal))
 		return set;
 	*copy = *set;
-	sigdelset(copy, NATIVE_SIGNAL);
+	sigdelset(copy, native_signal);
 	return copy;
 }
 

@@ -25,6 +25,9 @@ static inline void *find_next(void **cache, const char *name)
 
 	if (unlikely(!function)) {
 		function = dlsym(RTLD_NEXT, name);
+		/* An older C library lacks some, which the program must not hear of. */
+		if (!function)
+			dlerror();
 		WRITE_ONCE(*cache, function);
 	}
 	return function;
