@@ -32,6 +32,11 @@ $(Q)mkdir -p $(@D)
 $(Q)$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
 endef
 
+# LIBKGC is where libkgc has been built. With HOST=process every program is linked with it.
+LIBKGC ?= $(abspath ../build)
+libkgc := $(LIBKGC)/libkgc.$(if $(filter -static,$(USERLDFLAGS)),a,so)
+libkgc_rpath := -Wl,-rpath,$(LIBKGC)
+
 -include extra.mk
 
 # TESTS narrows the build, so that one broken test does not hold up the others.
@@ -53,9 +58,15 @@ $(OBJ)/lib.a: $(patsubst %.c,$(OBJ)/%.o,$(wildcard lib/*.c))
 
 $(foreach test,$(basename $(test_sources)),$(eval $(OUTPUT)/$(notdir $(test)): $(OBJ)/$(test).o))
 
+ifeq ($(HOST),process)
+$(addprefix $(OUTPUT)/,$(basename $(notdir $(test_sources)))): $(OBJ)/process/no_device.o $(libkgc)
+$(OUTPUT)/%_test: private LDLIBS += -Wl,--wrap=open $(libkgc_rpath)
+endif
+
 $(OUTPUT)/%_test: $(OBJ)/lib.a
 	$(call msg,LD,,$@)
-	$(Q)$(LINK.c) $(filter %.o,$^) $(filter %.a %.so,$^) $(LDLIBS) -o $@
+	$(Q)$(LINK.c) $(filter %.o,$^) $(filter-out $(libkgc),$(filter %.a %.so,$^)) \
+		$(filter $(libkgc),$^) $(LDLIBS) -o $@
 
 # An empty recipe here keeps make from telling us that it had nothing to do.
 all:

@@ -20,6 +20,15 @@ $(OUTPUT)/part-%.so: api/linkage/part.c api/linkage/part.map $(OBJ)/api/linkage/
 	$(Q)$(LINK.c) -shared -fPIC $(part_flags_$*) $< -o $@
 endif
 
+# One of these chooses between the hosts, and the other calls libkgc's symbols.
+$(OUTPUT)/hosts_test $(OUTPUT)/emitted_test: $(libkgc)
+$(OUTPUT)/hosts_test $(OUTPUT)/emitted_test: private LDLIBS += $(libkgc_rpath)
+arch := $(firstword $(subst -, ,$(shell $(CROSS_COMPILE)gcc -dumpmachine)))
+$(OUTPUT)/emitted_test: $(OBJ)/api/emitted/$(arch).o
+
+$(OBJ)/%.o: %.S Makefile
+	$(compile)
+
 # tools_test.sh runs the host's Python and gdb, which a guest cannot install.
 all: $(OUTPUT)/subject
 
@@ -34,4 +43,6 @@ $(OUTPUT)/native/test/preload_test: $(OBJ)/libkgc/preload_test.o
 $(OBJ)/libkgc/%.o: ../tools/lib/kgc/test/%.c Makefile
 	$(compile)
 
+ifneq ($(HOST),process)
 include loops/build.mk
+endif

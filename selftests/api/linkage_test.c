@@ -111,4 +111,58 @@ TEST_F(part, leaves_its_heap_and_objects_behind)
 	EXPECT_TRUE(list_intact(kgc_load(&node->next), LENGTH));
 }
 
+/* A library's first call may come after the program has shut itself in. */
+TEST_F(part, joins_from_a_jail)
+{
+	char jail[] = "/dev/jail.XXXXXX";
+
+	if (!getenv("KGC_MODULE"))
+		SKIP(return, "only in a guest of kgc-vm");
+	make_heap(8 * MIB);
+	ASSERT_TRUE(mkdtemp(jail) && !chroot(jail));
+	become_nobody();
+	take_turns((void *)self->part);
+}
+
+#ifndef STATIC_LINK
+static int lowest_free_descriptor(void)
+{
+	int fd = dup(STDERR_FILENO);
+
+	CHECK(!close(fd));
+	return fd;
+}
+
+static pthread_key_t lowest_free_key(void)
+{
+	pthread_key_t key;
+
+	CHECK(!pthread_key_create(&key, NULL) && !pthread_key_delete(key));
+	return key;
+}
+
+static void load_use_and_unload(const char *file)
+{
+	void *library = dlopen(file, RTLD_NOW);
+	const struct part *part = dlsym(library, "kgc_test_part");
+
+	CHECK(!part->init(8 * MIB) && !part->next(part->prepend(NULL)) && !dlclose(library));
+}
+
+TEST(reloading_leaks_no_descriptor_and_no_key)
+{
+	pthread_key_t key;
+	int fd;
+
+	/* musl unloads nothing, so there the first load keeps what it takes. */
+	load_use_and_unload("part-tls.so");
+	fd = lowest_free_descriptor();
+	key = lowest_free_key();
+	for (int i = 0; i < 3; i++)
+		load_use_and_unload("part-tls.so");
+	EXPECT_EQ(fd, lowest_free_descriptor());
+	EXPECT_EQ(key, lowest_free_key());
+}
+#endif
+
 TEST_HARNESS_MAIN

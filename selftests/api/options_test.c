@@ -21,6 +21,11 @@ static const struct {
 	{ "max=512m", { .max_bytes = 512 * MIB } },
 	{ "MAX=512MB", { .max_bytes = 512 * MIB } },
 	{ "Max = 512 MiB", { .max_bytes = 512 * MIB } },
+	{ "max=512Mi", { .max_bytes = 512 * MIB } },
+	{ "max=1Gi", { .max_bytes = GIB } },
+	{ "max=75%", { .max_bytes = 75, .flags = KGC_INIT_MAX_PERCENT } },
+	{ "max=75%,max=1Gi", { .max_bytes = GIB } },
+	{ "host=Process,host=module,host=auto,signal=40", {} },
 	{ "max=0.5G", { .max_bytes = 512 * MIB } },
 	{ "max=.5g", { .max_bytes = 512 * MIB } },
 	{ "max=0.125G", { .max_bytes = 128 * MIB } },
@@ -45,10 +50,10 @@ static const struct {
 TEST(accepted_as_people_type_them)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(accepted); i++) {
-		struct kgc_ioc_init init = { 0 };
+		struct kgc__options options = { 0 };
 
-		EXPECT_TRUE(!kgc__parse_options(accepted[i].text, &init) &&
-			    !memcmp(&init, &accepted[i].means, sizeof(init)))
+		EXPECT_TRUE(!kgc__parse_options(accepted[i].text, &options) &&
+			    !memcmp(&options.init, &accepted[i].means, sizeof(options.init)))
 			TH_LOG("misread: %s", accepted[i].text);
 	}
 }
@@ -63,6 +68,12 @@ static const char *const refused[][2] = {
 	{ "max=1,5G", "\"max=1,5G\" is not a size" },
 	{ "max=-1G", "\"max=-1G\" is not a size" },
 	{ "max=5X", "\"max=5X\" is not a size" },
+	{ "max=0%", "\"max=0%\" is not a whole percentage" },
+	{ "max=101%", "\"max=101%\" is not a whole percentage" },
+	{ "max=7.5%", "\"max=7.5%\" is not a whole percentage" },
+	{ "min=50%", "\"min=50%\" is not a size" },
+	{ "host=kernel", "\"host=kernel\" is not one of auto, module and process" },
+	{ "signal=65", "\"signal=65\" is too large" },
 	{ "max=1T", "\"max=1T\" is above" },
 	{ "max=0.5T", "\"max=0.5T\" is above" },
 	{ "max=1M", "\"max=1M\" is below" },

@@ -14,7 +14,7 @@ trap 'rm -rf "$work"' EXIT
 stage="$work/a stage"
 prefix=/opt/a+b
 installed=$stage$prefix
-parts='dkms device headers tools'
+parts='dkms device headers library tools'
 
 staged_make()
 {
@@ -42,6 +42,13 @@ compiles()
 	"$@" -fsyntax-only samples/first.c
 }
 
+# With no module, through nothing but pkg-config.
+links_and_runs()
+{
+	eval "set -- $(config --define-prefix --cflags --libs)"
+	gcc samples/first.c "$@" -o "$work/first" && KGC_OPTIONS=host=process "$work/first"
+}
+
 # The DKMS tree has each source that Kbuild names, and each header that those include.
 dkms_source_is_whole()
 {
@@ -67,10 +74,14 @@ tap_check "DKMS and pkg-config agree on the version" \
 	grep -x "PACKAGE_VERSION=\"$(config --modversion)\"" "$stage"/usr/src/kgc-*/dkms.conf
 tap_check "the headers compile as C" compiles gcc -std=c11
 tap_check "the headers compile as C++" compiles g++ -std=c++17 -x c++
+tap_check "a program links libkgc and runs" links_and_runs
 tap_check "kgcstat runs" "$installed/bin/kgcstat" --help
 tap_check "the rule and the manual pages are there" ls "$installed/lib/udev/rules.d/60-kgc.rules" \
 	"$installed/share/man/man4/kgc.4" "$installed/share/man/man1/kgcstat.1"
 tap_check "the DKMS source is whole" dkms_source_is_whole
+
+tap_check "uninstall the library alone" staged_make uninstall PARTS=library
+tap_equal "pkg-config then names none" -pthread "$(config --libs | xargs)"
 
 touch "$installed/include/linux/other.h"
 tap_check "uninstall" staged_make uninstall

@@ -1,8 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The native build's own cases, every selftest program on it, and a few of them
-# under the sanitizers.
+# The cases of libkgc's shims and wrappers, and a few selftest programs under
+# tools/kgc-native and its sanitizers. The stage "process" runs them all on libkgc.
 set -u -o pipefail
 cd "$(dirname "$0")/../.." || exit
 . selftests/host/tap.sh
@@ -36,11 +36,8 @@ for name in bitmaps xarray_ids xarray_order locks waits lifetimes; do
 	tap_check "archive: $name" timeout 60 build/native/plain/archive-test $name
 done
 
-all=("$programs/native/test/preload_test")
-for source in selftests/*/*_test.c; do
-	all+=("$programs/$(basename "$source" .c)")
-done
-subtest plain tools/kgc-native -- tools/test/run-programs "${all[@]}"
+subtest plain tools/kgc-native -- tools/test/run-programs \
+	"$programs"/{native/test/preload,ioctl,linkage,daemon}_test
 subtest thread sanitized thread "$programs"/{shadow,marking,threads}_test
 subtest address sanitized address "$programs"/{shadow,ioctl}_test
 tap_done

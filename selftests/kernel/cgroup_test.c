@@ -2,6 +2,8 @@
 /*
  * Who pays for a heap, what happens when memory runs short, and the operator's limits.
  */
+#include <sys/stat.h>
+#include <sys/uio.h>
 #include <time.h>
 
 #include "lib/cgroup.h"
@@ -282,6 +284,37 @@ TEST_F(cgroup, oom_killer_picks_the_owner_of_a_large_heap)
 	EXPECT_EQ(1, cgroup_read(GROUP, "memory.events", "oom_kill "));
 }
 
+static int churn_in_cgroup_below(void *unused)
+{
+	struct collector collector;
+	struct values *values;
+
+	cgroup_enter(GROUP "/below");
+	make_heap(16 * MIB);
+	values = new_values(2000, 16, 256);
+	collector_start(&collector, 1);
+	wait_for_count(&collector.cycles, 1);
+	fputc('\n', stderr);
+	for (;;)
+		renew_value(values, 0, 256);
+	return 0;
+}
+
+TEST_F(cgroup, can_be_removed_once_its_killed_process_is_reaped)
+{
+	const char *below = "/sys/fs/cgroup/" GROUP "/below";
+	struct child child;
+
+	for (size_t i = 0; i < scaled(10, 3); i++) {
+		ASSERT_EQ(0, mkdir(below, 0755));
+		start_holder(&child, churn_in_cgroup_below, 0);
+		kill(child.pid, SIGKILL);
+		child_wait(&child);
+		EXPECT_EQ(0, rmdir(below))
+			cgroup_remove(GROUP "/below");
+	}
+}
+
 /* host/small_machine_test.sh boots a guest that is small enough to fill. */
 TEST_F(cgroup, heap_gives_way_when_the_machine_is_short)
 {
@@ -406,6 +439,40 @@ TEST_F_TIMEOUT(quota, bytes_are_limited_for_each_user, QUOTA_TIMEOUT_S)
 	EXPECT_TRUE(child_succeeded(&child));
 	end_holder(&holder);
 	run_child(&child, allocate_as, &(int){ USER });
+	EXPECT_TRUE(child_succeeded(&child));
+}
+
+#define LENT_BYTES	(4 * MIB)
+
+static int pipe_ends[2];
+
+static int lend_to_pipe_and_exit(void *unused)
+{
+	struct iovec lent = { .iov_len = LENT_BYTES };
+
+	CHECK(!init_as(&(int){ USER }));
+	lent.iov_base = kgc_new_bytes(LENT_BYTES);
+	return vmsplice(pipe_ends[1], &lent, 1, 0) != LENT_BYTES;
+}
+
+TEST_F_TIMEOUT(quota, pages_in_a_pipe_count_until_it_lets_go, QUOTA_TIMEOUT_S)
+{
+	struct child child;
+
+	write_number(PARAMETER("bytes"), 7 * MIB);
+	ASSERT_EQ(0, pipe(pipe_ends));
+	ASSERT_LT(0, fcntl(pipe_ends[1], F_SETPIPE_SZ, 2 * LENT_BYTES));
+	run_child(&child, lend_to_pipe_and_exit, NULL);
+	ASSERT_TRUE(child_succeeded(&child));
+	run_child(&child, allocate_as, &(int){ USER });
+	EXPECT_EQ(ENOMEM, child.exit_code);
+
+	close(pipe_ends[0]);
+	close(pipe_ends[1]);
+	/* The module notices by itself, some time later. The case hangs if it never does. */
+	do
+		run_child(&child, allocate_as, &(int){ USER });
+	while (child.exit_code == ENOMEM);
 	EXPECT_TRUE(child_succeeded(&child));
 }
 
