@@ -23,5 +23,6 @@
 #include "kgc/roots.h"
 #include "kgc/stack.h"
 #include "kgc/control.h"
+#include "kgc/foreign.h"
 
 #endif /* KGC_H */

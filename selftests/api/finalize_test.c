@@ -146,8 +146,10 @@ static void *await_queue(void *started)
 TEST_F(queue, wakes_a_thread_that_polls)
 {
 	int started = 0;
-	pthread_t thread = start_thread(await_queue, &started);
+	pthread_t thread;
 
+	SKIP_IF_SLEEPS_ARE_INTERRUPTED();
+	thread = start_thread(await_queue, &started);
 	wait_for_count(&started, 1);
 	collect_full(1);
 	drop_nodes(self->nodes);

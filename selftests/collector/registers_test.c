@@ -305,6 +305,7 @@ TEST(first_argument_of_a_call_that_is_to_be_restarted)
 {
 	struct child debugger;
 
+	SKIP_IF_NATIVE("way to read a stopped thread");
 	set_up(in_first_argument);
 	start_spinner();
 	child_start(&debugger, stop_as_an_interrupted_call_ends, NULL);

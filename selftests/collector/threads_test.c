@@ -67,6 +67,7 @@ TEST(sleepers_keep_their_objects_delay_no_cycle_and_are_not_woken)
 	struct sleeper *const end = sleepers + ARRAY_SIZE(sleepers);
 	struct kgc_stats before, after;
 
+	SKIP_IF_SLEEPS_ARE_INTERRUPTED();
 	make_heap(16 * MIB);
 	for (struct sleeper *sleeper = sleepers; sleeper < end; sleeper++) {
 		ASSERT_EQ(0, pipe(sleeper->pipe));

@@ -9,17 +9,22 @@
 int fuzz_one(const uint8_t *bytes, size_t size)
 {
 	char *text = strndup((const char *)bytes, size);
-	struct kgc_ioc_init init = {};
-	int err = kgc__parse_options(text, &init);
+	struct kgc__options options = {};
+	int err = kgc__parse_options(text, &options);
+	struct kgc_ioc_init init = options.init;
 
 	free(text);
 	REQUIRE(!err || err == -EINVAL);
 	if (err)
 		return 0;
-	REQUIRE(!init.max_bytes || init.max_bytes >= KGC_MIN_HEAP_BYTES);
+	if (init.flags & KGC_INIT_MAX_PERCENT)
+		REQUIRE(init.max_bytes >= 1 && init.max_bytes <= 100);
+	else
+		REQUIRE(!init.max_bytes || init.max_bytes >= KGC_MIN_HEAP_BYTES);
 	REQUIRE(init.max_bytes <= KGC_MAX_HEAP_BYTES && init.soft_limit <= KGC_MAX_HEAP_BYTES);
 	REQUIRE(init.min_bytes <= KGC_MAX_HEAP_BYTES);
 	REQUIRE(init.workers <= KGC_MAX_WORKERS);
-	REQUIRE(!(init.flags & ~(KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM)));
+	REQUIRE(!(init.flags & ~(KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM |
+				 KGC_INIT_MAX_PERCENT)));
 	return 0;
 }

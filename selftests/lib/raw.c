@@ -1,14 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "raw.h"
 
+/* A program that is linked with libkgc tests that host, and any other the device. */
+static const struct kgc__host *tested_host(void)
+{
+	return kgc__process_host && is_native() ? kgc__process_host() : NULL;
+}
+
 int raw_ioctl(int fd, unsigned long request, void *arg)
 {
-	return ioctl(fd, request, arg) ? errno : 0;
+	return -kgc__host_ioctl(tested_host(), fd, request, arg);
 }
 
 int open_device(void)
 {
-	int fd = open("/dev/kgc", O_RDWR | O_CLOEXEC);
+	const struct kgc__host *host = tested_host();
+	int fd = host ? host->open_heap(O_CLOEXEC) : open("/dev/kgc", O_RDWR | O_CLOEXEC);
 
 	CHECK(fd >= 0);
 	return fd;

@@ -20,4 +20,11 @@
 			SKIP(_exit(KSFT_SKIP), "the native build has no " why); \
 	} while (0)
 
+/* Leaves a case whose sleeps libkgc's signal would end; see tools/run-tests. */
+#define SKIP_IF_SLEEPS_ARE_INTERRUPTED() \
+	do { \
+		if (env_number("KGC_TEST_UNWRAPPED", 0)) \
+			SKIP(_exit(KSFT_SKIP), "this libkgc wraps no sleeping call"); \
+	} while (0)
+
 #endif /* SELFTESTS_TEST_H */
