@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Eden: the young regions in which the program allocates. TLABs and medium objects are cut
  * out of them, and a large object gets regions of its own. Nothing here waits for memory;

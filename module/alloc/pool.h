@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Keeping the pool of free regions in proportion. The driver commits a few ahead, so that
  * threads need not, and gives them back when reclaim asks.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The state that every part of the collector shares: the memory, the types, the colours
  * and whether the heap has ended. Each part keeps the rest of its state to itself, with

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Worklists: unordered collections of words that many threads add to and take from,
  * a batch at a time. Adding can fail, and every user has a way on without.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The two ioctls that allocate. They pace the thread, take what it needs from eden, and stall
  * it if there is none. Unlike the other calls for a thread they take its lock themselves,

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * A heap with all the parts of its collector. Only the driver, the cycle and the device see
  * the whole; every other part is handed just those below it that it uses.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * One cycle, from the first handshake to the last copy. Documentation/design.rst
  * explains the steps.

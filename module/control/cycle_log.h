@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The cycle log: what the latest cycles did. The driver writes it and never waits
  * for a reader, so one that falls behind loses the oldest records.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The driver: the kernel thread that decides what the collector does next, and does it. It
  * runs the cycles that threads ask for and those that the policy finds due, and tidies an

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Memory that objects own outside the heap. The program gives it back only after a cycle has
  * found them dead, so growth is measured from the lowest point since that cycle. Like the policy,

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * When to tidy a heap that allocation no longer collects: soon once the program
  * has stopped writing, and now and then while it only trickles. Like the policy,

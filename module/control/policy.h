@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The policy: when to collect, what, and how large to let the heap grow. It deals
  * in numbers only. Sizes are of committed memory unless they are called live.

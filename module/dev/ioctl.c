@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The ioctls: copying their structs in and out, and taking the calling thread
  * through its handshake. User memory is touched only outside the thread's lock,

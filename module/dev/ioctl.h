@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 #ifndef KGC_DEV_IOCTL_H
 #define KGC_DEV_IOCTL_H
 

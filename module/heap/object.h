@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Object headers. The owner can rewrite one at any time, so callers read it once
  * and check the size against the region before they use it.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Object layouts: the kernel's checked, private copies. They are interned by
  * content, never change, and last as long as the heap.

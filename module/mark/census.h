@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The census: live objects by type. On request, a full cycle takes it from the
  * marks, which at that point are exactly the live objects and cannot change. So

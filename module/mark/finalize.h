@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Finalization: finding which of the objects that threads have given notice of are dead, and
  * keeping those for their queues. The notices are no roots. All of this is for the driver.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * A worker's cache of live bytes by region, so that marking an object does not
  * cost an atomic add on a line that other workers want too.

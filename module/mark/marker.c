@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "mark/marker.h"
 
 /* Each generation's worklist may take this much, plus this share of the memory in use. */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "mark/owned.h"
 
 static bool is_covered(void *arg, const struct kgc_region *region)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The finalization queues: objects that were found dead and kept, for the owner to take. They
  * are roots. A number is not used again until millions of others have been, so a notice for a

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The remembered set: a minor cycle's roots in the old generation, found through
  * the card table that threads have stopped dirtying.

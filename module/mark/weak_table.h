@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The weak slots and ephemerons whose targets were not marked when a marker saw them.
  * Markers fill this table, and weak.h gives the verdict on what is in it.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Handshakes: every thread, one at a time, leaves the old phase at a point where
  * it is in no barrier, and hands in its SATB buffer.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Notices: what threads have said about finalization, until a marking takes it up. Each thread
  * collects its own in its block, and hands them in when that is full and at each handshake. So

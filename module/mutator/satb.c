@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "mutator/satb.h"
 
 /* The queue is long at this size, plus this share of the memory in use. */

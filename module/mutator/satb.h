@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The snapshot-at-the-beginning (SATB) queue. While marking is on, each thread logs the
  * references that it overwrites in a buffer of its own, which the ABI calls its log. It

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The memory of the records of ranges, in the format that <linux/kgc_shared.h> describes. The
  * owner can rewrite a record at any time, so each is read once into a &struct kgc_range. The

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "mutator/tlab.h"
 
 #define MIN_TLAB_BYTES	SZ_4K

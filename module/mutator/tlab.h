@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Thread-local allocation buffers (TLABs): the piece of eden in which a thread allocates by
  * advancing a cursor. These need the thread to be the caller, quiet or gone.

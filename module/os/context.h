@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * How a thread's registers lie in its own memory, where a signal or setjmp() has saved them.
  *

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Delay points mark the windows in which the protocol must withstand anything that
  * other threads do. They compile to nothing, except that "make torture" defines

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Kernel threads that work for a heap's owner, at its expense and on its CPUs.
  * They do not preempt anything when they wake.

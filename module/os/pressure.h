@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Memory pressure from outside a heap. When reclaim in the owner's cgroup, or in the
  * machine, is about to fail, the heap is asked to shrink and the task that needs the

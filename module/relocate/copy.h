@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Settling single objects of a chosen region: by a copy, or by forwarding the
  * object to itself. The table entry decides between all who try. Callers hold one

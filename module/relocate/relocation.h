@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Relocation: emptying the chosen regions, a block at a time, while threads that
  * meet an object too early settle it themselves.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The step between marking and relocation: free what is empty, choose what is
  * sparse, and build its forwarding tables.

@@ -1,4 +1,4 @@
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: GPL-2.0 OR MIT
 #
 # Builds the collector for user space, in OUTPUT. "make lib" there gives the product:
 #

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * /dev/kgc as functions, for programs that link libkgc-native.a, and for api/. Each stands
  * for the system call of that name, and fails with a negative errno.

@@ -1,4 +1,4 @@
-# SPDX-License-Identifier: GPL-2.0
+# SPDX-License-Identifier: GPL-2.0 OR MIT
 
 .PHONY: lib
 lib: | toolchain ## libkgc.so.0 and libkgc.a, in build/: the collector without the module

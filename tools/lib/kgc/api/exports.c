@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The functions of <kgc.h> as symbols, for other languages and for generated code. To
  * add one, add its line below; selftests/host/library_test.sh notices if that is missing.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The descriptors that stand for /dev/kgc. Each is an eventfd, known by its number.
  */

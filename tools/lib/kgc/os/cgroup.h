@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The limits of this process's cgroups, of either version, as /sys/fs/cgroup shows them.
  * A limit whose files cannot be read is no limit.

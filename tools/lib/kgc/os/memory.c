@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * module/os/memory.h as one reservation, so that the collector's view of a page
  * is the program's. Holes are PROT_NONE. Under stress those that once held pages

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * A notifier is the program's own descriptor, as a number from 1. A copy would be no safer,
  * since the program can close that too.

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * module/os/owner.h for this process. The descriptors are in dev/, and with them
  * kgc_owner_set_readable().

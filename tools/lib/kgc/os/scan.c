@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * kgc_owner_scan(). Another thread's stack may be freed at any moment, and a
  * registered range may be anything, so the kernel does the reading.

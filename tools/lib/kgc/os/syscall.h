@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * System calls that fail with a negative errno. They go round the C library, so
  * neither wrap/ nor a sanitizer intercepts them, they are no cancellation

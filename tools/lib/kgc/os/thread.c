@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Resting, from the side of the thread that does it; task.c has the other. Any
  * of this can be interrupted by a handler that rests in its turn.

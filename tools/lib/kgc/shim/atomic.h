@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Barriers and atomics, as the compiler's builtins. They order at least as much as the
  * kernel's, on which the litmus tests rest.

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include "bitops.h"
 
 /* The first bit that differs from those of @skip, which is all zeros or all ones. */

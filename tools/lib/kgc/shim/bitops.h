@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Bits and bitmaps. The searches and the operations on ranges are out of line,
  * as they are in the kernel.

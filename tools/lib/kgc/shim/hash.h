@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Hashes, hash tables and random numbers. The hashes are not the kernel's, since
  * nothing depends on their values.

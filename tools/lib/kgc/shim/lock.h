@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Locks spin briefly and then sleep on a futex. Spinlocks do so too, since here
  * their holder can be preempted.

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * What the sanitizers cannot work out for themselves. The Makefile defines
  * KGC_TSAN or KGC_ASAN even for the files that it leaves uninstrumented.

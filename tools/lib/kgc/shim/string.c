@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <stdlib.h>
 
 void *memchr_inv(const void *start, int byte, size_t bytes)

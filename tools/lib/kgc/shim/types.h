@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 #ifndef KGC_SHIM_TYPES_H
 #define KGC_SHIM_TYPES_H
 

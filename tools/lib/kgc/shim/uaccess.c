@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * A bad address must give EFAULT, so only the caller's own frames, where the
  * header keeps its arguments, are accessed directly.

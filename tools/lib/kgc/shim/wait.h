@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Wait queues. A waiter takes a ticket, tests its condition, and sleeps unless
  * a wake-up has made the ticket stale.

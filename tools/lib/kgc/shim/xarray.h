@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The XArray, as a radix tree. Readers take no lock, and in place of RCU no node
  * is freed before xa_destroy().

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Cases for the shims and for native.h, linked with the static archive. The one
  * argument names a case, which aborts if it fails.

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The native build has a signal and threads of its own, which the module has not.
  * A program should notice neither. All of this holds for the module too.

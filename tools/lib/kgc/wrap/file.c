@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * Sends the calls that concern /dev/kgc to native.h, and all others on their way.
  * Only the library that tools/kgc-native preloads has this file.

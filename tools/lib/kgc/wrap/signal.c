@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The program's signals. Its handlers are the program's code, so a thread stops
  * resting to run one, and runs none inside an ioctl. It cannot block or catch

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The sleeping calls that a signal would end with EINTR, whatever SA_RESTART
  * says. A thread rests throughout one of these, and so is never signalled in it.
