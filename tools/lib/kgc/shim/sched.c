@@ -1,11 +1,11 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <sched.h>
 #include <time.h>
 
 #include "os/syscall.h"
 #include "os/thread.h"
 
-__thread struct task_struct *shim_kthread_task;
+SHIM_THREAD struct task_struct *shim_kthread_task;
 
 #ifdef KGC_TSAN
 char shim_fences;
