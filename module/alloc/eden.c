@@ -10,11 +10,23 @@ void kgc_eden_init(struct kgc_eden *eden, struct kgc_heap *heap)
 	INIT_LIST_HEAD(&eden->open);
 }
 
+static void close_locked(struct kgc_eden *eden)
+{
+	INIT_LIST_HEAD(&eden->open);
+	eden->at = 0;
+}
+
+void kgc_eden_close(struct kgc_eden *eden)
+{
+	spin_lock(&eden->lock);
+	close_locked(eden);
+	spin_unlock(&eden->lock);
+}
+
 void kgc_eden_begin_cycle(struct kgc_eden *eden)
 {
 	spin_lock(&eden->lock);
-	INIT_LIST_HEAD(&eden->open);
-	eden->at = 0;
+	close_locked(eden);
 	eden->fresh = true;
 	WRITE_ONCE(eden->handed, 0);
 	spin_unlock(&eden->lock);
@@ -44,6 +56,7 @@ void kgc_eden_recycle(struct kgc_eden *eden, struct kgc_region *region)
 	unsigned long at;
 	size_t bytes;
 
+	kgc_space_will_write(&eden->heap->space, region->offset, region->bytes);
 	kgc_for_each_object(region, at, bytes)
 		end_walk_at(region, at + bytes);
 	region->walkable = true;

@@ -64,6 +64,9 @@ void kgc_eden_make_medium(struct kgc_eden *eden, unsigned long start, u32 type, 
 void kgc_eden_make_large(struct kgc_eden *eden, struct kgc_region *region, unsigned long at,
 			 u32 type, size_t payload);
 
+/* Allocation goes on only in regions that are added from now. */
+void kgc_eden_close(struct kgc_eden *eden);
+
 /* From here until kgc_eden_end_cycle(), allocation uses only regions that the cycle ignores. */
 void kgc_eden_begin_cycle(struct kgc_eden *eden);
 void kgc_eden_end_cycle(struct kgc_eden *eden);

@@ -15,6 +15,7 @@ enum kgc_event {
 	KGC_EVENT_REAP,		/* threads may have exited */
 	KGC_EVENT_POOL,		/* the pool is running low */
 	KGC_EVENT_LIMITS,	/* a limit has changed */
+	KGC_EVENT_FORK,		/* a thread wants a copy of the heap */
 	KGC_EVENT_WROTE,	/* the program has changed its heap since the last tick */
 };
 

@@ -94,18 +94,41 @@ size_t kgc_heap_follow_limit(struct kgc_heap *heap)
 int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 {
 	size_t max_bytes = choose_limits(heap, init);
+	struct kgc_layout layout = {};
 	int err;
 
 	heap->tagging = init->tagging;
 	heap->stress = init->stress;
-	err = kgc_space_init(&heap->space, heap->owner, max_bytes, heap->ceiling, init->stress);
+	heap->forks = init->flags & KGC_INIT_FORK_COPY;
+	kgc_layout_init(&layout, max_bytes, kgc_owner_address_room(heap->owner), init->stress);
+	kgc_layout_widen(&layout, heap->ceiling);
+	err = kgc_space_init(&heap->space, &layout, max_bytes, init->stress,
+			     kgc_memory_create(heap->owner, kgc_layout_tables(&layout, KGC_GENERATIONS),
+					       kgc_layout_alignment(&layout)));
 	if (!err && !init->stress)
 		err = kgc_space_commit_min(&heap->space, heap->owner, init->min_bytes);
 	heap->phase.colours = kgc_first_colours(&heap->space.layout);
 	return err;
 }
 
-int kgc_heap_check_init(const struct kgc_heap *heap, const struct kgc_ioc_init *init)
+int kgc_heap_reserve_like(struct kgc_heap *heap, const struct kgc_heap *parent)
+{
+	struct kgc_layout layout = parent->space.layout;
+
+	heap->inherited[KGC_MAPPING_HEAP] = layout.base;
+	heap->inherited[KGC_MAPPING_TABLES] = layout.tables_base;
+	layout.base = kgc_addr_in(0);
+	layout.tables_base = kgc_addr_in(0);
+	heap->stress = parent->stress;
+	heap->forks = true;
+	heap->max_percent = parent->max_percent;
+	heap->ceiling = parent->ceiling;
+	return kgc_space_init(&heap->space, &layout, READ_ONCE(parent->space.max_bytes),
+			      parent->stress,
+			      kgc_memory_create_copy(heap->owner, parent->space.memory));
+}
+
+int kgc_heap_check_init(const struct kgc_ioc_init *init)
 {
 	const struct kgc_tagging *tagging = &init->tagging;
 	bool in_percent = init->flags & KGC_INIT_MAX_PERCENT;
@@ -122,8 +145,6 @@ int kgc_heap_check_init(const struct kgc_heap *heap, const struct kgc_ioc_init *
 	if (init->workers > KGC_MAX_WORKERS || (tagging->high_bits & ~tagging->high_mask) ||
 	    (tagging->high_mask && !tagging->low_tags))
 		return -EINVAL;
-	if (heap && tagging->low_tags && memcmp(tagging, &heap->tagging, sizeof(*tagging)))
-		return -EEXIST;
 	return 0;
 }
 
@@ -131,6 +152,7 @@ void kgc_heap_describe(const struct kgc_heap *heap, struct kgc_ioc_init *init)
 {
 	const struct kgc_layout *layout = &heap->space.layout;
 
+	init->flags |= READ_ONCE(heap->forks) ? KGC_INIT_FORK_COPY : 0;
 	init->out_heap_length = layout->tables_offset;
 	init->out_heap_address = kgc_addr_bits(READ_ONCE(layout->base));
 	init->out_tables_offset = layout->tables_offset;

@@ -44,6 +44,8 @@ struct kgc_phase {
  * @stress: Allocations between forced cycles, or 0.
  * @max_percent: The share of the owner's memory that was asked for, or 0.
  * @ceiling: How far the space's limit may rise.
+ * @forks: Forked children are to get a copy.
+ * @inherited: In such a copy, where each &enum kgc_mapping has to be. Otherwise 0.
  * @error: 0, or why the heap has ended: -EUCLEAN or -ENODEV. From then on the
  *	collector only unwinds, and no invariant but memory safety holds.
  * @phase: The state that the newest handshake hands to threads.
@@ -63,6 +65,8 @@ struct kgc_heap {
 	u32 stress;
 	u32 max_percent;
 	size_t ceiling;
+	bool forks;
+	kgc_addr_t inherited[2];
 	int error;
 	struct kgc_phase phase;
 	struct kgc_types types;
@@ -88,8 +92,11 @@ int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init);
  */
 size_t kgc_heap_follow_limit(struct kgc_heap *heap);
 
-/* Whether @init is well formed, and, given a @heap, whether it may join that. */
-int kgc_heap_check_init(const struct kgc_heap *heap, const struct kgc_ioc_init *init);
+/* The same for a copy of @parent, whose memory is empty and asleep. */
+int kgc_heap_reserve_like(struct kgc_heap *heap, const struct kgc_heap *parent);
+
+/* Whether @init is well formed. */
+int kgc_heap_check_init(const struct kgc_ioc_init *init);
 
 /* Fills in the out_ fields. */
 void kgc_heap_describe(const struct kgc_heap *heap, struct kgc_ioc_init *init);

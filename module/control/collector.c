@@ -57,20 +57,20 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 	kgc_requests_init(&gc->requests, heap);
 	kgc_pacer_init(&gc->pacer, &gc->policy, &gc->requests, &gc->workers, &gc->holes);
 	gc->allocator = (struct kgc_allocator){ &gc->pacer, &gc->handshake, &gc->pool };
-	kgc_driver_init(&gc->driver, init);
+	kgc_driver_init(&gc->driver, init, kgc_collector_destroy);
+	kgc_fork_init(&gc->fork);
+	gc->settings = *init;
 	return kgc_marking_init(&gc->marking, &gc->workers, &gc->satb,
 				init->flags & KGC_INIT_VERIFY);
 }
 
-struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init)
+/* With a @parent, it is an empty copy of that. */
+static struct kgc_collector *create(const struct kgc_ioc_init *init, struct kgc_collector *parent)
 {
-	int err = kgc_heap_check_init(NULL, init);
+	struct kgc_owner *owner = kgc_owner_create();
 	struct kgc_collector *gc;
-	struct kgc_owner *owner;
+	int err;
 
-	if (err)
-		return ERR_PTR(err);
-	owner = kgc_owner_create();
 	if (IS_ERR(owner))
 		return ERR_CAST(owner);
 	gc = kvzalloc(sizeof(*gc), GFP_KERNEL_ACCOUNT);
@@ -79,8 +79,14 @@ struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init)
 		return ERR_PTR(-ENOMEM);
 	}
 
-	err = init_parts(gc, owner, init) ?: kgc_heap_reserve(&gc->heap, init) ?:
-	      kgc_threads_commit_common(&gc->threads) ?: kgc_driver_start(gc);
+	err = init_parts(gc, owner, init);
+	if (parent) {
+		kgc_owner_disown(owner);
+		err = err ?: kgc_heap_reserve_like(&gc->heap, &parent->heap);
+	} else {
+		err = err ?: kgc_heap_reserve(&gc->heap, init) ?:
+		      kgc_threads_commit_common(&gc->threads) ?: kgc_driver_start(gc);
+	}
 	if (err) {
 		kgc_collector_stop(gc);
 		kgc_collector_destroy(gc);
@@ -89,8 +95,47 @@ struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init)
 	return gc;
 }
 
+struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init)
+{
+	int err = kgc_heap_check_init(init);
+
+	return err ? ERR_PTR(err) : create(init, NULL);
+}
+
+struct kgc_collector *kgc_collector_fork(struct kgc_collector *gc, struct kgc_thread *thread)
+{
+	struct kgc_collector *copy = create(&gc->settings, gc);
+	int err;
+
+	if (IS_ERR(copy))
+		return copy;
+	err = kgc_fork_await(gc, thread, &copy);
+	if (err && copy)
+		kgc_collector_destroy(copy);
+	return err ? ERR_PTR(err) : copy;
+}
+
+int kgc_collector_attach(struct kgc_collector *gc, struct kgc_ioc_attach *arg)
+{
+	int err;
+
+	kgc_roots_learn_pointer_guard(&gc->roots);
+	err = kgc_thread_attach(&gc->threads, arg);
+	/* A copy must run no cycle before the stack of the thread that forked is a root. */
+	if (err || !READ_ONCE(gc->fork.needs_driver) || !xchg(&gc->fork.needs_driver, 0))
+		return err;
+	mutex_lock(&gc->pacer.quiescence);
+	err = kgc_driver_start(gc);
+	mutex_unlock(&gc->pacer.quiescence);
+	if (err)
+		kgc_heap_end(&gc->heap);
+	return err;
+}
+
 int kgc_collector_join(struct kgc_collector *gc, const struct kgc_ioc_init *init)
 {
+	if (init->flags & KGC_INIT_FORK_COPY)
+		WRITE_ONCE(gc->heap.forks, true);
 	return init->tagging.low_tags ? kgc_threads_set_tagging(&gc->threads, &init->tagging) : 0;
 }
 
@@ -103,6 +148,7 @@ void kgc_collector_stop(struct kgc_collector *gc)
 void kgc_collector_destroy(struct kgc_collector *gc)
 {
 	kgc_workers_join(&gc->workers);
+	kgc_estate_destroy(&gc->fork.estate);
 	kgc_census_destroy(&gc->census);
 	kgc_finalizers_destroy(&gc->finalizers);
 	kgc_queues_destroy(&gc->queues);

@@ -10,12 +10,13 @@
  *
  * Lock order, outermost first. Two locks on one line are never held together.
  *
- *	the turn of one of the pacer's queues
+ *	the turn of one of the pacer's queues, fork.turn
  *	pacer.quiescence
  *	thread->lock
  *	relocation.tables_lock, stacks.lock, pins.lock, queues.lock, types.lock
  *	marking.weak.lock, threads.lock, relocation.target_lock
  *	space.span_lock
+ *	the lock of the family that shares the pages
  *	eden.lock
  *	every other spinlock
  */
@@ -24,6 +25,7 @@
 
 #include "control/allocate.h"
 #include "control/driver.h"
+#include "control/fork.h"
 #include "mark/census.h"
 #include "mark/finalize.h"
 #include "relocate/relocation.h"
@@ -58,10 +60,18 @@ struct kgc_collector {
 	struct kgc_pacer pacer;
 	struct kgc_allocator allocator;
 	struct kgc_driver driver;
+	struct kgc_fork fork;
+	struct kgc_ioc_init settings;
 };
 
 /* For the calling process. */
 struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init);
+
+/* For the calling @thread, which is about to fork. The copy is asleep; see fork.h. */
+struct kgc_collector *kgc_collector_fork(struct kgc_collector *gc, struct kgc_thread *thread);
+
+/* For KGC_IOC_ATTACH. */
+int kgc_collector_attach(struct kgc_collector *gc, struct kgc_ioc_attach *arg);
 
 /* Ends the heap and every wait on it, without waiting itself. */
 void kgc_collector_stop(struct kgc_collector *gc);

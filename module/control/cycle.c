@@ -51,6 +51,9 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 		.trust = last_resort ? KGC_TRUST_CHEAP : KGC_TRUST_LIKELY,
 	};
 
+	if (kgc_fork_claim(gc, full || marking->verify || gc->heap.stress ? KGC_CLAIM_ALL :
+									     KGC_CLAIM_YOUNG))
+		return kgc_heap_error(&gc->heap);
 	kgc_cards_clean(&gc->heap.space, !phase->card_table);
 	kgc_pins_sweep(&gc->pins);
 
@@ -78,7 +81,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	 * yet logging. A store whose card misses the scan is logged, and counts.
 	 */
 	phase->card_table = !phase->card_table;
-	if (kgc_handshake(&gc->handshake, phase, 0))
+	if (kgc_handshake(&gc->handshake, phase, 0) || kgc_fork_claim(gc, KGC_CLAIM_DIRTY))
 		return kgc_heap_error(&gc->heap);
 
 	kgc_finalizers_mark_queues(&gc->finalizers);

@@ -8,7 +8,7 @@
 #include "os/owner.h"
 
 /* A write can wait for the next tick. */
-#define URGENT_EVENTS	(BIT(KGC_EVENT_REAP) | BIT(KGC_EVENT_POOL) | BIT(KGC_EVENT_LIMITS))
+#define URGENT_EVENTS	(~BIT(KGC_EVENT_WROTE))
 
 /*
  * Metadata, page tables and the rest of the program take this share of the heap, the same
@@ -23,8 +23,10 @@
 /* A full cycle should have marked the young generation in the time of this many minor ones. */
 #define YOUNG_MARKING_MINORS	2
 
-void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init)
+void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init,
+		     void (*discard)(struct kgc_collector *copy))
 {
+	driver->discard = discard;
 	driver->soft_limit = init->soft_limit;
 	driver->trims_idle = !(init->flags & KGC_INIT_NO_IDLE_TRIM);
 	kgc_idle_init(&driver->idle);
@@ -68,6 +70,7 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	u64 now;
 
 	cycle->for_stall = kgc_pacer_stalled(&gc->pacer);
+	kgc_fork_is_sharing(gc);
 	kgc_external_begin_cycle(&gc->pacer.external);
 	kgc_pacer_note_cycle_edge(&gc->pacer);
 	if (kgc_cycle_run(gc, cycle))
@@ -171,7 +174,8 @@ static void tidy(struct kgc_collector *gc, enum kgc_cause cause)
 	u64 start = ktime_get_ns();
 
 	gc->log.cause = cause;
-	if (cause != KGC_CAUSE_IDLE || gc->driver.trims_idle)
+	/* Compacting pages that are shared with another process would only double them. */
+	if (cause != KGC_CAUSE_IDLE || (gc->driver.trims_idle && !kgc_fork_is_sharing(gc)))
 		run_request(gc, KGC_REQUEST_TRIM);
 	kgc_idle_note_tidy(&gc->driver.idle, before, gc->policy.base, ktime_get_ns() - start);
 }
@@ -203,7 +207,8 @@ static bool old_marking_must_wait(void *arg)
 {
 	struct kgc_collector *gc = arg;
 
-	return ktime_get_ns() >= gc->driver.old_turn_ns && has_urgent_work(gc);
+	return ktime_get_ns() >= gc->driver.old_turn_ns &&
+	       (has_urgent_work(gc) || READ_ONCE(gc->fork.wanted));
 }
 
 /* Old marking gets a turn after every cycle, so that it ends however many there are. */
@@ -217,7 +222,8 @@ static void collect(struct kgc_collector *gc)
 		run_policy_cycle(gc, true, false);
 	else if (kgc_requests_are_waiting(&gc->requests))
 		serve(gc);
-	else if (!kgc_heap_error(&gc->heap))
+	else if (!kgc_heap_error(&gc->heap) &&
+		 (!READ_ONCE(gc->fork.wanted) || kgc_pacer_cycle_is_due(&gc->pacer)))
 		run_due_cycle(gc);
 }
 
@@ -238,6 +244,14 @@ static void apply_limits(struct kgc_collector *gc)
 	shrink_pool(gc, gc->policy.keep, false);
 	if (kgc_space_used(&gc->heap.space) > (READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX))
 		kgc_request(&gc->requests, KGC_REQUEST_SQUEEZE, KGC_CAUSE_SOFT_LIMIT);
+}
+
+static void serve_fork(struct kgc_collector *gc)
+{
+	struct kgc_collector *unwanted = kgc_fork_serve(gc);
+
+	if (unwanted)
+		gc->driver.discard(unwanted);
 }
 
 static bool has_collecting(struct kgc_collector *gc)
@@ -283,6 +297,8 @@ static void drive(void *arg)
 			apply_limits(gc);
 		if (kgc_events_take(&gc->heap.events, KGC_EVENT_REAP))
 			kgc_handshake(&gc->handshake, &gc->heap.phase, 0);
+		if (kgc_events_take(&gc->heap.events, KGC_EVENT_FORK))
+			serve_fork(gc);
 
 		WRITE_ONCE(gc->pacer.collecting, true);
 		if (has_collecting(gc))
@@ -316,6 +332,6 @@ int kgc_driver_start(struct kgc_collector *gc)
 		return -ENOMEM;
 	plan(gc);
 	gc->driver.cycle_end_ns = ktime_get_ns();
-	/* It stays asleep, and so does not look at its own kthread, until a thread has attached. */
+	/* It does not look at its own kthread until a thread has attached and it has the heap. */
 	return kgc_workers_start(&gc->workers, drive, gc);
 }

@@ -23,6 +23,7 @@ struct kgc_collector;
  * @young_marked_ns: By when a full cycle should have marked the young generation.
  * @pressed_at: The memory that was committed when reclaim last asked for some.
  * @idle: See idle.h.
+ * @discard: Frees a copy for a fork that nobody wants any more.
  */
 struct kgc_driver {
 	bool trims_idle;
@@ -33,9 +34,11 @@ struct kgc_driver {
 	u64 young_marked_ns;
 	size_t pressed_at;
 	struct kgc_idle idle;
+	void (*discard)(struct kgc_collector *copy);
 };
 
-void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init);
+void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init,
+		     void (*discard)(struct kgc_collector *copy));
 int kgc_driver_start(struct kgc_collector *gc);
 void kgc_driver_set_soft_limit(struct kgc_collector *gc, size_t bytes);
 

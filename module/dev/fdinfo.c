@@ -186,7 +186,7 @@ void kgc_fdinfo_show(struct seq_file *out, struct file *file)
 	struct kgc_collector *gc;
 
 	/* /proc has checked the process that holds the descriptor, which may be another. */
-	if (!instance || !kgc_may_observe(instance->owner->tgid))
+	if (!instance || !READ_ONCE(instance->owner->mm) || !kgc_may_observe(instance->owner->tgid))
 		return;
 	gc = kgc_instance_enter(instance, instance->owner->mm);
 	if (IS_ERR(gc))

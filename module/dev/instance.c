@@ -36,7 +36,8 @@ static void tear_down(struct work_struct *work)
 
 struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm)
 {
-	if (instance && instance->owner->mm != mm)
+	/* Pairs with the release in kgc_owner_adopt(). Litmus: file_instance. */
+	if (instance && smp_load_acquire(&instance->owner->mm) != mm)
 		return ERR_PTR(-EPERM);
 	if (!instance || !refcount_inc_not_zero(&instance->calls))
 		return ERR_PTR(-ENODEV);
@@ -88,14 +89,18 @@ static void put_instance(struct kgc_instance *instance)
 	free_instance(instance);
 }
 
-static struct kgc_instance *create(const struct kgc_ioc_init *init)
+/* Takes over @gc, which may be an error. */
+static struct kgc_instance *wrap(struct kgc_collector *gc)
 {
-	struct kgc_instance *instance = kzalloc(sizeof(*instance), GFP_KERNEL_ACCOUNT);
-	struct kgc_collector *gc = instance ? kgc_collector_create(init) : ERR_PTR(-ENOMEM);
+	struct kgc_instance *instance;
 
-	if (IS_ERR(gc)) {
-		kfree(instance);
+	if (IS_ERR(gc))
 		return ERR_CAST(gc);
+	instance = kzalloc(sizeof(*instance), GFP_KERNEL_ACCOUNT);
+	if (!instance) {
+		kgc_collector_stop(gc);
+		kgc_collector_destroy(gc);
+		return ERR_PTR(-ENOMEM);
 	}
 	refcount_set(&instance->files, 1);
 	refcount_set(&instance->calls, 1);
@@ -131,7 +136,7 @@ static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
 	if (init->flags & KGC_INIT_JOIN)
 		return ERR_PTR(-ENOENT);
 
-	fresh = create(init);
+	fresh = wrap(kgc_collector_create(init));
 	/* Another thread's heap may be what took the memory. */
 	if (IS_ERR(fresh))
 		return find_or_add(NULL) ?: fresh;
@@ -150,8 +155,56 @@ static int check_join(struct kgc_instance *instance, const struct kgc_ioc_init *
 
 	if (IS_ERR(gc))
 		return PTR_ERR(gc);
-	err = kgc_heap_check_init(&gc->heap, init);
+	err = kgc_collector_join(gc, init);
 	kgc_instance_leave(instance);
+	return err;
+}
+
+static void set_instance(struct file *file, struct kgc_instance *instance)
+{
+	/* mmap() is refused until the next line, so no mapping has the old one. */
+	file->f_mapping = instance->owner->inode->i_mapping;
+	/* Pairs with the acquire in kgc_instance_of(). Litmus: file_instance. */
+	smp_store_release(&file->private_data, instance);
+}
+
+int kgc_instance_bind_copy(struct file *file, struct kgc_collector *copy)
+{
+	struct kgc_instance *instance = wrap(copy);
+
+	if (IS_ERR(instance))
+		return PTR_ERR(instance);
+	instance->is_asleep = 1;
+	spin_lock(&instances_lock);
+	hash_add(instances, &instance->link, (unsigned long)instance);
+	spin_unlock(&instances_lock);
+	set_instance(file, instance);
+	return 0;
+}
+
+int kgc_instance_inherit(struct kgc_instance *instance)
+{
+	unsigned long key = (unsigned long)current->mm;
+	struct kgc_instance *other;
+	int err;
+
+	/* Nothing else can enter or end a heap that has no owner, while this file is open. */
+	if (!instance || !xchg(&instance->is_asleep, 0))
+		return -EINVAL;
+	err = kgc_fork_wake(instance->gc);
+
+	spin_lock(&instances_lock);
+	hash_for_each_possible(instances, other, link, key)
+		if (other->owner->mm == current->mm)
+			err = -EEXIST;
+	if (!err) {
+		kgc_owner_adopt(instance->owner);
+		hash_del(&instance->link);
+		hash_add(instances, &instance->link, key);
+	}
+	spin_unlock(&instances_lock);
+	if (err)
+		kgc_instance_end(instance);
 	return err;
 }
 
@@ -170,10 +223,7 @@ int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init)
 	err = check_join(instance, init);
 	spin_lock(&instances_lock);
 	if (!err && !file->private_data) {
-		/* mmap() is refused until the next line, so no mapping has the old one. */
-		file->f_mapping = instance->owner->inode->i_mapping;
-		/* Pairs with the acquire in kgc_instance_of(). Litmus: file_instance. */
-		smp_store_release(&file->private_data, instance);
+		set_instance(file, instance);
 		bound = true;
 	}
 	spin_unlock(&instances_lock);

@@ -21,6 +21,7 @@
  * @calls: One until the heap ends, and one for each call inside it.
  * @gc: The heap and its collector. Valid while @calls is not zero.
  * @owner: Valid throughout.
+ * @is_asleep: It is a copy for a forked child, which nobody has tried to take yet.
  * @origins: The address less the offset of the two mappings, to tell them from copies.
  * @link: In the table of heaps that have not ended.
  * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
@@ -31,6 +32,7 @@ struct kgc_instance {
 	refcount_t calls;
 	struct kgc_collector *gc;
 	struct kgc_owner *owner;
+	int is_asleep;
 	unsigned long origins[2];
 	struct hlist_node link;
 	struct work_struct teardown;
@@ -43,6 +45,12 @@ void kgc_instances_exit(void);
 /* Gives @file the calling process's heap, which is created unless @init says to join. */
 int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init);
 void kgc_instance_unbind(struct file *file);
+
+/* Gives a @file that nobody else has the result of kgc_collector_fork(), which it takes over. */
+int kgc_instance_bind_copy(struct file *file, struct kgc_collector *copy);
+
+/* Makes such a copy the calling process's heap. @instance may be NULL. */
+int kgc_instance_inherit(struct kgc_instance *instance);
 
 static inline struct kgc_instance *kgc_instance_of(struct file *file)
 {

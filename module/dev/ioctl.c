@@ -27,6 +27,7 @@ union kgc_arg {
 	struct kgc_ioc_stack_reserve stack_reserve;
 	struct kgc_ioc_queue queue;
 	struct kgc_ioc_external external;
+	struct kgc_ioc_fork fork;
 	struct kgc_ioc_check_store check_store;
 	struct kgc_ioc_error error;
 	struct kgc_ioc_log log;
@@ -58,8 +59,7 @@ struct kgc_op {
 
 static int do_attach(struct kgc_call *call)
 {
-	kgc_roots_learn_pointer_guard(&call->gc->roots);
-	return kgc_thread_attach(&call->gc->threads, &call->arg.attach);
+	return kgc_collector_attach(call->gc, &call->arg.attach);
 }
 
 static int do_sync(struct kgc_call *call)
@@ -333,7 +333,7 @@ static int do_check_store(struct kgc_call *call)
 		return -EINVAL;
 	if (mutex_lock_interruptible(&call->gc->pacer.quiescence))
 		return -ERESTARTNOINTR;
-	if (!kgc_heap_error(call->heap))
+	if (!kgc_fork_claim(call->gc, KGC_CLAIM_ALL))
 		kgc_verify_store(call->heap, arg);
 	mutex_unlock(&call->gc->pacer.quiescence);
 	return kgc_heap_error(call->heap);
@@ -399,7 +399,7 @@ static int do_stats(struct kgc_call *call)
 static const struct kgc_op ops[] = {
 	OP(INIT, NULL, kgc_ioc_init,
 	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM |
-	   KGC_INIT_MAX_PERCENT, OP_OUT),
+	   KGC_INIT_MAX_PERCENT | KGC_INIT_FORK_COPY, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
 	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG | KGC_SYNC_NOTICES,
 	   OP_THREAD),
@@ -430,11 +430,14 @@ static const struct kgc_op ops[] = {
 	OP(QUEUE_REMOVE, do_queue_remove, kgc_ioc_queue, 0, 0),
 	OP(QUEUE_TAKE, do_queue_take, kgc_ioc_queue, 0, OP_LOCKED | OP_OUT),
 	OP(EXTERNAL, do_external, kgc_ioc_external, 0, OP_THREAD),
+	OP(FORK, NULL, kgc_ioc_fork, 0, OP_OUT),
+	OP(INHERIT, NULL, kgc_ioc_plain, 0, 0),
 };
 
 bool kgc_ioctl_is_known(unsigned int cmd)
 {
-	return _IOC_NR(cmd) < ARRAY_SIZE(ops) && cmd == _IO(KGC_IOC_TYPE, _IOC_NR(cmd));
+	return _IOC_NR(cmd) < ARRAY_SIZE(ops) && cmd == _IO(KGC_IOC_TYPE, _IOC_NR(cmd)) &&
+	       ops[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(ops))].size;
 }
 
 /* The size that the struct had in its first version. */
@@ -476,13 +479,32 @@ static int read_arg(const struct kgc_op *op, void *arg, void __user *user)
 
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user)
 {
-	return read_arg(&ops[_IOC_NR(KGC_IOC_INIT)], init, user) ?: kgc_heap_check_init(NULL, init);
+	return read_arg(&ops[_IOC_NR(KGC_IOC_INIT)], init, user) ?: kgc_heap_check_init(init);
 }
 
 int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user)
 {
 	return read_arg(&ops[_IOC_NR(KGC_IOC_CENSUS)], census, user) ?:
 	       census->reserved ? -EOPNOTSUPP : 0;
+}
+
+int kgc_ioctl_read_inherit(void __user *user)
+{
+	struct kgc_ioc_plain arg;
+
+	return read_arg(&ops[_IOC_NR(KGC_IOC_INHERIT)], &arg, user);
+}
+
+struct kgc_collector *kgc_ioctl_fork(struct kgc_collector *gc, void __user *user)
+{
+	struct kgc_thread *thread = kgc_thread_current(&gc->threads);
+	struct kgc_ioc_fork arg;
+	int err = read_arg(&ops[_IOC_NR(KGC_IOC_FORK)], &arg, user) ?:
+		  arg.reserved ? -EOPNOTSUPP :
+		  !kgc_heap_is_mapped(&gc->heap) ? -ENODEV :
+		  kgc_heap_error(&gc->heap) ?: thread ? 0 : -ESRCH;
+
+	return err ? ERR_PTR(err) : kgc_collector_fork(gc, thread);
 }
 
 /* These may wait for a cycle, and be restarted after a signal. Model: abandon. */
@@ -522,9 +544,11 @@ long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user)
 	struct kgc_call call;
 	int err;
 
-	if (!kgc_ioctl_is_known(cmd) || cmd == KGC_IOC_INIT)
+	if (!kgc_ioctl_is_known(cmd))
 		return -ENOTTY;
 	op = &ops[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(ops))];
+	if (!op->run)
+		return -ENOTTY;
 	err = read_arg(op, &call.arg, user);
 	if (err)
 		return err;

@@ -17,4 +17,9 @@ long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user);
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user);
 int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user);
 
+int kgc_ioctl_read_inherit(void __user *user);
+
+/* The part of KGC_IOC_FORK that comes before the descriptor. Returns the copy. */
+struct kgc_collector *kgc_ioctl_fork(struct kgc_collector *gc, void __user *user);
+
 #endif /* KGC_DEV_IOCTL_H */

@@ -3,6 +3,7 @@
  * kgc: a garbage-collected heap that the kernel compacts while its owner runs.
  * This file is /dev/kgc.
  */
+#include <linux/file.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
@@ -72,6 +73,26 @@ static long init(struct file *file, void __user *user)
 	return copy_to_user(user, &arg, sizeof(arg)) ? -EFAULT : 0;
 }
 
+/* The new file comes from the open one, so it needs neither the node nor permission for it. */
+static long fork_heap(struct file *file, struct kgc_collector *gc, struct kgc_ioc_fork __user *user)
+{
+	struct file *copy = dentry_open(&file->f_path, O_RDWR, file->f_cred);
+	int err, fd;
+
+	if (IS_ERR(copy))
+		return PTR_ERR(copy);
+	err = kgc_instance_bind_copy(copy, kgc_ioctl_fork(gc, user));
+	fd = err ?: get_unused_fd_flags(O_CLOEXEC);
+	if (fd >= 0 && !put_user(fd, &user->out_fd)) {
+		fd_install(fd, copy);
+		return 0;
+	}
+	if (fd >= 0)
+		put_unused_fd(fd);
+	fput(copy);
+	return fd < 0 ? fd : -EFAULT;
+}
+
 static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned long arg)
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
@@ -82,6 +103,8 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		return -ENOTTY;
 	if (cmd == KGC_IOC_INIT)
 		return init(file, (void __user *)arg);
+	if (cmd == KGC_IOC_INHERIT)
+		return kgc_ioctl_read_inherit((void __user *)arg) ?: kgc_instance_inherit(instance);
 	if (cmd == KGC_IOC_CENSUS) {
 		struct kgc_ioc_census census;
 
@@ -93,7 +116,10 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 	gc = kgc_instance_enter(instance, current->mm);
 	if (IS_ERR(gc))
 		return PTR_ERR(gc);
-	err = kgc_ioctl(gc, cmd, (void __user *)arg);
+	if (cmd == KGC_IOC_FORK)
+		err = fork_heap(file, gc, (void __user *)arg);
+	else
+		err = kgc_ioctl(gc, cmd, (void __user *)arg);
 	kgc_instance_leave(instance);
 	return err;
 }

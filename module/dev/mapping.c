@@ -26,6 +26,19 @@ static vm_fault_t fault(struct vm_fault *vmf)
 	return result;
 }
 
+static vm_fault_t make_writable(struct vm_fault *vmf)
+{
+	struct kgc_instance *instance = vmf->vma->vm_private_data;
+	struct kgc_collector *gc = kgc_instance_enter(instance, vmf->vma->vm_mm);
+	vm_fault_t result;
+
+	if (IS_ERR(gc))
+		return VM_FAULT_SIGBUS;
+	result = kgc_memory_make_writable(gc->heap.space.memory, vmf);
+	kgc_instance_leave(instance);
+	return result;
+}
+
 /* Where offset 0 would lie, which all segments of a mapping agree on. */
 static unsigned long origin(const struct vm_area_struct *vma)
 {
@@ -99,15 +112,22 @@ static __maybe_unused struct mempolicy *no_policy(KGC_GET_POLICY_PARAMETERS)
 	return NULL;
 }
 
-static const struct vm_operations_struct vm_ops = {
-	.fault = fault,
-	.close = close,
-	.may_split = split_between_segments,
-	.name = name_for_dump,
-	.mremap = refuse_move,
 #ifdef CONFIG_NUMA
-	.get_policy = no_policy,
+#define NUMA_OPERATIONS		.get_policy = no_policy,
+#else
+#define NUMA_OPERATIONS
 #endif
+
+#define OPERATIONS \
+	.fault = fault, .close = close, .may_split = split_between_segments, \
+	.name = name_for_dump, .mremap = refuse_move, NUMA_OPERATIONS
+
+static const struct vm_operations_struct vm_ops = { OPERATIONS };
+
+/* Reporting writes costs a fault for each page, so only a heap that may share them does. */
+static const struct vm_operations_struct sharing_vm_ops = {
+	.page_mkwrite = make_writable,
+	OPERATIONS
 };
 
 static int check_range(const struct kgc_collector *gc, unsigned long pgoff, unsigned long length)
@@ -127,6 +147,7 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 {
 	struct kgc_instance *instance = kgc_instance_of(file);
 	struct kgc_collector *gc = kgc_instance_enter(instance, current->mm);
+	unsigned long inherited;
 	size_t align;
 	int err;
 
@@ -134,10 +155,14 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 		return PTR_ERR(gc);
 	err = flags & MAP_FIXED ? -EINVAL : check_range(gc, pgoff, length);
 	align = pgoff ? PAGE_SIZE : kgc_layout_alignment(&gc->heap.space.layout);
+	inherited = kgc_addr_bits(gc->heap.inherited[which(pgoff)]);
 	kgc_instance_leave(instance);
 	if (err)
 		return err;
 
+	if (inherited)
+		return find_vma_intersection(current->mm, inherited, inherited + length) ? -EEXIST :
+											   inherited;
 	address = kgc_get_unmapped_area(length + align + (pgoff ? 0 : KGC_CLEARANCE_BYTES));
 	return IS_ERR_VALUE(address) ? address : ALIGN(address, align);
 }
@@ -166,8 +191,13 @@ static int create(struct kgc_instance *instance, struct kgc_collector *gc,
 	vma->vm_ops = &vm_ops;
 	vma->vm_private_data = instance;
 	instance->origins[mapping] = origin(vma);
-	if (mapping == KGC_MAPPING_HEAP)
-		kgc_memory_set_address(gc->heap.space.memory, vma->vm_start);
+	if (mapping != KGC_MAPPING_HEAP)
+		return 0;
+	if (READ_ONCE(gc->heap.forks)) {
+		vma->vm_ops = &sharing_vm_ops;
+		kgc_memory_allow_sharing(gc->heap.space.memory);
+	}
+	kgc_memory_set_address(gc->heap.space.memory, vma->vm_start);
 	return 0;
 }
 

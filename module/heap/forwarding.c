@@ -13,11 +13,6 @@
 /* For the regions that are open when the relocation begins, or part filled when it ends. */
 #define SPARE_DESTINATIONS	8
 
-static unsigned long block_offset(const struct kgc_layout *layout, int gen)
-{
-	return layout->tables_offset + gen * layout->tables_bytes;
-}
-
 static size_t groups_bytes(const struct kgc_region *region)
 {
 	return region->nr_starts / KGC_GROUP_WORDS * sizeof(struct kgc_forwarding_group);
@@ -31,8 +26,8 @@ static size_t table_bytes(const struct kgc_region *region, unsigned long objects
 void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen)
 {
 	if (tables->index)
-		kgc_memory_release(space->memory, block_offset(&space->layout, gen), tables->bytes,
-				   tables->index);
+		kgc_memory_release(space->memory, kgc_layout_tables(&space->layout, gen),
+				   tables->bytes, tables->index);
 	atomic_long_sub(tables->bytes, &space->metadata);
 	memset(tables, 0, sizeof(*tables));
 }
@@ -46,8 +41,8 @@ static int make_room(struct kgc_space *space, struct kgc_tables *tables, int gen
 	kgc_tables_free(space, tables, gen);
 	bytes = ALIGN(bytes + (gen == KGC_YOUNG ? bytes / 4 : 0), PAGE_SIZE);
 	if (bytes <= space->layout.tables_bytes)
-		tables->index = kgc_memory_commit(space->memory, block_offset(&space->layout, gen),
-						  bytes);
+		tables->index = kgc_memory_commit(space->memory,
+						  kgc_layout_tables(&space->layout, gen), bytes);
 	if (!tables->index)
 		return -ENOMEM;
 	tables->bytes = bytes;

@@ -99,6 +99,11 @@ static inline unsigned long kgc_layout_stack_table(const struct kgc_layout *layo
 	return kgc_layout_common(layout) + KGC_COMMON_BYTES;
 }
 
+static inline unsigned long kgc_layout_tables(const struct kgc_layout *layout, int gen)
+{
+	return layout->tables_offset + gen * layout->tables_bytes;
+}
+
 /* Objects above this size get regions of their own. */
 static inline size_t kgc_layout_small_limit(const struct kgc_layout *layout)
 {

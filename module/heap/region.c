@@ -64,6 +64,17 @@ unsigned long kgc_region_next(const struct kgc_region *region, unsigned long at,
 	return KGC_NO_OBJECT;
 }
 
+size_t kgc_region_find_pages(const struct kgc_region *region, unsigned long *pages)
+{
+	unsigned long at;
+	size_t bytes;
+
+	bitmap_zero(pages, KGC_MAX_REGION_PAGES);
+	kgc_for_each_object(region, at, bytes)
+		bitmap_set(pages, at / PAGE_SIZE, (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
+	return bitmap_weight(pages, KGC_MAX_REGION_PAGES) * PAGE_SIZE;
+}
+
 bool kgc_region_make_residents(struct kgc_region *region, gfp_t gfp)
 {
 	region->residents = kvmalloc(region->nr_starts / BITS_PER_BYTE, gfp);

@@ -24,9 +24,11 @@
 #include <linux/bitops.h>
 #include <linux/list.h>
 
+#include "heap/layout.h"
 #include "heap/object.h"
 
 #define KGC_NO_OBJECT		(~0UL)
+#define KGC_MAX_REGION_PAGES	((1UL << KGC_MAX_REGION_SHIFT) / PAGE_SIZE)
 
 /* The states after KGC_YOUNG and KGC_OLD. */
 enum {
@@ -61,6 +63,7 @@ enum {
  * @kept: Is chosen, and has a self-forwarded object.
  * @stayed: Had such an object when it was last chosen.
  * @ripe: A range that later cycles will skip points here, so this cycle must promote it.
+ * @inherited: It is from a parent's heap, and has no @view until it has been claimed.
  * @largest_hole: While it waits to be made young again.
  * @number: Its index among each generation's forwarding destinations, or 0.
  * @marked_bytes: Gathered by marking; zero between markings.
@@ -96,6 +99,7 @@ struct kgc_region {
 	bool kept;
 	bool stayed;
 	bool ripe;
+	bool inherited;
 	u32 largest_hole;
 	u16 number[2];
 	atomic_long_t marked_bytes;
@@ -158,6 +162,9 @@ static inline bool kgc_is_resident(const struct kgc_region *region, unsigned lon
 {
 	return region->residents && test_bit(at / KGC_WORD_BYTES, region->residents);
 }
+
+/* Sets a bit in @pages for each page that a valid object touches. Returns their size. */
+size_t kgc_region_find_pages(const struct kgc_region *region, unsigned long *pages);
 
 /* Makes residents of the valid objects. Returns false without memory. */
 bool kgc_region_make_residents(struct kgc_region *region, gfp_t gfp);

@@ -8,8 +8,6 @@
 #include "os/memory.h"
 #include "os/owner.h"
 
-#define MAX_REGION_PAGES	((1UL << KGC_MAX_REGION_SHIFT) / PAGE_SIZE)
-
 /* The evacuation reserve is this share of the heap, but never more regions than a cycle needs. */
 #define RESERVE_SHARE		32
 #define MAX_RESERVE_REGIONS	8
@@ -43,13 +41,11 @@ static bool is_in_min_heap(const struct kgc_space *space, const struct kgc_regio
 	return region->offset < space->min_bytes;
 }
 
-int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
-		   size_t ceiling, bool no_reuse)
+int kgc_space_init(struct kgc_space *space, const struct kgc_layout *layout, size_t max_bytes,
+		   bool no_reuse, struct kgc_memory *memory)
 {
-	struct kgc_layout *layout = &space->layout;
-
-	kgc_layout_init(layout, max_bytes, kgc_owner_address_room(owner), no_reuse);
-	kgc_layout_widen(layout, ceiling);
+	space->layout = *layout;
+	space->memory = memory;
 	space->max_bytes = max_bytes;
 	space->no_reuse = no_reuse;
 	spin_lock_init(&space->lock);
@@ -61,10 +57,7 @@ int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_
 	space->regions = kvcalloc(span_regions(space), sizeof(*space->regions), GFP_KERNEL_ACCOUNT);
 	space->present = kvcalloc(BITS_TO_LONGS(span_regions(space)), sizeof(*space->present),
 				  GFP_KERNEL_ACCOUNT);
-	space->memory = kgc_memory_create(owner, layout->tables_offset +
-					  KGC_GENERATIONS * layout->tables_bytes,
-					  kgc_layout_alignment(layout));
-	return space->regions && space->present && space->memory ? 0 : -ENOMEM;
+	return space->regions && space->present && memory ? 0 : -ENOMEM;
 }
 
 size_t kgc_space_mutator_limit(const struct kgc_space *space)
@@ -141,13 +134,14 @@ static void release(struct kgc_space *space, struct kgc_region *region)
 
 	for (index = first; index < first + count; index++)
 		kgc_region_publish(space->regions[index], KGC_REGION_FREE);
-	if (region->view)
+	if (region->view || region->inherited)
 		kgc_memory_release(space->memory, region->offset, region->bytes, region->view);
 	if (region->bitmaps)
 		atomic_long_sub(2 * bitmap_bytes(space), &space->metadata);
 	kvfree(region->bitmaps);
 	kgc_region_drop_residents(region);
 	region->view = NULL;
+	region->inherited = false;
 	region->bitmaps = NULL;
 
 	mutex_lock(&space->span_lock);
@@ -422,6 +416,27 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 	return reset(region);
 }
 
+struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struct kgc_region *like)
+{
+	struct kgc_region *region;
+
+	space->rover = like->offset >> space->layout.region_shift;
+	region = reserve_span(space, regions_for(space, like->bytes));
+	space->rover = 0;
+	if (!region)
+		return NULL;
+	region->head = region;
+	region->bytes = like->bytes;
+	region->committed = like->committed;
+	region->large = like->large;
+	region->inherited = true;
+	spin_lock(&space->lock);
+	account_used(space, like->committed);
+	spin_unlock(&space->lock);
+	publish_tails(space, region, KGC_REGION_TAIL);
+	return add_bitmaps(space, region) ? reset(region) : NULL;
+}
+
 static struct list_head *pool_for(struct kgc_space *space, const struct kgc_region *region)
 {
 	if (region->large)
@@ -444,7 +459,8 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 	size_t committed = region->committed;
 
 	if (!is_in_min_heap(space, region) &&
-	    (committed > MAX_POOLED_BYTES || committed < region->bytes || space->no_reuse)) {
+	    (committed > MAX_POOLED_BYTES || committed < region->bytes || space->no_reuse ||
+	     (READ_ONCE(space->lends) && kgc_memory_is_shared(space->memory, region->offset, region->bytes)))) {
 		release(space, region);
 		uncharge(space, committed, true);
 		return;
@@ -503,14 +519,10 @@ bool kgc_space_shrink(struct kgc_space *space, size_t limit)
 
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 {
-	DECLARE_BITMAP(keep, MAX_REGION_PAGES) = {};
-	size_t bytes, committed;
-	unsigned long at;
+	DECLARE_BITMAP(keep, KGC_MAX_REGION_PAGES);
+	size_t committed = kgc_region_find_pages(region, keep);
 	void *view;
 
-	kgc_for_each_object(region, at, bytes)
-		bitmap_set(keep, at / PAGE_SIZE, (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
-	committed = bitmap_weight(keep, MAX_REGION_PAGES) * PAGE_SIZE;
 	if (committed >= region->committed)
 		return;
 
@@ -577,7 +589,8 @@ void kgc_space_destroy(struct kgc_space *space)
 	unsigned long index;
 
 	for (index = 0; index < space->nr_regions; index++)
-		if (space->regions[index] && space->regions[index]->view)
+		if (space->regions[index] &&
+		    (space->regions[index]->view || space->regions[index]->inherited))
 			release(space, space->regions[index]);
 	for (index = 0; index < space->nr_regions; index++)
 		kfree(space->regions[index]);

@@ -20,13 +20,11 @@
 
 #include "heap/layout.h"
 #include "heap/region.h"
+#include "os/memory.h"
 #include "os/pressure.h"
 
 /* For the collector's own memory, where it has a way on without. */
 #define KGC_GFP_OPTIONAL	kgc_pressure_gfp(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
-
-struct kgc_memory;
-struct kgc_owner;
 
 /**
  * struct kgc_space - all regions
@@ -38,6 +36,7 @@ struct kgc_owner;
  *	need room that only the minimum heap has.
  * @min_bytes: The length of the minimum heap.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
+ * @lends: A forked child may share some pages. It changes only between cycles.
  * @lock: Guards the pools and the counts that follow.
  * @pool: Free regions that are still committed, with clear bitmaps.
  * @min_pool: The same within the minimum heap. These are used first.
@@ -61,6 +60,7 @@ struct kgc_space {
 	size_t max_bytes;
 	size_t min_bytes;
 	bool no_reuse;
+	bool lends;
 
 	spinlock_t lock ____cacheline_aligned;	/* see above */
 	struct list_head pool;
@@ -79,9 +79,9 @@ struct kgc_space {
 	unsigned long rover;
 };
 
-/* @space is zeroed. kgc_space_destroy() also undoes an init that failed. */
-int kgc_space_init(struct kgc_space *space, struct kgc_owner *owner, size_t max_bytes,
-		   size_t ceiling, bool no_reuse);
+/* @space is zeroed, and takes @memory over. kgc_space_destroy() also undoes an init that failed. */
+int kgc_space_init(struct kgc_space *space, const struct kgc_layout *layout, size_t max_bytes,
+		   bool no_reuse, struct kgc_memory *memory);
 void kgc_space_destroy(struct kgc_space *space);
 
 /* Commits a minimum heap of up to @bytes in a space that has no regions yet. Fails with -ENOMEM. */
@@ -94,6 +94,9 @@ int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_
  */
 struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit);
 struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, size_t limit);
+
+/* The same at the place of @like, whose pages are there already. Nobody else uses @space yet. */
+struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struct kgc_region *like);
 
 /* Nobody may touch the region's memory any more, and its marks are clear. */
 void kgc_space_free(struct kgc_space *space, struct kgc_region *region);
@@ -112,6 +115,14 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
 
 /* Undoes a trim, unless that brings the memory in use above @limit. The same holds. */
 bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t limit);
+
+/* Precedes each write through a view to memory that was in use before the present cycle. */
+static inline void kgc_space_will_write(const struct kgc_space *space, unsigned long offset,
+					size_t bytes)
+{
+	if (unlikely(READ_ONCE(space->lends)))
+		kgc_memory_unshare(space->memory, offset, bytes);
+}
 
 static inline size_t kgc_space_used(const struct kgc_space *space)
 {

@@ -221,6 +221,36 @@ int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_
 	return 0;
 }
 
+static int copy_type(struct kgc_types *to, const struct kgc_type_info *type)
+{
+	size_t bytes = struct_size(type, runs, type->nr_runs);
+	struct kgc_type_info *copy = kmalloc(bytes, GFP_KERNEL_ACCOUNT);
+
+	if (!copy)
+		return -ENOMEM;
+	memcpy(copy, type, bytes);
+	bytes = type->fields ? strlen(type->fields) + 1 : 0;
+	copy->fields = bytes ? kmalloc(bytes, GFP_KERNEL_ACCOUNT) : NULL;
+	if (copy->fields)
+		memcpy(copy->fields, type->fields, bytes);
+	if (intern(to, copy) > 0)
+		return 0;
+	free_type(copy);
+	return -ENOMEM;
+}
+
+int kgc_types_copy(struct kgc_types *to, const struct kgc_types *from)
+{
+	const struct kgc_type_info *type;
+	int err = 0;
+
+	while (!err && (type = kgc_types_get(from, to->count + 1))) {
+		err = copy_type(to, type);
+		cond_resched();
+	}
+	return err;
+}
+
 bool kgc_type_allows(const struct kgc_type_info *type, size_t payload)
 {
 	if (payload < type->fixed_bytes)

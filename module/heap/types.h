@@ -69,6 +69,9 @@ void kgc_types_destroy(struct kgc_types *types);
 int kgc_types_add(struct kgc_types *types, struct kgc_ioc_type *arg, struct kgc_slot_run *runs,
 		  const char *fields);
 
+/* Gives @to, which is empty and private, the same types under the same numbers. */
+int kgc_types_copy(struct kgc_types *to, const struct kgc_types *from);
+
 /* For any @id. */
 static inline const struct kgc_type_info *kgc_types_get(const struct kgc_types *types, u32 id)
 {

@@ -29,6 +29,16 @@ void kgc_finalizers_destroy(struct kgc_finalizers *finalizers)
 	kgc_notices_free_all(notices, &finalizers->registered[KGC_OLD]);
 }
 
+int kgc_finalizers_copy(struct kgc_finalizers *to, struct kgc_finalizers *from)
+{
+	struct kgc_notices *notices = to->queues->notices;
+
+	kgc_notices_take(from->queues->notices, &from->registered[KGC_YOUNG]);
+	return kgc_notices_copy(notices, &to->registered[KGC_YOUNG], &from->registered[KGC_YOUNG]) ?:
+	       kgc_notices_copy(notices, &to->registered[KGC_OLD], &from->registered[KGC_OLD]) ?:
+	       kgc_queues_copy(to->queues, from->queues);
+}
+
 static void mark_list(void *marking, struct list_head *list)
 {
 	struct kgc_finalizer *entry;

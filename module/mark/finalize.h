@@ -27,6 +27,9 @@ void kgc_finalizers_init(struct kgc_finalizers *finalizers, struct kgc_marking *
 			 struct kgc_queues *queues);
 void kgc_finalizers_destroy(struct kgc_finalizers *finalizers);
 
+/* With the queues. Every thread of @from is held. Fails with -ENOMEM. */
+int kgc_finalizers_copy(struct kgc_finalizers *to, struct kgc_finalizers *from);
+
 /* Before stacks are scanned, so that an object on its way to a thread is seen in one of them. */
 void kgc_finalizers_mark_queues(struct kgc_finalizers *finalizers);
 

@@ -4,8 +4,8 @@
  * cost an atomic add on a line that other workers want too.
  *
  * It is direct-mapped, and an entry is flushed when another region needs it. An
- * empty entry is region 0 with 0 bytes: a reset is a memset, and flushing one adds
- * nothing to region 0, which exists since it is the first that a heap commits.
+ * empty entry is region 0 with 0 bytes, so a reset is a memset. A forked child may
+ * have no region 0.
  */
 #ifndef KGC_MARK_LIVENESS_H
 #define KGC_MARK_LIVENESS_H
@@ -28,7 +28,8 @@ struct kgc_liveness {
 static inline void kgc_liveness_evict(const struct kgc_space *space,
 				      const struct kgc_liveness_entry *entry)
 {
-	atomic_long_add(entry->bytes, &space->regions[entry->region]->marked_bytes);
+	if (entry->bytes)
+		atomic_long_add(entry->bytes, &space->regions[entry->region]->marked_bytes);
 }
 
 static inline void kgc_liveness_add(struct kgc_liveness *cache, const struct kgc_space *space,
@@ -49,8 +50,7 @@ static inline void kgc_liveness_flush(struct kgc_liveness *cache, const struct k
 	int i;
 
 	for (i = 0; i < KGC_LIVENESS_ENTRIES; i++)
-		if (cache->entries[i].bytes)
-			kgc_liveness_evict(space, &cache->entries[i]);
+		kgc_liveness_evict(space, &cache->entries[i]);
 	memset(cache, 0, sizeof(*cache));
 }
 

@@ -172,3 +172,53 @@ void kgc_queues_visit(struct kgc_queues *queues, void (*fn)(void *arg, struct li
 		fn(arg, &queue->objects);
 	mutex_unlock(&queues->lock);
 }
+
+static int copy_queue(struct kgc_queues *to, struct kgc_queue *queue)
+{
+	struct kgc_queue *copy = kzalloc(sizeof(*copy), KGC_GFP_QUIET);
+
+	if (!copy || xa_insert(&to->by_id, queue->id, copy, KGC_GFP_QUIET)) {
+		kfree(copy);
+		return -ENOMEM;
+	}
+	INIT_LIST_HEAD(&copy->objects);
+	copy->id = queue->id;
+	copy->notifier = queue->notifier;
+	if (copy->notifier)
+		kgc_notifier_hold(copy->notifier);
+	return kgc_notices_copy(to->notices, &copy->objects, &queue->objects);
+}
+
+int kgc_queues_copy(struct kgc_queues *to, struct kgc_queues *from)
+{
+	struct kgc_queue *queue;
+	unsigned long id;
+	int err;
+
+	mutex_lock(&from->lock);
+	to->count = from->count;
+	to->last_id = from->last_id;
+	err = kgc_notices_copy(to->notices, &to->first.objects, &from->first.objects);
+	xa_for_each(&from->by_id, id, queue) {
+		err = err ?: copy_queue(to, queue);
+		cond_resched();
+	}
+	mutex_unlock(&from->lock);
+	return err;
+}
+
+void kgc_queues_wake(struct kgc_queues *queues)
+{
+	struct kgc_queue *queue;
+	unsigned long id;
+
+	mutex_lock(&queues->lock);
+	if (!list_empty(&queues->first.objects))
+		set_ready(queues, &queues->first, true);
+	xa_for_each(&queues->by_id, id, queue) {
+		if (!list_empty(&queue->objects))
+			set_ready(queues, queue, true);
+		cond_resched();
+	}
+	mutex_unlock(&queues->lock);
+}

@@ -73,4 +73,8 @@ void kgc_queues_deliver(struct kgc_queues *queues, struct list_head *entries);
 void kgc_queues_visit(struct kgc_queues *queues, void (*fn)(void *arg, struct list_head *objects),
 		      void *arg);
 
+/* For a forked child, in two steps. The second needs its common page. */
+int kgc_queues_copy(struct kgc_queues *to, struct kgc_queues *from);
+void kgc_queues_wake(struct kgc_queues *queues);
+
 #endif /* KGC_MODULE_MARK_QUEUES_H */

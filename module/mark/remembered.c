@@ -50,7 +50,8 @@ static struct kgc_region *search(struct kgc_marking *marking, unsigned long *lin
 
 	lockdep_assert_held(&marking->card_lock);
 	marking->card_cursor = next;
-	if (!region || region->state != KGC_OLD)
+	/* An inherited region had no dirty card after the swap, so one now is forged. */
+	if (!region || region->state != KGC_OLD || region->inherited)
 		return NULL;
 	end = min(next - region->offset, region->bytes);
 	*line = kgc_cards_find_line(space, read_table(marking->heap), region,

@@ -60,6 +60,8 @@ static __always_inline struct kgc_region *heal(struct kgc_marker *marker, u64 *s
 	kgc_delay_point(KGC_PER_OBJECT);
 	young = region->state == KGC_YOUNG;
 	healed = (word & ~KGC_REF_BITS) | kgc_ref_bits(kgc_good_ref(heap, region, *object));
+	if (healed != word)
+		kgc_space_will_write(&heap->space, slot_offset(marker, slot), sizeof(*slot));
 	/*
 	 * Relaxed, since locks have ordered the copy before this job on every CPU.
 	 * Litmus: marker_heal, marker_recolour.
@@ -146,6 +148,7 @@ static void visit_dependent(struct kgc_marker *marker, u64 *slot, bool tagged, b
 	if (!wanted(marker, word, tagged, card))
 		return;
 	if (!key_word) {
+		kgc_space_will_write(&marker->heap->space, slot_offset(marker, slot), sizeof(*slot));
 		WRITE_ONCE(*slot, 0);
 		return;
 	}

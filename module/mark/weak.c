@@ -107,22 +107,28 @@ void kgc_weak_withhold(struct kgc_marking *marking)
 }
 
 /* Its visit healed the slot, so only a store, of something live, can make this lose. */
-static void clear_if_dead(struct kgc_marking *marking, u64 *slot)
+static void clear_if_dead(struct kgc_marking *marking, unsigned long offset)
 {
+	u64 *slot = kgc_weak_slot(&marking->weak, offset);
 	u64 word = READ_ONCE(*slot);
 	struct kgc_region *region;
 	unsigned long object;
 
 	region = word ? kgc_resolve(marking->heap, kgc_ref_in(word), &object) : NULL;
-	if (region && kgc_weak_is_dying(marking, region, object))
-		cmpxchg_relaxed(slot, word, 0);
+	if (!region || !kgc_weak_is_dying(marking, region, object))
+		return;
+	kgc_space_will_write(&marking->heap->space, offset, sizeof(*slot));
+	cmpxchg_relaxed(slot, word, 0);
 }
 
 /* What waits for the owner of a range goes on waiting, since finalization may keep that. */
-static bool clear_dependent(void *table, unsigned long key, const struct kgc_waiter *waiter)
+static bool clear_dependent(void *arg, unsigned long key, const struct kgc_waiter *waiter)
 {
+	struct kgc_weak_table *table = arg;
+
 	if (waiter->kind >= KGC_WAITER_OBJECT)
 		return false;
+	kgc_space_will_write(&table->heap->space, waiter->what, KGC_WORD_BYTES);
 	WRITE_ONCE(*kgc_weak_slot(table, waiter->what), 0);
 	return true;
 }
@@ -135,7 +141,7 @@ static void clear_generation(struct kgc_marking *marking, int gen)
 	while ((count = kgc_worklist_take(&marking->heap->chunks, &marking->weak.slots[gen],
 					  batch, KGC_MARK_BATCH))) {
 		while (count--)
-			clear_if_dead(marking, kgc_weak_slot(&marking->weak, batch[count]));
+			clear_if_dead(marking, batch[count]);
 		cond_resched();
 	}
 	kgc_weak_sift_waiters(&marking->weak, gen, clear_dependent, &marking->weak);

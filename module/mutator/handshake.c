@@ -55,6 +55,7 @@ void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *thr
 	handshake->workers = workers;
 	handshake->shorten_satb = shorten_satb;
 	init_waitqueue_head(&handshake->wait);
+	init_waitqueue_head(&handshake->hold_wait);
 }
 
 void kgc_handshake_wake(struct kgc_handshake *handshake)
@@ -101,6 +102,46 @@ static int answer_own(struct kgc_handshake *handshake, struct kgc_thread *thread
 	return err ?: finish_answer(handshake, thread, question & KGC_ASK_TLAB);
 }
 
+/* Changes the hold to @to if it is @from. Returns whether it did. */
+static bool change_hold(struct kgc_handshake *handshake, enum kgc_hold from, enum kgc_hold to)
+{
+	struct kgc_threads *threads = handshake->threads;
+	bool changes;
+
+	mutex_lock(&threads->lock);
+	changes = threads->hold == from;
+	if (changes)
+		WRITE_ONCE(threads->hold, to);
+	mutex_unlock(&threads->lock);
+	if (changes && !to)
+		wake_up_all(&handshake->hold_wait);
+	return changes;
+}
+
+/* A firm hold lasts as long as the copy. One that is gathering may be waiting for any thread. */
+static int wait_in_hold(struct kgc_handshake *handshake, struct kgc_thread *thread)
+{
+	struct kgc_threads *threads = handshake->threads;
+	long left = wait_event_killable_timeout(handshake->hold_wait, !READ_ONCE(threads->hold) ||
+						thread->answered != READ_ONCE(threads->sequence),
+						HELD_UP_NS * HZ / NSEC_PER_SEC);
+
+	if (!left)
+		change_hold(handshake, KGC_HOLD_GATHERING, KGC_HOLD_NONE);
+	return left < 0 && fatal_signal_pending(current) ? -EINTR : 0;
+}
+
+static int catch_up(struct kgc_handshake *handshake, struct kgc_thread *thread)
+{
+	int behind, err = 0;
+
+	while (!err && (behind = kgc_thread_adopt(thread)))
+		err = kgc_heap_error(handshake->heap) ?:
+		      behind == -EBUSY ? wait_in_hold(handshake, thread) :
+					 answer_own(handshake, thread);
+	return err;
+}
+
 int kgc_thread_enter(struct kgc_handshake *handshake, struct kgc_thread *thread)
 {
 	struct kgc_heap *heap = handshake->heap;
@@ -115,8 +156,7 @@ int kgc_thread_enter(struct kgc_handshake *handshake, struct kgc_thread *thread)
 	WRITE_ONCE(thread->cpu, raw_smp_processor_id());
 	if (READ_ONCE(thread->armed)) {
 		start = start ?: ktime_get_ns();
-		while (!err && !kgc_thread_adopt(thread))
-			err = kgc_heap_error(heap) ?: answer_own(handshake, thread);
+		err = catch_up(handshake, thread);
 	}
 	if (start)
 		kgc_count(heap, delay, answer_delays, ktime_get_ns() - start);
@@ -196,6 +236,8 @@ static unsigned int begin(struct kgc_handshake *handshake, const struct kgc_phas
 	heap->phase.flags = phase->flags | (question & KGC_ASK_ROOTS ? KGC_SCANNING_FLAGS : 0);
 	heap->phase.card_table = phase->card_table;
 	handshake->question = question;
+	if (question & KGC_ASK_HOLD)
+		WRITE_ONCE(threads->hold, KGC_HOLD_GATHERING);
 	WRITE_ONCE(threads->sequence, threads->sequence + 1);
 	atomic_set(&handshake->unanswered, threads->count);
 	list_for_each_entry(thread, &threads->all, link) {
@@ -329,4 +371,20 @@ int kgc_handshake(struct kgc_handshake *handshake, const struct kgc_phase *phase
 		kgc_stacks_set_scanning(handshake->stacks, 0);
 	}
 	return kgc_heap_error(handshake->heap);
+}
+
+int kgc_handshake_hold(struct kgc_handshake *handshake)
+{
+	int err;
+
+	do {
+		err = kgc_handshake(handshake, &handshake->heap->phase, KGC_ASK_TLAB | KGC_ASK_HOLD);
+	} while (!err && !change_hold(handshake, KGC_HOLD_GATHERING, KGC_HOLD_FIRM));
+	return err;
+}
+
+void kgc_handshake_release(struct kgc_handshake *handshake)
+{
+	if (!change_hold(handshake, KGC_HOLD_FIRM, KGC_HOLD_NONE))
+		change_hold(handshake, KGC_HOLD_GATHERING, KGC_HOLD_NONE);
 }

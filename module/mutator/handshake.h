@@ -19,6 +19,7 @@
 enum kgc_question {
 	KGC_ASK_ROOTS = 1 << 0,		/* note the roots of every thread and every range */
 	KGC_ASK_TLAB = 1 << 1,		/* retire every TLAB */
+	KGC_ASK_HOLD = 1 << 2,		/* for kgc_handshake_hold() */
 };
 
 /**
@@ -34,6 +35,7 @@ enum kgc_question {
  * @question: &enum kgc_question. Changes with &kgc_threads.sequence.
  * @unanswered: The threads that are still to answer.
  * @wait: For the driver.
+ * @hold_wait: For threads that are being held.
  * @snapshot: The driver's scratch space.
  */
 struct kgc_handshake {
@@ -48,6 +50,7 @@ struct kgc_handshake {
 	unsigned int question;
 	atomic_t unanswered;
 	wait_queue_head_t wait;
+	wait_queue_head_t hold_wait;
 	struct kgc_snapshot snapshot;
 };
 
@@ -63,6 +66,13 @@ bool kgc_handshake_is_held_up(const struct kgc_handshake *handshake);
 /* Hands @phase to the threads. Returns when all have answered, or with the heap's error. */
 int kgc_handshake(struct kgc_handshake *handshake, const struct kgc_phase *phase,
 		  unsigned int question);
+
+/*
+ * Retires every TLAB, and returns once no thread is in a barrier. Until the release, each
+ * waits at its next helper. The release follows an error too.
+ */
+int kgc_handshake_hold(struct kgc_handshake *handshake);
+void kgc_handshake_release(struct kgc_handshake *handshake);
 
 /*
  * The calling thread takes its lock, and answers and adopts until it is up to

@@ -102,6 +102,22 @@ int kgc_notices_take_block(struct kgc_notices *notices, struct kgc_thread *threa
 	return 0;
 }
 
+int kgc_notices_copy(struct kgc_notices *notices, struct list_head *to, struct list_head *from)
+{
+	struct kgc_finalizer *entry, *copy;
+
+	list_for_each_entry(entry, from, link) {
+		copy = kmalloc(sizeof(*copy), KGC_GFP_QUIET);
+		if (!copy)
+			return -ENOMEM;
+		*copy = *entry;
+		list_add_tail(&copy->link, to);
+		atomic_long_inc(&notices->count);
+		cond_resched();
+	}
+	return 0;
+}
+
 void kgc_notices_take(struct kgc_notices *notices, struct list_head *list)
 {
 	spin_lock(&notices->lock);

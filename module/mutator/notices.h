@@ -60,6 +60,9 @@ int kgc_notices_add(struct kgc_notices *notices, struct kgc_thread *thread, kgc_
 /* Empties the block of a thread that is the caller, quiet or gone. Fails with -ENOMEM. */
 int kgc_notices_take_block(struct kgc_notices *notices, struct kgc_thread *thread);
 
+/* Adds to the list @to, which belongs to @notices, a copy of each in @from. Fails with -ENOMEM. */
+int kgc_notices_copy(struct kgc_notices *notices, struct list_head *to, struct list_head *from);
+
 /* Moves the incoming ones to @list. */
 void kgc_notices_take(struct kgc_notices *notices, struct list_head *list);
 

@@ -68,6 +68,25 @@ int kgc_pins_drop(struct kgc_pins *pins, kgc_addr_t address)
 	return change(pins, address, -1);
 }
 
+int kgc_pins_copy(struct kgc_pins *to, struct kgc_pins *from)
+{
+	unsigned long word;
+	void *entry;
+	int err = 0;
+
+	mutex_lock(&from->lock);
+	to->count = from->count;
+	to->lapsed = from->lapsed;
+	xa_for_each(&from->counts, word, entry) {
+		err = xa_insert(&to->counts, word, entry, KGC_GFP_QUIET);
+		if (err)
+			break;
+		cond_resched();
+	}
+	mutex_unlock(&from->lock);
+	return err;
+}
+
 void kgc_pins_sweep(struct kgc_pins *pins)
 {
 	unsigned long word;

@@ -38,6 +38,9 @@ void kgc_pins_destroy(struct kgc_pins *pins);
 int kgc_pins_add(struct kgc_pins *pins, kgc_addr_t address);
 int kgc_pins_drop(struct kgc_pins *pins, kgc_addr_t address);
 
+/* @to is empty and private. Fails with -ENOMEM. */
+int kgc_pins_copy(struct kgc_pins *to, struct kgc_pins *from);
+
 /* Lets the unpins so far take effect. */
 void kgc_pins_sweep(struct kgc_pins *pins);
 

@@ -37,19 +37,43 @@ void kgc_stack_table_destroy(struct kgc_stack_table *table)
 	kgc_worklist_empty(&table->heap->chunks, &table->freed);
 }
 
-static int add_page(struct kgc_stack_table *table, unsigned long index)
+static int add_page(struct kgc_stack_table *table, unsigned long index, bool inherited)
 {
 	struct kgc_space *space = &table->heap->space;
-	void *view = kgc_memory_commit(space->memory, page_offset_of(table, index), PAGE_SIZE);
+	unsigned long offset = page_offset_of(table, index);
+	void *view = inherited ? kgc_memory_claim(space->memory, offset, PAGE_SIZE, PAGE_SIZE) :
+				 kgc_memory_commit(space->memory, offset, PAGE_SIZE);
 
 	if (!view)
 		return -ENOMEM;
 	if (xa_insert(&table->pages, index, view, GFP_KERNEL_ACCOUNT)) {
-		kgc_memory_release(space->memory, page_offset_of(table, index), PAGE_SIZE, view);
+		kgc_memory_release(space->memory, offset, PAGE_SIZE, view);
 		return -ENOMEM;
 	}
 	atomic_long_add(PAGE_SIZE, &space->metadata);
 	return 0;
+}
+
+int kgc_stack_table_copy(struct kgc_stack_table *to, struct kgc_stack_table *from)
+{
+	size_t bytes = DIV_ROUND_UP(from->end, PAGE_RECORDS) * PAGE_SIZE;
+
+	to->end = from->end;
+	to->count = from->count;
+	return !bytes ? 0 : kgc_memory_copy(to->heap->space.memory, from->heap->space.memory,
+					    page_offset_of(from, 0), bytes, NULL, false);
+}
+
+int kgc_stack_table_wake(struct kgc_stack_table *table)
+{
+	unsigned long index;
+	int err = 0;
+
+	for (index = 0; index * PAGE_RECORDS < table->end && !err; index++) {
+		err = add_page(table, index, true);
+		cond_resched();
+	}
+	return err;
 }
 
 int kgc_stack_table_take(struct kgc_stack_table *table, u32 most, u32 *first)
@@ -63,7 +87,7 @@ int kgc_stack_table_take(struct kgc_stack_table *table, u32 most, u32 *first)
 	}
 	if (table->count == KGC_MAX_STACKS)
 		return -ENOSPC;
-	if (!(table->end % PAGE_RECORDS) && add_page(table, table->end / PAGE_RECORDS))
+	if (!(table->end % PAGE_RECORDS) && add_page(table, table->end / PAGE_RECORDS, false))
 		return -ENOMEM;
 	*first = table->end + !(table->end % KGC_STACK_GROUP);
 	count = min3(most, KGC_STACK_GROUP - *first % KGC_STACK_GROUP, KGC_MAX_STACKS - table->count);

@@ -40,6 +40,13 @@ struct kgc_range {
 void kgc_stack_table_init(struct kgc_stack_table *table, struct kgc_heap *heap);
 void kgc_stack_table_destroy(struct kgc_stack_table *table);
 
+/*
+ * For a forked child, in two steps, while no thread of the parent can take a record. Those that
+ * were free stay unused, since other threads may take them before the fork itself.
+ */
+int kgc_stack_table_copy(struct kgc_stack_table *to, struct kgc_stack_table *from);
+int kgc_stack_table_wake(struct kgc_stack_table *table);
+
 /* Hands out up to @most records from *@first on. Returns how many, -ENOSPC or -ENOMEM. */
 int kgc_stack_table_take(struct kgc_stack_table *table, u32 most, u32 *first);
 void kgc_stack_table_give_back(struct kgc_stack_table *table, u32 id);

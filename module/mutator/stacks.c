@@ -61,7 +61,7 @@ int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 	int got;
 
 	/* Code that knows nothing of records may come to enter these, and the ioctl touches them. */
-	kgc_threads_set_for_good(thread->threads, KGC_THREAD_ASK_STACK);
+	kgc_threads_set_lasting(thread->threads, KGC_THREAD_ASK_STACK, true);
 	if (mutex_lock_killable(&stacks->lock))
 		return -EINTR;
 	got = kgc_stack_table_take(&stacks->table, KGC_STACK_GROUP, &arg->out_first);

@@ -178,13 +178,14 @@ void kgc_thread_write_limits(struct kgc_thread *thread)
 	WRITE_ONCE(block->alloc_limit, has_tlab ? address_for(thread, thread->tlab_end) : 0);
 }
 
-void kgc_threads_set_for_good(struct kgc_threads *threads, u32 flags)
+void kgc_threads_set_lasting(struct kgc_threads *threads, u32 flags, bool set)
 {
 	struct kgc_thread *thread;
 
 	mutex_lock(&threads->lock);
-	if (flags & ~threads->lasting_flags) {
-		threads->lasting_flags |= flags;
+	flags = set ? threads->lasting_flags | flags : threads->lasting_flags & ~flags;
+	if (flags != threads->lasting_flags) {
+		threads->lasting_flags = flags;
 		list_for_each_entry(thread, &threads->all, link)
 			kgc_thread_write_limits(thread);
 	}
@@ -232,20 +233,23 @@ static void adopt_locked(struct kgc_thread *thread)
 	kgc_thread_write_limits(thread);
 }
 
-bool kgc_thread_adopt(struct kgc_thread *thread)
+int kgc_thread_adopt(struct kgc_thread *thread)
 {
 	struct kgc_threads *threads = thread->threads;
-	bool up_to_date;
+	int err = 0;
 
 	lockdep_assert_held(&thread->lock);
 	mutex_lock(&threads->lock);
-	up_to_date = thread->answered == threads->sequence && !kgc_heap_error(threads->heap);
-	if (up_to_date)
+	if (thread->answered != threads->sequence || kgc_heap_error(threads->heap))
+		err = -EAGAIN;
+	else if (threads->hold)
+		err = -EBUSY;
+	else
 		adopt_locked(thread);
 	mutex_unlock(&threads->lock);
-	if (up_to_date)
+	if (!err)
 		kgc_thread_drop_saved_roots(thread);
-	return up_to_date;
+	return err;
 }
 
 void kgc_thread_clear_flags(struct kgc_thread *thread, u32 flags)
@@ -287,7 +291,8 @@ static void init_block(struct kgc_thread *thread)
 	block->log_capacity = KGC_SATB_CAPACITY;
 }
 
-static int create_thread(struct kgc_threads *threads, struct kgc_thread **created)
+static int create_thread(struct kgc_threads *threads, u32 first_number,
+			 struct kgc_thread **created)
 {
 	struct kgc_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL_ACCOUNT);
 	int err;
@@ -300,7 +305,7 @@ static int create_thread(struct kgc_threads *threads, struct kgc_thread **create
 	thread->key = kgc_task_current_key();
 	thread->cpu = raw_smp_processor_id();
 	err = xa_alloc(&threads->by_number, &thread->number, thread,
-		       XA_LIMIT(0, KGC_MAX_THREADS - 1), GFP_KERNEL_ACCOUNT);
+		       XA_LIMIT(first_number, KGC_MAX_THREADS - 1), GFP_KERNEL_ACCOUNT);
 	if (err) {
 		kfree(thread);
 		return err == -EBUSY ? -EAGAIN : err;
@@ -333,12 +338,42 @@ static bool enlist(struct kgc_thread *thread)
 	thread->block->tagging = threads->heap->tagging;
 	thread->answered = threads->sequence;
 	adopt_locked(thread);
+	if (threads->hold)
+		kgc_thread_arm(thread);
 	list_add_tail(&thread->link, &threads->all);
 	reap = ++threads->count >= threads->reap_at;
 	if (reap)
 		threads->reap_at = 2 * threads->count;
 	mutex_unlock(&threads->lock);
 	return reap;
+}
+
+void kgc_threads_name_heir(struct kgc_threads *copy, const struct kgc_thread *thread)
+{
+	struct kgc_heir *heir = &copy->heir;
+
+	heir->is_awaited = true;
+	heir->number = thread->number;
+	heir->stack_start = READ_ONCE(thread->stack_start);
+	heir->stack_end = thread->stack_end;
+	memcpy(heir->stacks, thread->block->stacks, sizeof(heir->stacks));
+	heir->more_stacks = READ_ONCE(thread->block->more_stacks);
+}
+
+/* Who the calling thread is to be: the heir if one is awaited, and otherwise what it says. */
+static struct kgc_heir identify(struct kgc_threads *threads, const struct kgc_ioc_attach *arg)
+{
+	struct kgc_heir who = {
+		.stack_start = ALIGN_DOWN(arg->stack_start, KGC_WORD_BYTES),
+		.stack_end = ALIGN_DOWN(arg->stack_end, KGC_WORD_BYTES),
+	};
+
+	mutex_lock(&threads->lock);
+	if (threads->heir.is_awaited)
+		who = threads->heir;
+	threads->heir.is_awaited = false;
+	mutex_unlock(&threads->lock);
+	return who;
 }
 
 int kgc_thread_attach(struct kgc_threads *threads, struct kgc_ioc_attach *arg)
@@ -350,14 +385,20 @@ int kgc_thread_attach(struct kgc_threads *threads, struct kgc_ioc_attach *arg)
 		return -EINVAL;
 
 	if (!thread) {
-		int err = create_thread(threads, &thread);
+		struct kgc_heir who = identify(threads, arg);
+		int err = create_thread(threads, who.number, &thread);
 
 		if (!err) {
-			thread->stack_start = ALIGN_DOWN(arg->stack_start, KGC_WORD_BYTES);
-			thread->stack_end = ALIGN_DOWN(arg->stack_end, KGC_WORD_BYTES);
+			thread->stack_start = who.stack_start;
+			thread->stack_end = who.stack_end;
+			memcpy(thread->block->stacks, who.stacks, sizeof(who.stacks));
+			thread->block->more_stacks = who.more_stacks;
 		}
 		if (err == -EAGAIN || (!err && enlist(thread)))
 			kgc_events_post(&threads->heap->events, KGC_EVENT_REAP);
+		/* Without the heir's roots, no cycle may run. */
+		if (err && who.is_awaited)
+			kgc_heap_end(threads->heap);
 		if (err)
 			return err;
 	}

@@ -106,6 +106,23 @@ struct kgc_thread {
 	struct list_head pending;
 };
 
+/* Model: hold. */
+enum kgc_hold {
+	KGC_HOLD_NONE,
+	KGC_HOLD_GATHERING,	/* no thread adopts a phase, but one that tires may call that off */
+	KGC_HOLD_FIRM,		/* all have answered, so no barrier runs */
+};
+
+/* What the first thread of a forked child takes over from the one that forked. */
+struct kgc_heir {
+	bool is_awaited;
+	u32 number;
+	u64 stack_start;
+	u64 stack_end;
+	u32 stacks[KGC_THREAD_STACKS];
+	u32 more_stacks;
+};
+
 /**
  * struct kgc_threads - all attached threads
  * @heap: Whose they are.
@@ -116,6 +133,8 @@ struct kgc_thread {
  *	every thread is armed before any adopts the new phase.
  * @sequence: The number of the newest handshake, from 1.
  * @lasting_flags: The &enum kgc_thread_flags that every thread has, whatever its phase.
+ * @hold: Whether they are being held for a fork.
+ * @heir: See above.
  * @all: Only the driver removes from it, and only threads that have exited.
  * @by_key: For a thread to find itself, without the lock.
  * @by_number: Hands out places for blocks.
@@ -134,6 +153,8 @@ struct kgc_threads {
 	struct mutex lock;	/* see above */
 	u64 sequence;
 	u32 lasting_flags;
+	enum kgc_hold hold;
+	struct kgc_heir heir;
 	struct list_head all;
 	struct xarray by_key;
 	struct xarray by_number;
@@ -155,7 +176,11 @@ void kgc_threads_add_stats(struct kgc_threads *threads, struct kgc_stats *stats)
 /* Makes every thread's next helper learn that the heap has ended. */
 void kgc_threads_arm_all(struct kgc_threads *threads);
 
-void kgc_threads_set_for_good(struct kgc_threads *threads, u32 flags);
+/* Sets or clears some of the lasting flags. */
+void kgc_threads_set_lasting(struct kgc_threads *threads, u32 flags, bool set);
+
+/* For the calling @thread, which is about to fork. */
+void kgc_threads_name_heir(struct kgc_threads *copy, const struct kgc_thread *thread);
 
 /* Gives the heap @tagging, if it has none and can still take one. Fails with -EEXIST. */
 int kgc_threads_set_tagging(struct kgc_threads *threads, const struct kgc_tagging *tagging);
@@ -178,8 +203,8 @@ void kgc_thread_write_limits(struct kgc_thread *thread);
 /* The thread's cursor as an offset. One that lies outside its TLAB counts as the end. */
 unsigned long kgc_thread_cursor(const struct kgc_thread *thread);
 
-/* Disarms the calling thread, unless it has yet to answer the newest handshake. */
-bool kgc_thread_adopt(struct kgc_thread *thread);
+/* Disarms the calling thread. Fails with -EAGAIN if it has to answer first, or -EBUSY in a hold. */
+int kgc_thread_adopt(struct kgc_thread *thread);
 
 /* Drops @flags from the phase of the calling thread, until it adopts another. */
 void kgc_thread_clear_flags(struct kgc_thread *thread, u32 flags);

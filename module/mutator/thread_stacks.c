@@ -67,11 +67,17 @@ static int read_range(void *arg, const struct kgc_range *range)
 	if (is_running_on(reader, range) != reader->running)
 		return 0;
 	reader->count++;
-	/* A running stack is in use whatever it has said, and a handler hides how deep it is. */
-	if (reader->running)
-		part.start = reader->sp;
-	else if (!reader->on_signal_stack)
+	/* A handler hides how deep a stack is. */
+	if (!reader->on_signal_stack)
 		err = kgc_stacks_find_used(reader->stacks, range, &part);
+	/*
+	 * The frames are in use whatever the range has said. So is what it has said below them,
+	 * since a switch loads the stack pointer before the other registers that were saved.
+	 */
+	if (reader->running) {
+		err = err ?: read_part(reader, reader->sp, range->end, KGC_SCAN_ALL);
+		part.end = min(part.end, reader->sp);
+	}
 	err = err ?: read_part(reader, part.start, part.end, KGC_SCAN_ALL);
 	reader->fn(reader->arg, 0, &range->owner, 1);
 	return err;

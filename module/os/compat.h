@@ -165,4 +165,10 @@ static inline struct fpu *kgc_task_fpu(struct task_struct *task)
 }
 #endif
 
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 8, 0)
+#define kgc_eventfd_signal(context)	eventfd_signal(context, 1)
+#else
+#define kgc_eventfd_signal(context)	eventfd_signal(context)
+#endif
+
 #endif /* KGC_OS_COMPAT_H */

@@ -106,10 +106,11 @@ static bool enter_batch(struct kgc_memory *memory, struct vm_area_struct *vma, p
 	unsigned long address = vma->vm_start + (index - vma->vm_pgoff) * PAGE_SIZE;
 	bool entered;
 
-	if (!(vma->vm_flags & VM_MIXEDMAP))
+	/* A mapping that reports writes gets its pages read-only, unless a write asks for them. */
+	if (!(vma->vm_flags & VM_MIXEDMAP) || memory->shareable)
 		return kgc_get_user_pages_remote(vma->vm_mm, address,
-						 batch_end(vma, index, end) - index, 0, NULL,
-						 NULL) > 0;
+						 batch_end(vma, index, end) - index,
+						 memory->shareable ? FOLL_WRITE : 0, NULL, NULL) > 0;
 	down_read(&memory->lock);
 	entered = !enter_pages(memory, vma, index, end);
 	up_read(&memory->lock);

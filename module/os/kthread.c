@@ -39,16 +39,20 @@ struct kgc_kthread {
 	unsigned long stay_until;
 	struct delayed_work rescue;
 	struct cpumask destination;	/* while it is on its way */
+	struct cpumask allowed;		/* once it is there */
 	struct cpumask refuge;		/* scratch space for the rescue */
 };
 
+/* The kthread may not have set out yet, or be preempted on arrival, so this goes on. */
 static void rescue(struct work_struct *work)
 {
 	struct kgc_kthread *kthread = container_of(work, struct kgc_kthread, rescue.work);
 
 	kthread->stay_until = jiffies + STAY_JIFFIES;
-	if (cpumask_andnot(&kthread->refuge, &kthread->owner->cpus, &kthread->destination))
-		set_cpus_allowed_ptr(kthread->task, &kthread->refuge);
+	if (!cpumask_andnot(&kthread->refuge, &kthread->owner->cpus, &kthread->destination))
+		return;
+	set_cpus_allowed_ptr(kthread->task, &kthread->refuge);
+	queue_delayed_work(kgc_unbound_queue, &kthread->rescue, RESCUE_JIFFIES);
 }
 
 static void allow_owners_cpus(struct kgc_kthread *kthread)
@@ -59,10 +63,14 @@ static void allow_owners_cpus(struct kgc_kthread *kthread)
 
 static void go_to_destination(struct kgc_kthread *kthread)
 {
+	/* A thread may have moved to a CPU that the owner is not yet known to use. */
+	cpumask_or(&kthread->allowed, &kthread->owner->cpus, &kthread->destination);
 	queue_delayed_work(kgc_unbound_queue, &kthread->rescue, RESCUE_JIFFIES);
 	set_cpus_allowed_ptr(current, &kthread->destination);
+	set_cpus_allowed_ptr(current, &kthread->allowed);
 	cancel_delayed_work_sync(&kthread->rescue);
-	allow_owners_cpus(kthread);
+	if (!cpumask_equal(&kthread->allowed, &current->cpus_mask))
+		set_cpus_allowed_ptr(current, &kthread->allowed);
 }
 
 static int run(void *arg)

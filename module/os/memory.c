@@ -60,18 +60,24 @@ bool kgc_memory_has_huge_pages(struct kgc_memory *memory)
  * A futex that is not private is known by its page's file and index, and a fault maps a huge
  * page whole only if the index lies within the file. The pages are in no page cache.
  */
-static void place_in_file(struct kgc_memory *memory, struct folio *folio, pgoff_t index)
+void kgc_page_place(struct kgc_memory *memory, struct folio *folio, pgoff_t index)
 {
 	folio->mapping = memory->owner->inode->i_mapping;
 	folio->index = index;
 }
 
 /* I/O that still holds the page dirties it under this lock. */
-static void take_from_file(struct folio *folio)
+void kgc_page_displace(struct folio *folio)
 {
 	folio_lock(folio);
 	WRITE_ONCE(folio->mapping, NULL);
 	folio_unlock(folio);
+}
+
+void kgc_pages_unmap(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
+{
+	unmap_mapping_range(memory->owner->inode->i_mapping, (loff_t)first << PAGE_SHIFT,
+			    (loff_t)(end - first) << PAGE_SHIFT, 1);
 }
 
 /*
@@ -83,6 +89,7 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 {
 	pgoff_t index = first;
 
+	kgc_share_drop(memory, first, end, keep);
 	while (index < end) {
 		pgoff_t start = index, stop = min(end, index + REMOVE_PAGES);
 		struct page *page, *next;
@@ -106,11 +113,10 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 			lock_page(page);
 			unlock_page(page);
 		}
-		unmap_mapping_range(memory->owner->inode->i_mapping, (loff_t)start << PAGE_SHIFT,
-				    (loff_t)(index - start) << PAGE_SHIFT, 1);
+		kgc_pages_unmap(memory, start, index);
 		list_for_each_entry_safe(page, next, &removed, lru) {
 			list_del(&page->lru);
-			take_from_file(page_folio(page));
+			kgc_page_displace(page_folio(page));
 			if (kgc_lent_keep(memory->owner->quota, page))
 				continue;
 			count += compound_nr(page);
@@ -121,8 +127,8 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 	}
 }
 
-static void *map_view(struct kgc_memory *memory, pgoff_t first, unsigned long count,
-		      const unsigned long *keep)
+void *kgc_pages_view(struct kgc_memory *memory, pgoff_t first, unsigned long count,
+		     const unsigned long *keep)
 {
 	struct page **pages = kvmalloc_array(count, sizeof(*pages), KGC_GFP_QUIET);
 	unsigned long i;
@@ -158,9 +164,9 @@ static unsigned long fill_pages(struct kgc_memory *memory, pgoff_t first, unsign
 
 		if (!page)
 			break;
-		place_in_file(memory, page_folio(page), first + done);
+		kgc_page_place(memory, page_folio(page), first + done);
 		if (xa_err(xa_store(&memory->pages, first + done, page, KGC_GFP_QUIET))) {
-			take_from_file(page_folio(page));
+			kgc_page_displace(page_folio(page));
 			if (!block)
 				put_page(page);
 			break;
@@ -187,7 +193,7 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	done = fill_pages(memory, first, count, view);
 	if (done == count && !view)
 		view = count == 1 ? page_address(xa_load(&memory->pages, first)) :
-				    map_view(memory, first, count, NULL);
+				    kgc_pages_view(memory, first, count, NULL);
 	if (done < count || !view) {
 		kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, (count - done) * PAGE_SIZE);
 		remove_pages(memory, first, first + done, NULL);
@@ -209,7 +215,7 @@ static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
 	folio = folio_alloc(GFP_HUGE, ilog2(HUGE_PAGES));
 	if (!folio)
 		goto uncharge;
-	place_in_file(memory, folio, first);
+	kgc_page_place(memory, folio, first);
 	for (i = 0; i < HUGE_PAGES; i++)
 		if (xa_err(xa_store(&memory->pages, first + i, folio_page(folio, i),
 				    KGC_GFP_QUIET)))
@@ -220,7 +226,7 @@ static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
 erase:
 	while (i--)
 		xa_erase(&memory->pages, first + i);
-	take_from_file(folio);
+	kgc_page_displace(folio);
 	folio_put(folio);
 uncharge:
 	kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
@@ -253,9 +259,15 @@ void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t 
 
 void kgc_memory_destroy(struct kgc_memory *memory)
 {
+	pgoff_t index = 0;
+
 	BUILD_BUG_ON(REMOVE_PAGES % HUGE_PAGES);
 	remove_pages(memory, 0, memory->huge_end, NULL);
+	/* A copy may have ranges that were never claimed. */
+	while (memory->siblings && xa_find(&memory->pages, &index, ULONG_MAX, XA_PRESENT))
+		remove_pages(memory, index, index + REMOVE_PAGES, NULL);
 	WARN_ON_ONCE(!xa_empty(&memory->pages));
+	kgc_share_leave(memory);
 	put_page(memory->sink);
 	kfree(memory);
 }
@@ -263,7 +275,7 @@ void kgc_memory_destroy(struct kgc_memory *memory)
 void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
 		       const unsigned long *keep)
 {
-	void *new_view = map_view(memory, offset >> PAGE_SHIFT, size >> PAGE_SHIFT, keep);
+	void *new_view = kgc_pages_view(memory, offset >> PAGE_SHIFT, size >> PAGE_SHIFT, keep);
 
 	if (!new_view)
 		return NULL;
@@ -303,7 +315,7 @@ void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_
 	if (!had)
 		return NULL;
 	if (fill_holes(memory, first, count, had))
-		new_view = map_view(memory, first, count, NULL);
+		new_view = kgc_pages_view(memory, first, count, NULL);
 	if (new_view) {
 		unmap_view(view);
 		remove_pages(memory, first + count, (offset + size) >> PAGE_SHIFT, NULL);

@@ -56,4 +56,33 @@ void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t s
 void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
 			  size_t new_size);
 
+/*
+ * A copy for a forked child is an empty memory to which ranges of @from are added. It may
+ * be destroyed at any time. The child wakes it, which returns what replaces it, and then
+ * claims each range before it first uses that through a view.
+ */
+struct kgc_memory *kgc_memory_create_copy(struct kgc_owner *owner, struct kgc_memory *from);
+struct kgc_memory *kgc_memory_wake(struct kgc_memory *memory);
+
+/*
+ * Adds one commit, or with @keep those of its pages that have a bit there. If it @may_share,
+ * the two have the same pages until one of them writes. Fails with -ENOMEM.
+ */
+int kgc_memory_copy(struct kgc_memory *to, struct kgc_memory *from, unsigned long offset,
+		    size_t size, const unsigned long *keep, bool may_share);
+
+/* Returns the view of a range that has @committed bytes, none of them shared now, or NULL. */
+void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t size,
+		       size_t committed);
+
+/* Whether some copy has pages of this memory, and whether this has pages of another. */
+bool kgc_memory_lends(struct kgc_memory *memory);
+bool kgc_memory_borrows(struct kgc_memory *memory);
+
+/* Whether a copy may have any page of the range. */
+bool kgc_memory_is_shared(struct kgc_memory *memory, unsigned long offset, size_t size);
+
+/* Precedes a write through a view, to any bytes that a copy may have. Never fails. */
+void kgc_memory_unshare(struct kgc_memory *memory, unsigned long offset, size_t size);
+
 #endif /* KGC_OS_MEMORY_H */

@@ -9,6 +9,7 @@ struct kgc_notifier;
 
 /* Holds the calling process's descriptor @fd. Fails with -EBADF or -EINVAL. */
 struct kgc_notifier *kgc_notifier_get(int fd);
+void kgc_notifier_hold(struct kgc_notifier *notifier);
 void kgc_notifier_put(struct kgc_notifier *notifier);
 void kgc_notifier_signal(struct kgc_notifier *notifier);
 

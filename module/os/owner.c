@@ -23,6 +23,24 @@
 #define OVERDRAFT_SHARE		8
 #define MIN_OVERDRAFT_PAGES	(SZ_2M / PAGE_SIZE)
 
+void kgc_owner_adopt(struct kgc_owner *owner)
+{
+	if (current->mm)
+		mmgrab(current->mm);
+	WRITE_ONCE(owner->tgid, get_pid(task_tgid(current)));
+	cpumask_copy(&owner->cpus, &current->cpus_mask);
+	owner->cpus_expire = jiffies;
+	/* Pairs with the acquire in kgc_instance_enter(). Litmus: file_instance. */
+	smp_store_release(&owner->mm, current->mm);
+}
+
+void kgc_owner_disown(struct kgc_owner *owner)
+{
+	put_pid(xchg(&owner->tgid, NULL));
+	if (owner->mm)
+		mmdrop(xchg(&owner->mm, NULL));
+}
+
 struct kgc_owner *kgc_owner_create(void)
 {
 	struct kgc_owner *owner = kzalloc(sizeof(*owner), GFP_KERNEL_ACCOUNT);
@@ -41,12 +59,7 @@ struct kgc_owner *kgc_owner_create(void)
 
 	kref_init(&owner->ref);
 	init_waitqueue_head(&owner->poll_wait);
-	owner->mm = current->mm;
-	if (owner->mm)
-		mmgrab(owner->mm);
-	owner->tgid = get_pid(task_tgid(current));
-	cpumask_copy(&owner->cpus, &current->cpus_mask);
-	owner->cpus_expire = jiffies;
+	kgc_owner_adopt(owner);
 	return owner;
 
 put_quota:
@@ -61,9 +74,7 @@ static void free_owner(struct kref *ref)
 	struct kgc_owner *owner = container_of(ref, struct kgc_owner, ref);
 
 	iput(owner->inode);
-	put_pid(owner->tgid);
-	if (owner->mm)
-		mmdrop(owner->mm);
+	kgc_owner_disown(owner);
 	kfree(owner);
 }
 

@@ -14,6 +14,9 @@ struct kgc_owner;
 struct kgc_owner *kgc_owner_create(void);
 void kgc_owner_destroy(struct kgc_owner *owner);
 
+/* The owner of a copy for a forked child is nobody, until the child takes the copy. */
+void kgc_owner_disown(struct kgc_owner *owner);
+
 /* Takes words from the owner's @address, or from its registers if that is 0. */
 typedef void kgc_words_fn(void *arg, u64 address, const u64 *words, size_t count);
 

@@ -46,6 +46,9 @@ static inline struct kgc_owner *kgc_owner_get(struct kgc_owner *owner)
 	return owner;
 }
 
+/* Makes an owner that is nobody the calling process. */
+void kgc_owner_adopt(struct kgc_owner *owner);
+
 void kgc_owner_put(struct kgc_owner *owner);
 
 /* Whether the caller has all of the process's user and group IDs, or CAP_SYS_PTRACE over it. */
@@ -73,6 +76,10 @@ bool kgc_memory_has_huge_pages(struct kgc_memory *memory);
 
 /* Enters the faulting page, or returns it locked if the mapping lacks VM_MIXEDMAP. */
 vm_fault_t kgc_memory_fault(struct kgc_memory *memory, struct vm_fault *vmf);
+
+/* For a mapping that calls the second function before the first write to each page. */
+void kgc_memory_allow_sharing(struct kgc_memory *memory);
+vm_fault_t kgc_memory_make_writable(struct kgc_memory *memory, struct vm_fault *vmf);
 
 int kgc_inodes_init(void);
 void kgc_inodes_exit(void);

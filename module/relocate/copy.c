@@ -97,11 +97,13 @@ static noinline bool refill(struct kgc_copier *copier, int gen, size_t bytes)
 	return buffer->region;
 }
 
-static bool forward_to_self(struct kgc_region *region, unsigned long at, u32 *entry)
+static bool forward_to_self(struct kgc_heap *heap, struct kgc_region *region, unsigned long at,
+			    u32 *entry)
 {
 	if (!kgc_forwarding_install(entry, kgc_entry_make(region->number[region->state], at)))
 		return false;
 	kgc_delay_point(KGC_PER_REGION);
+	kgc_space_will_write(&heap->space, region->offset + at, KGC_HEADER_BYTES);
 	/* Atomic, because the owner may be setting the hash. */
 	set_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)kgc_region_word(region, at));
 	WRITE_ONCE(region->kept, true);
@@ -119,7 +121,7 @@ bool kgc_self_forward(struct kgc_relocation *relocation, struct kgc_region *regi
 			     &table))
 		return false;
 	entry = kgc_table_entry(&table, at);
-	if (!entry || READ_ONCE(*entry) || !forward_to_self(region, at, entry))
+	if (!entry || READ_ONCE(*entry) || !forward_to_self(heap, region, at, entry))
 		return false;
 	kgc_count(heap, add, objects_self_forwarded, 1);
 	return true;
@@ -336,7 +338,7 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 			/* One failure stands for the range, since finding that out can be slow. */
 			can_copy = can_copy && copy_object(copier, region, at, entry, gen, &tally);
 			if (!can_copy)
-				tally.stayed += forward_to_self(region, at, entry);
+				tally.stayed += forward_to_self(heap, region, at, entry);
 		}
 	}
 	kgc_count(heap, add, objects_copied, tally.objects);

@@ -46,7 +46,7 @@ void kgc_relocation_offer_holes(struct kgc_relocation *relocation, struct kgc_re
 }
 
 /* Leaves valid the objects that stayed, and flips their bit back. Returns how many. */
-static unsigned long keep_self_forwarded(struct kgc_region *region)
+static unsigned long keep_self_forwarded(struct kgc_space *space, struct kgc_region *region)
 {
 	unsigned long bit, count = 0;
 	size_t live = 0;
@@ -59,6 +59,8 @@ static unsigned long keep_self_forwarded(struct kgc_region *region)
 			__clear_bit(bit, region->valid);
 			continue;
 		}
+		/* The owner may have set the bit itself. */
+		kgc_space_will_write(space, region->offset + bit * KGC_WORD_BYTES, KGC_HEADER_BYTES);
 		clear_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)header);
 		live += kgc_region_fit(region, bit * KGC_WORD_BYTES, word);
 		count++;
@@ -75,7 +77,7 @@ static bool reserve_is_whole(const struct kgc_space *space)
 
 static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region *region)
 {
-	unsigned long count = keep_self_forwarded(region);
+	unsigned long count = keep_self_forwarded(&relocation->heap->space, region);
 	bool sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
 
 	region->kept = false;

@@ -35,6 +35,9 @@ static bool is_worth_copying(const struct kgc_heap *heap, const struct kgc_regio
 		return false;
 	if (heap->stress)
 		return true;
+	/* Healing would rewrite every old slot, and so end the sharing with forked children. */
+	if (heap->space.lends && region->state == KGC_OLD && compaction == KGC_COMPACT_SPARSE)
+		return false;
 	/* A trimmed region costs its addresses and bitmaps, whatever it has given back. */
 	return kgc_is_sparse(live, region->bytes, compaction == KGC_COMPACT_TIGHTLY);
 }

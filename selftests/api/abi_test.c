@@ -51,6 +51,8 @@ static const struct fact ioctl_numbers[] = {
 	VALUE(KGC_IOC_QUEUE_REMOVE, 0xbc1a),
 	VALUE(KGC_IOC_QUEUE_TAKE, 0xbc1b),
 	VALUE(KGC_IOC_EXTERNAL, 0xbc1c),
+	VALUE(KGC_IOC_FORK, 0xbc20),
+	VALUE(KGC_IOC_INHERIT, 0xbc21),
 };
 
 static const struct fact ioctl_constants[] = {
@@ -66,6 +68,7 @@ static const struct fact ioctl_constants[] = {
 	VALUE(KGC_INIT_MAX_PERCENT, 16),
 	VALUE(KGC_HOST_MODULE, 0),
 	VALUE(KGC_HOST_PROCESS, 1),
+	VALUE(KGC_INIT_FORK_COPY, 32),
 	VALUE(KGC_SYNC_WRITE, 1),
 	VALUE(KGC_SYNC_LOG, 2),
 	VALUE(KGC_SYNC_NOTICES, 4),
@@ -265,6 +268,7 @@ static const struct fact ioctl_structs[] = {
 
 static const struct fact shared_constants[] = {
 	VALUE(KGC_THREAD_SCANNING, 16),
+	VALUE(KGC_THREAD_SHARING, 32),
 	VALUE(KGC_STACK_GROUP, 64),
 	VALUE(KGC_STACK_TOUCHED, 1),
 	VALUE(KGC_STACK_ORPHANED, 1),

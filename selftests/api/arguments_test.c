@@ -300,10 +300,18 @@ TEST_F(heap, stack_calls_need_a_range_or_its_number)
 	}
 }
 
+TEST_F(heap, a_tagging_comes_too_late_once_there_are_tagged_slots)
+{
+	ASSERT_NE(NULL, kgc_new_values(1));
+	EXPECT_EQ(EEXIST, RAW_CALL(self->fd, KGC_IOC_INIT, kgc_ioc_init, .tagging.low_tags = 1));
+}
+
 TEST_F(heap, joining_ignores_settings_but_not_a_tagging)
 {
 	int fd = open_device();
 
+	EXPECT_EQ(0, RAW_CALL(self->fd, KGC_IOC_INIT, kgc_ioc_init, .tagging.low_tags = 2));
+	EXPECT_EQ(2, own_block()->tagging.low_tags);
 	EXPECT_EQ(EEXIST, RAW_CALL(fd, KGC_IOC_INIT, kgc_ioc_init, .tagging.low_tags = 1));
 	EXPECT_EQ(ENODEV, RAW_CALL(fd, KGC_IOC_STATS, kgc_stats));
 	EXPECT_EQ(0, RAW_CALL(fd, KGC_IOC_INIT, kgc_ioc_init, .max_bytes = 64 * MIB));

@@ -161,6 +161,8 @@ static const struct command commands[] = {
 	COMMAND(QUEUE_REMOVE, kgc_ioc_queue, fill_queue, RESERVED(kgc_ioc_queue), 0),
 	COMMAND(QUEUE_TAKE, kgc_ioc_queue, fill_queue, RESERVED(kgc_ioc_queue), 0),
 	COMMAND(EXTERNAL, kgc_ioc_external, NULL, 0, 0),
+	COMMAND(FORK, kgc_ioc_fork, NULL, RESERVED(kgc_ioc_fork), 0),
+	COMMAND(INHERIT, kgc_ioc_plain, NULL, 0, EINVAL),
 	COMMAND(CHECK_STORE, kgc_ioc_check_store, fill_check_store,
 		RESERVED(kgc_ioc_check_store), 0),
 	COMMAND(ERROR, kgc_ioc_error, NULL, 0, 0),
@@ -199,9 +201,12 @@ TEST(every_number_is_listed_here_or_unknown)
 {
 	int fd = open_heap(8 * MIB);
 	union argument arg = well_formed(&commands[0]);
+	bool listed[_IOC_NRMASK + 1] = {};
 
-	for (unsigned int nr = ARRAY_SIZE(commands); nr <= _IOC_NRMASK; nr++)
-		EXPECT_EQ(ENOTTY, raw_ioctl(fd, _IO(KGC_IOC_TYPE, nr), &arg));
+	for (const struct command *command = commands; command < END_OF_COMMANDS; command++)
+		listed[_IOC_NR(command->request)] = true;
+	for (unsigned int nr = 0; nr <= _IOC_NRMASK; nr++)
+		EXPECT_TRUE(listed[nr] || raw_ioctl(fd, _IO(KGC_IOC_TYPE, nr), &arg) == ENOTTY);
 	EXPECT_EQ(ENOTTY, raw_ioctl(fd, _IO(KGC_IOC_TYPE + 1, 0), &arg));
 	EXPECT_EQ(ENOTTY, raw_ioctl(fd, _IOWR(KGC_IOC_TYPE, 0, struct kgc_ioc_init), &arg));
 }
@@ -294,7 +299,7 @@ TEST(unknown_flags_and_reserved_fields_are_refused_and_change_nothing)
 		union argument arg = well_formed(command);
 		struct kgc_stats before = heap_stats();
 
-		for (arg.plain.flags = 1 << 5; arg.plain.flags; arg.plain.flags <<= 1)
+		for (arg.plain.flags = 1 << 6; arg.plain.flags; arg.plain.flags <<= 1)
 			EXPECT_TRUE(returns(EOPNOTSUPP, fd, command, &arg));
 		if (command->reserved) {
 			arg.bytes[command->reserved] = 1;
@@ -348,7 +353,9 @@ static bool all_but_init_return(int expected, int fd)
 		union argument arg = { .bytes = { 0 } };
 
 		arg.plain.size = command->size;
-		all &= returns(expected, fd, command, &arg);
+		/* That one is only for descriptors without a heap of the caller's. */
+		all &= returns(command->request == KGC_IOC_INHERIT ? EINVAL : expected, fd, command,
+			       &arg);
 	}
 	return all;
 }

@@ -145,6 +145,11 @@ void soak(void (*step)(struct soaker *soaker), void *shared)
 	run_soak(step, shared, scaled(true, false));
 }
 
+void soak_unheld(void (*step)(struct soaker *soaker), void *shared)
+{
+	run_soak(step, shared, false);
+}
+
 void soak_in_full(void (*step)(struct soaker *soaker), void *shared)
 {
 	run_soak(step, shared, true);

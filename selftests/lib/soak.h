@@ -29,6 +29,9 @@ void soak_in_full(void (*step)(struct soaker *soaker), void *shared);
 /* The same, but a slow kernel gets only the minor and full cycles, with the threads. */
 void soak(void (*step)(struct soaker *soaker), void *shared);
 
+/* That much on any kernel, for a test in which other handshakes come between the cycles. */
+void soak_unheld(void (*step)(struct soaker *soaker), void *shared);
+
 static inline size_t soak_pick(struct soaker *soaker, size_t limit)
 {
 	return (next_random(&soaker->random) >> 16) % limit;

@@ -177,18 +177,11 @@ KGC__COLD void kgc__forget_heap(void)
 	kgc__dev.printing = 0;
 	kgc__dev.layouts = NULL;
 	kgc__link.host = NULL;
-}
-
-/* Every object that has connected comes here in a forked child, which has no heap. */
-KGC__COLD void kgc__after_fork_in_child(void)
-{
-	int fd = kgc__known_fd();
-
-	if (fd >= 0 && kgc__probe(kgc__link.host, fd) == -EPERM)
-		kgc__host_close(kgc__link.host, fd);
-	kgc__forget_heap();
 	kgc__self = &kgc__unattached;
 }
+
+/* In fork.h, which needs all of this file. */
+KGC__COLD int kgc__watch_forks(void);
 
 KGC__COLD void kgc__at_exit(void)
 {
@@ -227,7 +220,7 @@ KGC__COLD int kgc__add_handlers(void)
 	KGC__WRITE(kgc__dev.watches_fork, 1);
 	if (atexit(kgc__at_exit))
 		return -ENOMEM;
-	return -pthread_atfork(NULL, NULL, kgc__after_fork_in_child);
+	return kgc__watch_forks();
 }
 
 /* Another thread may map it first; the next KGC_IOC_INIT then has the address. */
@@ -462,5 +455,7 @@ KGC__FAST void kgc_poll(void)
 	if (KGC__UNLIKELY(kgc__armed(self) || KGC__READ(self->busy)))
 		kgc__sync(0);
 }
+
+#include "fork.h"
 
 #endif /* KGC_DEVICE_H */

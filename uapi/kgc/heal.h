@@ -122,11 +122,11 @@ KGC__SLOW bool kgc__ask(struct kgc_thread_block *self, unsigned long request, ui
 }
 
 /*
- * Inside a barrier, reads @slot into @word with good colours. Returns false if
- * the thread has to end the barrier and start over.
+ * Inside a barrier, reads @slot into @word with good colours, and with @write_back leaves that
+ * in the slot too. Returns false if the thread has to end the barrier and start over.
  */
 KGC__FAST bool kgc__read_healed(struct kgc_thread_block *self, struct kgc__cell *slot, bool tagged,
-				uint64_t *word)
+				bool write_back, uint64_t *word)
 {
 	/*
 	 * A colour that looks stale may be the next one, stored by a thread that has
@@ -154,6 +154,8 @@ KGC__FAST bool kgc__read_healed(struct kgc_thread_block *self, struct kgc__cell 
 	if (!(ref & self->colours[KGC_YOUNG]))
 		colours &= self->colours[KGC_OLD];
 	*word = (seen & ~KGC_REF_BITS) | address | colours;
+	if (!write_back)
+		return true;
 	/*
 	 * Relaxed is enough on x86-64 and arm64, where the copy that this thread has
 	 * seen is seen by all. A failure means a newer store, or the same heal.
@@ -178,7 +180,7 @@ KGC__SLOW uint64_t kgc__load_slow(struct kgc__cell *slot, bool tagged)
 		struct kgc_thread_block *self = kgc__begin_synced();
 		uint64_t word;
 
-		if (kgc__read_healed(self, slot, tagged, &word)) {
+		if (kgc__read_healed(self, slot, tagged, !(self->flags & KGC_THREAD_SHARING), &word)) {
 			word = kgc__plain(self, word, tagged);
 			kgc__end(self);
 			return word;

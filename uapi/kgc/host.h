@@ -154,11 +154,13 @@ struct kgc__note {
  * struct kgc__search - a look for an object that is connected to the heap
  * @borrows: Only one with a descriptor of the module will do.
  * @host: That of the object which was found.
+ * @link: That object's.
  * @fd: With @borrows, a copy of its descriptor.
  */
 struct kgc__search {
 	bool borrows;
 	const struct kgc__host *host;
+	const struct kgc__link *link;
 	int fd;
 };
 
@@ -174,6 +176,7 @@ KGC__COLD bool kgc__try_peer(const struct kgc__note *note, struct kgc__search *s
 	if (fd < 0)
 		return false;
 	search->host = KGC__READ(link->host);
+	search->link = link;
 	if (!search->borrows)
 		return true;
 	if (!search->host && !kgc__probe(NULL, fd))
@@ -226,7 +229,7 @@ KGC__COLD bool kgc__find_peer(struct kgc__search *search)
 /* Returns whether the process is known to have a heap, and sets *@host to that heap's. */
 KGC__COLD bool kgc__find_host(const struct kgc__host **host)
 {
-	struct kgc__search search = { false, NULL, -1 };
+	struct kgc__search search = { false, NULL, NULL, -1 };
 	bool found = kgc__process_host && kgc__process_host()->has_heap();
 
 	if (found)
@@ -254,7 +257,7 @@ KGC__COLD int kgc__avoid_stdio(int fd)
 /* Returns a new descriptor, or a negative errno. */
 KGC__COLD int kgc__host_open(const struct kgc__host *host)
 {
-	struct kgc__search search = { true, NULL, -1 };
+	struct kgc__search search = { true, NULL, NULL, -1 };
 	int fd, err;
 
 	if (host)

@@ -11,6 +11,16 @@
 #include "options.h"
 
 /**
+ * enum kgc_fork_mode - what becomes of the heap in a forked child
+ * @KGC_FORK_NONE: The child has none until it calls kgc_init().
+ * @KGC_FORK_COPY: It has its own, with every object at the same address.
+ */
+enum kgc_fork_mode {
+	KGC_FORK_NONE,
+	KGC_FORK_COPY,
+};
+
+/**
  * struct kgc_config - how to set up the heap; zero means the default everywhere
  * @max_bytes: The most memory that objects may occupy, from 4 MiB to 256 GiB.
  *	By default it follows the cgroup's limit and the machine's memory.
@@ -23,6 +33,7 @@
  *	KGC_HIGH_TAGS().
  * @no_idle_trim: Do not collect and return memory merely because the program has
  *	gone quiet. For one that would rather stay ready, or calls kgc_trim() itself.
+ * @fork: &enum kgc_fork_mode
  */
 struct kgc_config {
 	size_t max_bytes;
@@ -31,6 +42,7 @@ struct kgc_config {
 	unsigned int workers;
 	struct kgc_tagging tagging;
 	bool no_idle_trim;
+	unsigned char fork;
 };
 
 #ifdef __cplusplus
@@ -39,8 +51,6 @@ extern "C" {
 /* NULL unless AddressSanitizer is linked in. */
 __attribute__((weak)) void *kgc__asan_fake_stack(void)
 	__asm__("__asan_get_current_fake_stack");
-/* The C library hides it behind a feature macro. */
-int kgc__sigaction(int number, const void *action, void *previous) __asm__("sigaction");
 #ifdef __cplusplus
 }
 #endif
@@ -120,7 +130,8 @@ KGC__COLD void kgc__on_vacated_page(int number)
 {
 	static const char message[] =
 		"kgc: SIGBUS under stress: the object at this address has moved or died.\n"
-		"kgc: If its pointer was kept outside slots and locals, pin it.\n"
+		"kgc: If its pointer was kept outside slots and locals, use a root or a pin.\n"
+		"kgc: If it was in a slot that memcpy() wrote, use kgc_copy().\n"
 		"kgc: If it was in a local, the compiler hid it; declare that with KGC_HOLD.\n";
 	ssize_t written = write(STDERR_FILENO, message, sizeof(message) - 1);
 
@@ -130,10 +141,7 @@ KGC__COLD void kgc__on_vacated_page(int number)
 
 KGC__COLD void kgc__catch_vacated_pages(void)
 {
-	/* Room for a struct sigaction, which begins with the handler. */
-	void (*action[32])(int number);
-
-	if (!kgc__sigaction(SIGBUS, NULL, action) && action[0] == SIG_DFL)
+	if (kgc__is_default(SIGBUS))
 		signal(SIGBUS, kgc__on_vacated_page);
 }
 
@@ -180,8 +188,8 @@ static inline void kgc_use_signal(int number)
  * The heap is the module's if /dev/kgc can be opened. Otherwise it is libkgc's,
  * in a program that is linked with that.
  *
- * A later call, from any thread or shared object, joins the same heap and
- * changes nothing. A forked child has no heap until it calls this itself.
+ * A later call, from any thread or shared object, joins the same heap. It changes nothing,
+ * except that it may be the first to name a tagging or to ask for %KGC_FORK_COPY.
  *
  * Return: 0, or a negative errno after a message on standard error.
  */
@@ -205,8 +213,11 @@ KGC__COLD int kgc_init(const struct kgc_config *config)
 		init->min_bytes = config->min_bytes;
 		init->workers = config->workers;
 		init->flags |= config->no_idle_trim ? KGC_INIT_NO_IDLE_TRIM : 0;
+		init->flags |= config->fork == KGC_FORK_COPY ? KGC_INIT_FORK_COPY : 0;
 		init->tagging = config->tagging;
 	}
+	if (config && config->fork > KGC_FORK_COPY)
+		return kgc__refuse(-EINVAL, "the config's fork is not valid");
 	if (text && kgc__parse_options(text, &options))
 		return -EINVAL;
 

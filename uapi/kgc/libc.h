@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,8 @@ extern "C" {
 #define KGC__RLIMIT_AS	9
 #define KGC__MADV_RANDOM	1
 #define KGC__MADV_POPULATE_READ	22
+#define KGC__MAP_RESERVE	0x104022	/* private, anonymous, no reserve, here or nowhere */
+#define KGC__SA_ONCE	0x88000004	/* SA_RESETHAND, SA_ONSTACK and SA_SIGINFO */
 #define KGC__SIG_BLOCK	0
 #define KGC__SIG_SETMASK	2
 #ifdef __x86_64__
@@ -42,6 +45,7 @@ extern "C" {
 #endif
 long kgc__syscall(long number, ...) __asm__("syscall");
 int kgc__sigmask(int how, const void *set, void *previous) __asm__("pthread_sigmask");
+int kgc__sigaction(int number, const void *action, void *previous) __asm__("sigaction");
 int kgc__madvise(void *start, size_t length, int advice) __asm__("madvise");
 int kgc__pthread_getattr(pthread_t thread, pthread_attr_t *attr) __asm__("pthread_getattr_np");
 int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
@@ -55,6 +59,29 @@ int kgc__attr_getstack(const pthread_attr_t *attr, void **start, size_t *size)
 struct kgc__signals {
 	uint64_t bits[16];
 };
+
+/* The start of a siginfo_t for a fault. */
+struct kgc__fault {
+	int number;
+	int error;
+	int code;
+	uint64_t address;
+};
+
+/* A struct sigaction. A null handler is the default. */
+struct kgc__action {
+	void (*handler)(int number, struct kgc__fault *fault, void *context);
+	struct kgc__signals mask;
+	unsigned int flags;
+	void *restorer;
+};
+
+KGC__COLD bool kgc__is_default(int number)
+{
+	struct kgc__action action;
+
+	return !kgc__sigaction(number, NULL, &action) && !action.handler;
+}
 
 /*
  * Comes before calls into the C library that take locks, which a signal handler must

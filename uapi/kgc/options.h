@@ -20,7 +20,7 @@
 #define KGC__DIGITS		"0123456789"
 #define KGC__MAX_SIGNAL		64
 #define KGC__OPTION_NAMES \
-	"max, min, soft, workers, host, signal, stress, verify, log and no_idle_trim"
+	"max, min, soft, workers, fork, host, signal, stress, verify, log and no_idle_trim"
 
 enum { KGC__WANTS_EITHER, KGC__WANTS_MODULE, KGC__WANTS_PROCESS };
 
@@ -151,6 +151,17 @@ static inline const char *kgc__parse_max(struct kgc__text text, struct kgc_ioc_i
 	return why;
 }
 
+static inline const char *kgc__parse_fork(struct kgc__text text, __u32 *flags)
+{
+	if (kgc__text_is(text, "copy"))
+		*flags |= KGC_INIT_FORK_COPY;
+	else if (kgc__text_is(text, "none"))
+		*flags &= ~(uint32_t)KGC_INIT_FORK_COPY;
+	else
+		return "is neither copy nor none";
+	return NULL;
+}
+
 static inline const char *kgc__parse_host(struct kgc__text text, __u32 *host)
 {
 	if (kgc__text_is(text, "auto"))
@@ -220,6 +231,8 @@ static inline const char *kgc__apply_option(struct kgc__text name, struct kgc__t
 		return kgc__parse_switch(value, KGC_INIT_LOG, &init->flags);
 	if (kgc__text_in(name, no_trim))
 		return kgc__parse_switch(value, KGC_INIT_NO_IDLE_TRIM, &init->flags);
+	if (kgc__text_is(name, "fork"))
+		return kgc__parse_fork(value, &init->flags);
 	if (kgc__text_is(name, "host"))
 		return kgc__parse_host(value, &options->host);
 	if (kgc__text_is(name, "signal"))

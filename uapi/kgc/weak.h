@@ -13,7 +13,7 @@ KGC__FAST bool kgc__read_weak(struct kgc_thread_block *self, struct kgc__cell *s
 {
 	uint64_t alive;
 
-	if (!kgc__read_healed(self, slot, false, word))
+	if (!kgc__read_healed(self, slot, false, true, word))
 		return false;
 	if (!(*word & self->log_mask) || !(self->flags & KGC_THREAD_ASK_WEAK))
 		return true;

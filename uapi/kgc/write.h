@@ -152,7 +152,7 @@ KGC__SLOW uint64_t kgc__swap(struct kgc__cell *slot, const uint64_t *expected, u
 		struct kgc_thread_block *self = kgc__begin_write(slot);
 		uint64_t before, after, found;
 
-		if (!kgc__read_healed(self, slot, tagged, &before))
+		if (!kgc__read_healed(self, slot, tagged, true, &before))
 			continue;
 		found = kgc__plain(self, before, tagged);
 		if (!expected || found == *expected) {

@@ -68,6 +68,8 @@
 #define KGC_IOC_QUEUE_REMOVE	_IO(KGC_IOC_TYPE, 0x1a)
 #define KGC_IOC_QUEUE_TAKE	_IO(KGC_IOC_TYPE, 0x1b)
 #define KGC_IOC_EXTERNAL	_IO(KGC_IOC_TYPE, 0x1c)
+#define KGC_IOC_FORK		_IO(KGC_IOC_TYPE, 0x20)
+#define KGC_IOC_INHERIT		_IO(KGC_IOC_TYPE, 0x21)
 
 /* Limits. A later kernel may widen them. */
 #define KGC_MIN_HEAP_BYTES	(4ULL << 20)
@@ -99,6 +101,8 @@
  * @KGC_INIT_NO_IDLE_TRIM: Run no cycle merely because the program has gone quiet.
  * @KGC_INIT_MAX_PERCENT: &kgc_ioc_init.max_bytes is a percentage, from 1 to 100, of the
  *	cgroup's limit, or of the machine's memory if that is less.
+ * @KGC_INIT_FORK_COPY: Forked children are to get a copy of the heap. Any call may add this,
+ *	and every call reports it. A heap that had it when it was mapped shares its pages with them.
  */
 enum kgc_init_flags {
 	KGC_INIT_JOIN = 1 << 0,
@@ -106,6 +110,7 @@ enum kgc_init_flags {
 	KGC_INIT_LOG = 1 << 2,
 	KGC_INIT_NO_IDLE_TRIM = 1 << 3,
 	KGC_INIT_MAX_PERCENT = 1 << 4,
+	KGC_INIT_FORK_COPY = 1 << 5,
 };
 
 /**
@@ -482,6 +487,28 @@ struct kgc_ioc_external {
 	__u32 size;
 	__u32 flags;
 	__s64 bytes;
+};
+
+/**
+ * struct kgc_ioc_fork - ioctl(KGC_IOC_FORK): copy the heap for a child that is about to be forked
+ * @size: sizeof(struct kgc_ioc_fork)
+ * @flags: 0
+ * @out_fd: A new descriptor, with close-on-exec set. Closing it drops the copy.
+ * @reserved: 0
+ *
+ * The call waits for the cycle in progress, and holds the other threads at their next helper
+ * while it copies. The child calls KGC_IOC_INHERIT on the descriptor, with a &struct
+ * kgc_ioc_plain. It then joins and maps the heap as usual, and gets the parent's addresses.
+ * The first thread to attach takes the place of the one that made the copy.
+ *
+ * Errors: EDQUOT and ENOMEM, as for %KGC_IOC_INIT. EMFILE. From KGC_IOC_INHERIT: EINVAL, the
+ * descriptor has no such copy. EEXIST, the caller has a heap, or the addresses are in use.
+ */
+struct kgc_ioc_fork {
+	__u32 size;
+	__u32 flags;
+	__s32 out_fd;
+	__u32 reserved;
 };
 
 /**

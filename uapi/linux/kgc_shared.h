@@ -82,6 +82,8 @@ struct kgc_tagging {
  *	%KGC_SYNC_WRITE before the next store.
  * @KGC_THREAD_SCANNING: Ranges are being scanned. Call %KGC_IOC_STACK_ENTER before entering
  *	one, or changing the record of one that is in use.
+ * @KGC_THREAD_SHARING: The heap shares its pages with another, so a load should not write back
+ *	what it has healed.
  */
 enum kgc_thread_flags {
 	KGC_THREAD_LOG_STORED = 1 << 0,
@@ -89,6 +91,7 @@ enum kgc_thread_flags {
 	KGC_THREAD_ASK_STACK = 1 << 2,
 	KGC_THREAD_REPORT_WRITE = 1 << 3,
 	KGC_THREAD_SCANNING = 1 << 4,
+	KGC_THREAD_SHARING = 1 << 5,
 };
 
 /**

@@ -36,6 +36,16 @@ static struct device {
 	struct mapping mappings[NR_MAPPINGS];
 } device;
 
+/* A copy for a forked child, and its descriptor. */
+struct copy {
+	struct list_head link;
+	struct kgc_collector *gc;
+	int fd;
+};
+
+/* Under the device's lock. A child finds them as they were, since one thread forks at a time. */
+static LIST_HEAD(copies);
+
 struct call {
 	int fd;
 	unsigned int request;
@@ -107,11 +117,10 @@ int native_device_take_signal(int number)
 
 static int find_heap(const struct kgc_ioc_init *init)
 {
-	int err = kgc_heap_check_init(device.gc ? &device.gc->heap : NULL, init);
 	struct kgc_collector *gc;
 
-	if (err || device.gc)
-		return err;
+	if (device.gc)
+		return kgc_collector_join(device.gc, init);
 	if (init->flags & KGC_INIT_JOIN)
 		return -ENOENT;
 	native_memory_set_stress(init->stress);
@@ -145,6 +154,63 @@ static int init_heap(int fd, struct kgc_ioc_init __user *arg)
 	return err;
 }
 
+static int fork_heap(struct kgc_ioc_fork __user *arg)
+{
+	struct kgc_collector *gc = kgc_ioctl_fork(device.gc, arg);
+	struct copy *copy;
+	int fd;
+
+	if (IS_ERR(gc))
+		return PTR_ERR(gc);
+	copy = kmalloc(sizeof(*copy), GFP_KERNEL);
+	fd = copy ? kgc_native_open(O_CLOEXEC) : -ENOMEM;
+	if (fd < 0) {
+		kgc_collector_destroy(gc);
+		kfree(copy);
+		return fd;
+	}
+	*copy = (struct copy){ .gc = gc, .fd = fd };
+	mutex_lock(&device.lock);
+	list_add(&copy->link, &copies);
+	mutex_unlock(&device.lock);
+	return put_user(fd, &arg->out_fd);
+}
+
+static struct kgc_collector *take_copy(int fd)
+{
+	struct kgc_collector *gc;
+	struct copy *copy;
+
+	list_for_each_entry(copy, &copies, link) {
+		if (copy->fd == fd) {
+			gc = copy->gc;
+			list_del(&copy->link);
+			kfree(copy);
+			return gc;
+		}
+	}
+	return NULL;
+}
+
+static int inherit_heap(int fd)
+{
+	struct kgc_collector *gc;
+	int err;
+
+	mutex_lock(&device.lock);
+	gc = take_copy(fd);
+	err = !gc ? -EINVAL : device.gc ? -EEXIST : kgc_fork_wake(gc);
+	if (!err) {
+		WRITE_ONCE(device.gc, gc);
+		device.users++;
+		descriptor_join(fd);
+	} else if (gc) {
+		kgc_collector_destroy(gc);
+	}
+	mutex_unlock(&device.lock);
+	return err;
+}
+
 static long do_ioctl(void *arg)
 {
 	const struct call *call = arg;
@@ -154,6 +220,10 @@ static long do_ioctl(void *arg)
 		return -ENOTTY;
 	if (call->request == KGC_IOC_INIT && (!err || err == -ENODEV))
 		return init_heap(call->fd, call->address);
+	if (call->request == KGC_IOC_INHERIT && err != -EBADF)
+		return kgc_ioctl_read_inherit(call->address) ?: inherit_heap(call->fd);
+	if (call->request == KGC_IOC_FORK && !err)
+		return fork_heap(call->address);
 	return err ?: kgc_ioctl(device.gc, call->request, call->address);
 }
 
@@ -253,8 +323,12 @@ static long do_close(void *arg)
 {
 	const struct call *call = arg;
 	enum descriptor_state state;
+	struct kgc_collector *copy;
 
 	mutex_lock(&device.lock);
+	copy = take_copy(call->fd);
+	if (copy)
+		kgc_collector_destroy(copy);
 	state = descriptor_close(call->fd);
 	if (state == DESCRIPTOR_JOINED)
 		put_heap();

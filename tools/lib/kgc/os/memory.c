@@ -18,7 +18,18 @@
 /* Above the highest mapping, the first place that is tried is nearly always free. */
 #define UPWARD_TRIES	16
 
+/* One commit of a copy for a forked child. Without @keep, it has all of its pages. */
+struct piece {
+	struct list_head link;
+	unsigned long offset;
+	size_t size;
+	unsigned long *keep;
+	char bytes[];
+};
+
+/* A copy that is asleep is not the only one. It has just the @pieces, and where they belong. */
 struct kgc_memory {
+	struct list_head pieces;
 	struct kgc_owner *owner;
 	void *base;
 	size_t size;
@@ -106,14 +117,15 @@ static void advise(void *start, size_t size)
 	sys(SYS_madvise, start, size, MADV_DONTFORK);
 }
 
-struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align)
+/* Takes over the reservation at @base, if there is one. */
+static struct kgc_memory *set_up(struct kgc_owner *owner, void *base, size_t size)
 {
 	struct kgc_memory *memory = &only;
 
 	WARN_ON(memory->base);
 	memory->owner = owner;
 	memory->size = size;
-	memory->base = shim_should_fail() ? NULL : reserve(size, align);
+	memory->base = base;
 	if (!memory->base)
 		return NULL;
 	advise(memory->base, size);
@@ -130,8 +142,26 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 	return memory;
 }
 
+struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align)
+{
+	return set_up(owner, shim_should_fail() ? NULL : reserve(size, align), size);
+}
+
+static void destroy_copy(struct kgc_memory *copy)
+{
+	struct piece *piece, *next;
+
+	list_for_each_entry_safe(piece, next, &copy->pieces, link)
+		kvfree(piece);
+	kfree(copy);
+}
+
 void kgc_memory_destroy(struct kgc_memory *memory)
 {
+	if (memory != &only) {
+		destroy_copy(memory);
+		return;
+	}
 	sys(SYS_munmap, memory->base, memory->size);
 	if (has_empty_file(memory))
 		sys(SYS_close, memory->empty_file);
@@ -195,7 +225,7 @@ void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset
 
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
-	WARN_ON(view != memory->base + offset);
+	WARN_ON(view && view != memory->base + offset);
 	make_hole(memory, offset, size);
 }
 
@@ -231,4 +261,95 @@ void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_
 	else
 		sys(SYS_madvise, view, size, MADV_POPULATE_WRITE);
 	return view;
+}
+
+struct kgc_memory *kgc_memory_create_copy(struct kgc_owner *owner, struct kgc_memory *from)
+{
+	struct kgc_memory *copy = kmalloc(sizeof(*copy), GFP_KERNEL);
+
+	if (copy) {
+		*copy = *from;
+		copy->owner = owner;
+		INIT_LIST_HEAD(&copy->pieces);
+	}
+	return copy;
+}
+
+/* The fork comes later than the copy, so its own sharing of pages is of no use here. */
+int kgc_memory_copy(struct kgc_memory *to, struct kgc_memory *from, unsigned long offset,
+		    size_t size, const unsigned long *keep, bool may_share)
+{
+	size_t keep_bytes = keep ? BITS_TO_LONGS(size / PAGE_SIZE) * sizeof(*keep) : 0;
+	struct piece *piece = NULL;
+
+	if (native_owner_admit(from->owner, size))
+		piece = kvmalloc(sizeof(*piece) + size + keep_bytes, GFP_KERNEL);
+	if (!piece)
+		return -ENOMEM;
+	piece->offset = offset;
+	piece->size = size;
+	piece->keep = keep ? memcpy(piece->bytes + size, keep, keep_bytes) : NULL;
+	for (size_t at = 0; at < size; at += PAGE_SIZE)
+		if (!keep || test_bit(at / PAGE_SIZE, keep))
+			memcpy(piece->bytes + at, from->base + offset + at, PAGE_SIZE);
+	list_add_tail(&piece->link, &to->pieces);
+	return 0;
+}
+
+static bool restore(struct kgc_memory *memory, const struct piece *piece)
+{
+	void *view = kgc_memory_commit(memory, piece->offset, piece->size);
+
+	for (size_t at = 0; view && at < piece->size; at += PAGE_SIZE)
+		if (!piece->keep || test_bit(at / PAGE_SIZE, piece->keep))
+			memcpy(view + at, piece->bytes + at, PAGE_SIZE);
+	if (view && piece->keep)
+		kgc_memory_punch(memory, piece->offset, piece->size, view, piece->keep);
+	return view;
+}
+
+struct kgc_memory *kgc_memory_wake(struct kgc_memory *copy)
+{
+	struct kgc_memory *memory;
+	struct piece *piece, *next;
+
+	only.stress = copy->stress;
+	memory = set_up(copy->owner, map_unlocked(copy->base, copy->size), copy->size);
+	if (!memory)
+		return ERR_PTR(-EEXIST);
+	list_for_each_entry_safe(piece, next, &copy->pieces, link) {
+		if (!restore(memory, piece)) {
+			kgc_memory_destroy(memory);
+			return ERR_PTR(-ENOMEM);
+		}
+		list_del(&piece->link);
+		kvfree(piece);
+	}
+	destroy_copy(copy);
+	return memory;
+}
+
+void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t size,
+		       size_t committed)
+{
+	return memory->base + offset;
+}
+
+bool kgc_memory_lends(struct kgc_memory *memory)
+{
+	return false;
+}
+
+bool kgc_memory_borrows(struct kgc_memory *memory)
+{
+	return false;
+}
+
+bool kgc_memory_is_shared(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
+	return false;
+}
+
+void kgc_memory_unshare(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
 }

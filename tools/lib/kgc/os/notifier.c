@@ -13,6 +13,10 @@ struct kgc_notifier *kgc_notifier_get(int fd)
 	return fcntl(fd, F_GETFD) < 0 ? ERR_PTR(-EBADF) : (struct kgc_notifier *)(fd + 1L);
 }
 
+void kgc_notifier_hold(struct kgc_notifier *notifier)
+{
+}
+
 void kgc_notifier_put(struct kgc_notifier *notifier)
 {
 }

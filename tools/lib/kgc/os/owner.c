@@ -52,6 +52,11 @@ struct kgc_owner *kgc_owner_create(void)
 	return owner;
 }
 
+/* It names no process, so it suits the child as it is. */
+void kgc_owner_disown(struct kgc_owner *owner)
+{
+}
+
 void kgc_owner_destroy(struct kgc_owner *owner)
 {
 	kfree(owner);
