@@ -73,10 +73,10 @@ for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
 	tap_check "$name: a weak slot is not a strong one" refused '' 'b = kgc_load(&a->weak)'
 	tap_check "$name: a store checks the type" refused '' 'kgc_store(&a->next, &b->n)' -Werror
 	tap_check "$name: a type names only slots" refused 'KGC_DEFINE_TYPE(t, struct node, n);' ''
-	tap_check "$name: a type may be aligned to 8" compiles \
-		'struct w { char c; } __attribute__((aligned(8))); KGC_DEFINE_TYPE(t, struct w);' ''
-	tap_check "$name: a type cannot be aligned to 16" refused \
+	tap_check "$name: a type may be aligned to 16" compiles \
 		'struct w { char c; } __attribute__((aligned(16))); KGC_DEFINE_TYPE(t, struct w);' ''
+	tap_check "$name: a type cannot be aligned to 32" refused \
+		'struct w { char c; } __attribute__((aligned(32))); KGC_DEFINE_TYPE(t, struct w);' ''
 	tap_check "$name: a load takes 5 instructions in a program" load_takes_at_most 5 -fPIE
 	tap_check "$name: a load takes 5 instructions in a library with static TLS" \
 		load_takes_at_most 5 '-fPIC -DKGC_STATIC_TLS'

@@ -150,16 +150,11 @@ struct kgc__note {
 	int32_t to_link;
 };
 
-/*
- * struct kgc__search - a look for an object that is connected to the heap
- * @borrows: Only one with a descriptor of the module will do.
- * @host: That of the object which was found.
- * @fd: With @borrows, a copy of its descriptor.
- */
+/* A look for an object that is connected to the heap. */
 struct kgc__search {
-	bool borrows;
-	const struct kgc__host *host;
-	int fd;
+	bool borrows;			/* only one with a descriptor of the module will do */
+	const struct kgc__host *host;	/* that of the object which was found */
+	int fd;				/* if it borrows, a copy of that object's descriptor */
 };
 
 KGC__COLD bool kgc__try_peer(const struct kgc__note *note, struct kgc__search *search)
