@@ -15,6 +15,13 @@
 #define LENGTH		1000
 #define USER		4002
 
+/* The debug kernel checks nothing of libkgc's, and makes each of its page faults very slow. */
+#define SKIP_ON_DEBUG_KERNEL() \
+	do { \
+		if (!strcmp(getenv("KGC_KERNEL") ?: "", "debug")) \
+			SKIP(_exit(KSFT_SKIP), "the other kernels try libkgc's host"); \
+	} while (0)
+
 static int init_with(const char *options)
 {
 	CHECK(!setenv("KGC_OPTIONS", options, 1));
@@ -138,12 +145,14 @@ static uint64_t signals_taken_by(const char *options)
 
 TEST(program_chooses_the_signal)
 {
+	SKIP_ON_DEBUG_KERNEL();
 	kgc_use_signal(SIGUSR2);
 	EXPECT_EQ(1ULL << (SIGUSR2 - 1), signals_taken_by("host=process,max=8M"));
 }
 
 TEST(options_override_that_choice)
 {
+	SKIP_ON_DEBUG_KERNEL();
 	kgc_use_signal(SIGUSR2);
 	EXPECT_EQ(1ULL << (40 - 1), signals_taken_by("host=process,max=8M,signal=40"));
 }
@@ -159,6 +168,7 @@ TEST(signal_that_the_program_uses_is_passed_over)
 {
 	if (getenv("LD_PRELOAD"))
 		SKIP(return, "tools/kgc-native hides handlers from libkgc");
+	SKIP_ON_DEBUG_KERNEL();
 	signal(SIGRTMAX - 2, count_signal);
 	EXPECT_EQ(1ULL << (SIGRTMAX - 3 - 1), signals_taken_by("host=process,max=8M"));
 	raise(SIGRTMAX - 2);
@@ -205,6 +215,7 @@ TEST(handler_from_before_the_heap_stays_out_of_the_collector)
 {
 	pthread_t sender;
 
+	SKIP_ON_DEBUG_KERNEL();
 	main_frame = (uintptr_t)__builtin_frame_address(0);
 	signal(SIGUSR1, check_stack_and_count);
 	ASSERT_EQ(0, init_with("host=process,max=8M"));
@@ -232,6 +243,8 @@ FIXTURE_SETUP(container)
 		SKIP(return, "only in a guest of kgc-vm");
 	snprintf(self->options, sizeof(self->options), "no_idle_trim,host=%s", variant->host);
 	cgroup_create(GROUP);
+	if (!strcmp(variant->host, "process"))
+		SKIP_ON_DEBUG_KERNEL();
 	cgroup_enter(GROUP);
 }
 
