@@ -39,7 +39,14 @@ union kgc__value {
 	const char kgc__kind[KGC_SLOT_VALUE];
 };
 
+#define KGC__WORDS(field)	(sizeof(field) / (sizeof(uint64_t)))
+#define KGC__IMPLIED_FLAGS(T)	0
+#define KGC__WITH_OFFSETS(...)	__VA_ARGS__
+
 #endif
+
+/* <kgc.hpp> redefines this, to learn the layout of each class. */
+#define KGC__BIND(name, T)
 
 /**
  * KGC_REF() - the type of a slot that holds null or an object
@@ -103,13 +110,14 @@ struct kgc_type {
 #define KGC__FIELD(T, field)	(((T *)0)->field)
 #define KGC__FIRST(first, ...)	first
 #define KGC__RUN(T, field) \
-	{ offsetof(T, field), sizeof(KGC__FIELD(T, field)) / (sizeof(uint64_t)), \
-	  KGC__KIND(KGC__FIELD(T, field)) }
+	{ offsetof(T, field), KGC__WORDS(KGC__FIELD(T, field)), KGC__KIND(KGC__FIELD(T, field)) }
 
 /* The arguments after @element are the initialisers of the runs. */
 #define KGC__DEFINE_WITH(name, flags, label, fixed, element, ...) \
 	KGC__STATIC uint64_t name##_kgc_cache; \
-	KGC__STATIC const struct kgc_slot_run name##_kgc_runs[] = { __VA_ARGS__ }; \
+	KGC__WITH_OFFSETS(KGC__STATIC const struct kgc_slot_run name##_kgc_runs[] = { \
+		__VA_ARGS__ \
+	};) \
 	KGC__STATIC const struct kgc_type name = { \
 		label, fixed, element, sizeof(name##_kgc_runs) / (sizeof(struct kgc_slot_run)), \
 		flags, name##_kgc_runs, &name##_kgc_cache \
@@ -125,7 +133,7 @@ struct kgc_type {
 	KGC__ASSERT(__alignof__(T) <= 16, "kgc aligns objects to 16 bytes at most"); \
 	KGC__ASSERT(sizeof(T) <= UINT32_MAX, "a kgc type must be smaller than 4 GiB"); \
 	KGC__DEFINE_WITH(name, (uint32_t)(flags) | (uint32_t)KGC_TYPE_NAMES_FIELDS | \
-			 (__alignof__(T) > 8) * (uint32_t)KGC_TYPE_ALIGNED, \
+			 (__alignof__(T) > 8) * (uint32_t)KGC_TYPE_ALIGNED | KGC__IMPLIED_FLAGS(T), \
 			 KGC__NAME(T) "\0" fields, fixed, element, __VA_ARGS__)
 
 /**
@@ -134,7 +142,8 @@ struct kgc_type {
  * @...: The struct, and then every field of it that is a slot or an array of
  *	slots, up to 31. A field may be nested, as in ``pair.left``.
  *
- * Its objects are aligned to 16 bytes if the struct needs that, and otherwise to 8.
+ * Its objects are aligned to 16 bytes if the struct needs that, and otherwise to 8. In C++
+ * they are %KGC_TYPE_IMMOBILE if the class has a destructor, or a copy that may throw.
  */
 #define KGC_DEFINE_TYPE(name, ...)	KGC_DEFINE_TYPE_WITH(name, 0, __VA_ARGS__)
 
@@ -157,7 +166,8 @@ struct kgc_type {
 #define KGC_DEFINE_TYPE_WITH(name, flags, ...) \
 	KGC__DEFINE_STRUCT(name, flags, KGC__FIRST(__VA_ARGS__, 0), #__VA_ARGS__, \
 			   sizeof(KGC__FIRST(__VA_ARGS__, 0)), 0, { 0, 0, 0 }, \
-			   KGC__RUNS(KGC__FIRST(__VA_ARGS__, 0), __VA_ARGS__))
+			   KGC__RUNS(KGC__FIRST(__VA_ARGS__, 0), __VA_ARGS__)) \
+	KGC__BIND(name, KGC__FIRST(__VA_ARGS__, 0))
 
 #define KGC__DEFINE_FLEX(name, flags, T, tail, fields, ...) \
 	KGC__DEFINE_STRUCT(name, flags, T, fields, offsetof(T, tail), \

@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# cxx_test, from every C++ file of this folder but refused.cpp. musl has no C++ compiler.
+
+ifneq ($(LIBC),musl)
+ifeq ($(origin CXX),default)
+CXX := $(CROSS_COMPILE)g++
+endif
+
+TEST_GEN_PROGS += cxx_test
+cxx_objects := $(patsubst %.cpp,$(OBJ)/%.o,$(filter-out cxx/refused.cpp,$(wildcard cxx/*.cpp)))
+
+$(OBJ)/cxx/%.o: cxx/%.cpp cxx/build.mk
+	$(call msg,CXX,,$@)
+	$(Q)../tools/need g++
+	$(Q)mkdir -p $(@D)
+	$(Q)$(CXX) -std=c++17 -U_GNU_SOURCE $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
+
+$(OUTPUT)/cxx_test: $(cxx_objects) $(OBJ)/lib.a
+	$(call msg,LD,,$@)
+	$(Q)$(CXX) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
+endif
