@@ -32,23 +32,16 @@ struct table {
 	struct link buckets[];
 };
 
-struct tables {
-	KGC_REF(struct table) of_shard[SHARDS];
-};
-
 KGC_DEFINE_FLEX_TYPE(entry_type, struct entry, bytes, next.entry);
 KGC_DEFINE_FLEX_TYPE(table_type, struct table, buckets, buckets[0].entry);
-KGC_DEFINE_TYPE(tables_type, struct tables, of_shard);
 
 struct shard {
 	pthread_mutex_t lock;	/* guards the rest, the table and its chains */
+	KGC_ROOT(struct table) table;
 	size_t keys;
 	size_t bytes;
 	uint32_t clock;
 } __attribute__((aligned(64)));
-
-/* The one pointer to the heap outside slots and locals, and so the one pin. */
-static struct tables *tables;
 
 static struct shard shards[SHARDS];
 static atomic_size_t total_bytes, evictions;
@@ -122,7 +115,7 @@ static void unlock_shard(struct shard *shard)
 
 static struct table *table_of(const struct shard *shard)
 {
-	return kgc_load(&tables->of_shard[shard - shards]);
+	return kgc_root_get(&shard->table);
 }
 
 static struct link *bucket_of(struct table *table, uint64_t hash)
@@ -136,7 +129,7 @@ static bool resize(struct shard *shard, size_t length)
 	struct table *table = kgc_new_flex(&table_type, length);
 	struct table *old = table_of(shard);
 
-	if (!table)
+	if (!table || kgc_root_set(&shard->table, table))
 		return false;
 	table->length = length;
 	for (size_t i = 0; old && i < old->length; i++) {
@@ -150,7 +143,6 @@ static bool resize(struct shard *shard, size_t length)
 			kgc_store(&bucket->entry, entry);
 		}
 	}
-	kgc_store(&tables->of_shard[shard - shards], table);
 	account(shard, table, old);
 	return true;
 }
@@ -257,9 +249,6 @@ int store_init(size_t max_bytes)
 	max_total_bytes = max_bytes ? max_bytes : SIZE_MAX;
 	if (getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
 		return -errno;
-	tables = kgc_new(&tables_type);
-	if (!tables || kgc_pin(tables))
-		return -ENOMEM;
 	for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
 		pthread_mutex_init(&shard->lock, NULL);
 		if (!resize(shard, MIN_BUCKETS))
