@@ -13,7 +13,7 @@
 #include "value.h"
 
 enum frame_layout {
-	FRAME_CALL,		/* the caller's OP_CALL, or 0 in the script */
+	FRAME_CALL,		/* the caller's OP_CALL, or 0 at the bottom of a stack */
 	FRAME_CALLEE,
 	FRAME_THIS,
 	FRAME_ARGUMENTS,	/* then locals, then temporaries */

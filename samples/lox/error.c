@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <sysexits.h>
 
+#include "coroutine.h"
 #include "error.h"
-#include "object.h"
 
 #define MAX_TRACE_LINES	20
 
@@ -21,18 +21,29 @@ static void print_frame(const struct value *frame, const struct instruction *pc)
 		fputs("script\n", stderr);
 }
 
-static void print_trace(const struct value *frame, const struct instruction *pc)
+/* The frame at the bottom of a coroutine has no source, so its resumer takes its place. */
+static void print_trace(const struct vm *vm)
 {
-	int depth;
+	struct coroutine *coroutine = vm->running;
+	const struct instruction *pc = vm->pc;
+	const struct value *frame = vm->frame;
+	long depth = 0;
 
-	for (depth = 0; frame_call(frame); depth++) {
-		if (depth < MAX_TRACE_LINES)
-			print_frame(frame, pc);
-		pc = frame_call(frame);
-		frame -= pc->b;
+	for (;;) {
+		for (; frame_call(frame); depth++) {
+			if (depth < MAX_TRACE_LINES)
+				print_frame(frame, pc);
+			pc = frame_call(frame);
+			frame -= pc->b;
+		}
+		coroutine = kgc_load(&coroutine->resumer);
+		if (!coroutine)
+			break;
+		frame = coroutine->frame;
+		pc = coroutine->pc;
 	}
 	if (depth > MAX_TRACE_LINES)
-		fprintf(stderr, "[%d more calls]\n", depth - MAX_TRACE_LINES);
+		fprintf(stderr, "[%ld more calls]\n", depth - MAX_TRACE_LINES);
 	print_frame(frame, pc);
 }
 
@@ -46,7 +57,7 @@ void runtime_error(const struct vm *vm, const char *format, ...)
 	va_end(arguments);
 	fputc('\n', stderr);
 	if (vm && vm->frame)
-		print_trace(vm->frame, vm->pc);
+		print_trace(vm);
 	exit(EX_SOFTWARE);
 }
 
@@ -55,6 +66,15 @@ void allocation_failed(const struct vm *vm)
 	if (errno == ENOMEM)
 		runtime_error(vm, "Out of memory.");
 	runtime_error(vm, "Cannot allocate: %s.", strerror(errno));
+}
+
+int check(const struct vm *vm, int result)
+{
+	if (result < 0) {
+		errno = -result;
+		allocation_failed(vm);
+	}
+	return result;
 }
 
 void *resize_array(void *array, size_t count, size_t element_bytes)

@@ -24,6 +24,9 @@ static inline void *checked(const struct vm *vm, void *object)
 	return object;
 }
 
+/* Wraps every call that returns a negative errno. */
+int check(const struct vm *vm, int result);
+
 /* realloc() that does not return NULL. */
 void *resize_array(void *array, size_t count, size_t element_bytes);
 

@@ -11,6 +11,19 @@
 /* Takes the address of two KGC_WEAK() slots; @from is not used again. */
 #define heap_move_weak(to, from)	kgc_store_weak(to, kgc_load_weak(from))
 
+/* Zeroed memory that an object owns. Counting it brings on the cycle that finds the owner dead. */
+static inline void *heap_allocate_outside(size_t bytes)
+{
+	kgc_external(bytes);
+	return calloc(1, bytes);
+}
+
+static inline void heap_free_outside(void *memory, size_t bytes)
+{
+	kgc_external(-(int64_t)bytes);
+	free(memory);
+}
+
 static inline void heap_print_stats(FILE *out)
 {
 	struct kgc_stats stats;

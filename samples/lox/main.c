@@ -4,7 +4,7 @@
  * with all of its values on a kgc heap.
  *
  * It has no handles, no root lists and no tracing code. Pointers to objects are
- * in slots, in C locals, or on the value stack, which run() registers once.
+ * in slots, in C locals, or on the registered stack of the script or a coroutine.
  */
 #include <errno.h>
 #include <stdio.h>
@@ -44,6 +44,8 @@ int main(int argc, char **argv)
 		fprintf(stderr, "lox: cannot write the output: %s\n", strerror(errno));
 		return EX_IOERR;
 	}
+	if (stats && vm.most_stacks)
+		fprintf(stderr, "at most %ld stacks of coroutines\n", vm.most_stacks);
 	if (stats)
 		heap_print_stats(stderr);
 	return EX_OK;

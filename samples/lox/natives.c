@@ -4,13 +4,14 @@
  */
 #include <time.h>
 
-#include "object.h"
+#include "coroutine.h"
 
-static struct value native_clock(const struct value *arguments)
+static struct value native_clock(struct vm *vm, const struct value *frame)
 {
 	struct timespec now;
 
-	(void)arguments;
+	(void)vm;
+	(void)frame;
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return number_value(now.tv_sec + now.tv_nsec / 1e9);
 }
@@ -27,4 +28,7 @@ static void define_native(struct vm *vm, struct text name, struct native model)
 void define_natives(struct vm *vm)
 {
 	define_native(vm, TEXT("clock"), (struct native){ .call = native_clock, .arity = 0 });
+	define_native(vm, TEXT("coroutine"), (struct native){ .call = new_coroutine, .arity = 1 });
+	define_native(vm, TEXT("yield"), (struct native){ .call = yield, .arity = 1 });
+	define_native(vm, TEXT("isDone"), (struct native){ .call = is_done, .arity = 1 });
 }

@@ -30,8 +30,9 @@ struct bound_method {
 
 KGC_DEFINE_TYPE(bound_method_type, struct bound_method, method, receiver);
 
+/* It may switch coroutines, by changing the frame and pc of @vm to which its result goes. */
 struct native {
-	struct value (*call)(const struct value *arguments);
+	struct value (*call)(struct vm *vm, const struct value *frame);
 	int arity;
 };
 

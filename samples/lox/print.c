@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 #include "class.h"
-#include "object.h"
+#include "coroutine.h"
 
 #define MAX_PLAIN_INTEGER	1e21
 
@@ -73,6 +73,8 @@ void print_value(struct value value)
 		print_closure(as_object(value, TAG_CLOSURE));
 	else if (has_tag(value, TAG_BOUND_METHOD))
 		print_bound_method(as_object(value, TAG_BOUND_METHOD));
+	else if (is_coroutine(value))
+		fputs("<coroutine>", stdout);
 	else if (has_tag(value, TAG_NATIVE))
 		fputs("<native fn>", stdout);
 	else if (value.bits == NIL.bits)

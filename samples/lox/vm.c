@@ -6,9 +6,7 @@
 #include <stdlib.h>
 
 #include "class.h"
-#include "object.h"
-
-#define STACK_VALUES	(1 << 20)
+#include "coroutine.h"
 
 /* The loop's state, apart from &struct vm so that it can stay in machine registers. */
 struct cursor {
@@ -24,6 +22,13 @@ static struct vm *here(const struct cursor *at)
 	at->vm->frame = at->r;
 	at->vm->pc = at->pc;
 	return at->vm;
+}
+
+/* Comes after each call that may have switched coroutines. */
+static void follow_switch(struct cursor *at)
+{
+	at->r = at->vm->frame;
+	at->pc = at->vm->pc;
 }
 
 static struct string *name_at(const struct cursor *at, int index)
@@ -137,7 +142,7 @@ static void check_arity(const struct cursor *at, int arity)
 /* Only narrows the scan, so that what returned calls have left behind can die. */
 static void switch_frame(struct cursor *at, struct value *frame, int nr_registers)
 {
-	kgc_stack_set_used(&at->vm->stack, at->vm->stack_start, frame + nr_registers);
+	kgc_stack_set_used(&at->vm->stack->range, at->vm->stack->start, frame + nr_registers);
 	at->r = frame;
 }
 
@@ -146,8 +151,8 @@ static void call_closure(struct cursor *at, struct value *frame)
 	const struct function *function = frame_closure(frame)->function;
 
 	check_arity(at, function->arity);
-	if (unlikely(function->nr_registers > at->vm->stack_end - frame))
-		runtime_error(here(at), "Stack overflow.");
+	if (unlikely(function->nr_registers > at->vm->stack->end - frame))
+		frame = grow_stack(here(at), frame, function->nr_registers);
 	frame[FRAME_CALL].bits = (uintptr_t)at->pc;
 	switch_frame(at, frame, function->nr_registers);
 	at->pc = function->code;
@@ -178,9 +183,12 @@ static bool resolve_callee(struct cursor *at, struct value *frame)
 	}
 	if (has_tag(callee, TAG_NATIVE)) {
 		struct native *native = as_object(callee, TAG_NATIVE);
+		struct value result;
 
 		check_arity(at, native->arity);
-		set_result(at, native->call(frame + FRAME_ARGUMENTS));
+		result = native->call(here(at), frame);
+		follow_switch(at);
+		set_result(at, result);
 		return false;
 	}
 	runtime_error(here(at), "Can only call functions and classes.");
@@ -200,6 +208,15 @@ static void return_to(struct cursor *at, const struct instruction *call)
 
 	switch_frame(at, at->r - call->b, call->d);
 	at->pc = call;
+	set_result(at, result);
+}
+
+static void return_to_resumer(struct cursor *at)
+{
+	struct value result = at->r[at->pc->a];
+
+	finish_coroutine(here(at));
+	follow_switch(at);
 	set_result(at, result);
 }
 
@@ -375,9 +392,12 @@ op_call:
 		call(&at);
 		continue;
 op_return:
-		if (unlikely(!frame_call(r)))
+		if (likely(frame_call(r)))
+			return_to(&at, frame_call(r));
+		else if (vm->running->depth)
+			return_to_resumer(&at);
+		else
 			return;
-		return_to(&at, frame_call(r));
 		continue;
 op_closure:
 		set_result(&at, new_closure(here(&at), pc->function, &r[pc->b]));
@@ -400,23 +420,22 @@ op_print:
 	}
 }
 
+/* The script's stack has its full size from the start, and no owner. */
 void run(struct vm *vm, const struct function *script)
 {
-	struct value *stack = checked(vm, calloc(STACK_VALUES, sizeof(*stack)));
-	int err = kgc_stack_register(&vm->stack, stack, STACK_VALUES * sizeof(*stack));
+	struct value *values = checked(vm, calloc(MAX_STACK_VALUES, sizeof(*values)));
+	struct stack stack = { .start = values, .end = values + MAX_STACK_VALUES };
 
-	if (!err)
-		err = kgc_stack_enter(&vm->stack);
-	if (err)
-		runtime_error(vm, "Cannot register the stack: %s.", strerror(-err));
-	kgc_stack_set_used(&vm->stack, stack, stack + script->nr_registers);
-	vm->stack_start = stack;
-	vm->stack_end = stack + STACK_VALUES;
+	check(vm, kgc_stack_register(&stack.range, values, MAX_STACK_VALUES * sizeof(*values)));
+	check(vm, kgc_stack_enter(&stack.range));
+	kgc_stack_set_used(&stack.range, values, values + script->nr_registers);
+	start_coroutines(vm, &stack);
 
-	stack[FRAME_CALLEE] = new_closure(vm, script, NULL);
-	execute(vm, stack);
+	values[FRAME_CALLEE] = new_closure(vm, script, NULL);
+	execute(vm, values);
 
 	vm->frame = NULL;
-	kgc_stack_unregister(&vm->stack);
-	free(stack);
+	vm->stack = NULL;
+	kgc_stack_unregister(&stack.range);
+	free(values);
 }

@@ -4,6 +4,15 @@
 
 #include "bytecode.h"
 
+/* Registers. The collector scans the used part as it does the C stack. */
+struct stack {
+	struct kgc_stack range;
+	struct value *start;
+	struct value *end;
+};
+
+#define MAX_STACK_VALUES	(1 << 20)
+
 /*
  * It is a local of main(). That is why it can hold plain pointers to the heap,
  * and why the collector is never told about them.
@@ -16,12 +25,14 @@ struct vm {
 	int nr_constants;
 	int nr_caches;
 
-	struct kgc_stack stack;
-	struct value *stack_start;
-	struct value *stack_end;
+	struct coroutine *running;	/* at first, the script */
+	struct stack *stack;		/* of that one */
+	int abandoned;			/* the queue of unfinished coroutines that have died */
+	long nr_stacks;			/* of coroutines, and not yet freed */
+	long most_stacks;
 
 	/* Where the program is, as of the last instruction that could fail. */
-	const struct value *frame;
+	struct value *frame;
 	const struct instruction *pc;
 };
 

@@ -71,6 +71,15 @@ moves()
 	[ "$status $out" = "0 0|" ] && [ "${moved##* }" -ge "$2" ]
 }
 
+# frees OPTIONS COUNT GARBAGE: fewer than half of COUNT abandoned coroutines have stacks at once.
+frees()
+{
+	echo "var count = $2; var garbage = $3;" | cat - "$programs/abandoned.lox" >"$work/sized.lox"
+	run "$1" --stats "$work/sized.lox"
+	most=${err#at most }
+	[ "$status $out" = "0 0|" ] && [ "${most%% *}" -lt $(($2 / 2)) ]
+}
+
 # ends STATUS TEXT OPTIONS ARG...: lox exits with STATUS and says TEXT on stderr.
 ends()
 {
@@ -121,17 +130,19 @@ deep_enough()
 }
 
 for options in '' "stress=$(scaled 7 60),verify"; do
-	for name in expressions statements closures classes; do
+	for name in expressions statements closures classes coroutines; do
 		tap_check "$name ${options:-normally}" behaves "$options" $programs/$name.lox
 	done
 done
-for name in compile_errors trace; do
+for name in compile_errors trace coroutine_trace; do
 	tap_check "$name" behaves '' $programs/$name.lox
 done
 
 tap_check "objects move in a small heap" moves max=4M 200 "$(scaled 400 250)"
 tap_check "objects move under verify" moves max=4M,verify 200 "$(scaled 400 250)"
 tap_check "objects move under stress" moves "stress=$(scaled 20 50)" "$(scaled 10 4)" 3
+tap_check "abandoned coroutines are freed" frees max=4M,verify 400 1000
+tap_check "abandoned coroutines are freed under stress" frees stress=30,verify "$(scaled 200 100)" 0
 
 fails 'print a;' "Undefined variable 'a'."
 fails 'class A {} A().b();' "Undefined property 'b'."
@@ -150,6 +161,14 @@ fails '1 < nil;' 'Operands must be numbers.'
 fails '"a"();' 'Can only call functions and classes.'
 fails 'class A {} A(1);' 'Expected 0 arguments but got 1.'
 fails 'clock(1);' 'Expected 0 arguments but got 1.'
+fails 'yield(1);' 'Can only yield in a coroutine.'
+fails 'coroutine(1);' 'A coroutine needs a function.'
+fails 'isDone(clock);' 'Operand must be a coroutine.'
+fails 'fun f() {} coroutine(f)(1);' 'Expected 0 arguments but got 1.'
+fails 'fun f(a) {} var c = coroutine(f); c(1); c(2);' 'The coroutine is done.'
+fails 'fun f(c) { c(c); } var c = coroutine(f); c(c);' 'The coroutine is running.'
+fails 'fun f(a) { f(a); } coroutine(f)(1);' 'Stack overflow.'
+fails 'fun f(a) { coroutine(f)(a); } f(1);' 'Stack overflow.'
 fails 'nil.a;' 'Only instances have properties.'
 fails 'class A {} A.a = 1;' 'Only instances have fields.'
 fails 'class A < clock {}' 'Superclass must be a class.'

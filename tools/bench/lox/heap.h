@@ -168,9 +168,11 @@ static inline int kgc_stack_register(struct kgc_stack *stack, void *start, size_
 	return 0;
 }
 
+/* The first is the script's. */
 static inline int kgc_stack_enter(struct kgc_stack *stack)
 {
-	bdw_stack = stack;
+	if (!bdw_stack)
+		bdw_stack = stack;
 	return 0;
 }
 
@@ -180,6 +182,17 @@ static inline int kgc_stack_unregister(struct kgc_stack *stack)
 		bdw_stack = NULL;
 	return 0;
 }
+
+/* A coroutine's stack is an ordinary object here, so it needs no owner and no finalization. */
+#define heap_allocate_outside(bytes)		bdw_allocate(bytes, true)
+#define heap_free_outside(memory, bytes)	((void)0)
+#define kgc_stack_leave(stack)			((void)(stack), 0)
+#define kgc_stack_set_owner(stack, object)	0
+#define kgc_stack_move(stack, start, bytes)	kgc_stack_register(stack, start, bytes)
+#define kgc_queue_create(eventfd)		1
+#define kgc_queue_watch(queue, object)		0
+#define kgc_queue_cancel(queue, object)		0
+#define kgc_queue_take(queue, objects, most)	0
 
 static inline void heap_print_stats(FILE *out)
 {
