@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/ktime.h>
 #include <linux/sched.h>
 
@@ -28,6 +28,14 @@ static void set_ending_old(struct kgc_marking *marking, bool ending)
 {
 	WRITE_ONCE(marking->ending_old, ending);
 	WRITE_ONCE(marking->tracing_old, ending);
+}
+
+static void verify_cards(struct kgc_collector *gc, const struct kgc_phase *phase)
+{
+	struct kgc_suspect suspect;
+
+	if (kgc_verify_find_suspect(&gc->heap, &suspect) && !kgc_handshake(&gc->handshake, phase, 0))
+		kgc_verify_suspect(&gc->heap, &suspect);
 }
 
 /* Steps 1 to 4. */
@@ -81,7 +89,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 		return kgc_heap_error(&gc->heap);
 	kgc_marking_mark_roots(marking, &gc->roots, owned.trust);
 	if (marking->verify || gc->heap.stress)
-		kgc_verify_cards(&gc->heap);
+		verify_cards(gc, phase);
 	return kgc_heap_error(&gc->heap);
 }
 
@@ -192,17 +200,18 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 
 static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
 {
-	size_t live[KGC_GENERATIONS] = {};
+	size_t bytes, live[KGC_GENERATIONS] = {};
 	struct kgc_region *region;
 	unsigned long index;
 
 	kgc_for_each_region(&gc->heap.space, region, index) {
 		if (region->fresh)
 			continue;
-		live[region->state] += atomic_long_read(&region->live_bytes);
+		bytes = atomic_long_read(&region->live_bytes);
+		live[region->state] += bytes;
 		/* The holes of a recycled region count as allocation when they are handed out. */
-		outcome->base += region->walkable ? atomic_long_read(&region->live_bytes) :
-						   region->committed;
+		outcome->base += region->walkable ? bytes : region->committed;
+		outcome->holes += region->walkable ? region->committed - bytes : 0;
 		if (region->state == KGC_OLD)
 			outcome->old += region->committed;
 	}

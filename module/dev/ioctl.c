@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
  * The ioctls: copying their structs in and out, and taking the calling thread
  * through its handshake. User memory is touched only outside the thread's lock,
@@ -85,6 +85,10 @@ static int do_sync(struct kgc_call *call)
 		err = kgc_notices_take_block(&gc->notices, call->thread) ?:
 		      call->thread->notice_capacity ? 0 : -ENOSPC;
 	kgc_thread_leave(call->thread);
+	/* Only a marking matches cancellations, and only a full one forgets them. */
+	if ((flags & KGC_SYNC_NOTICES) && (kgc_notices_are_many(&gc->notices) || err == -ENOSPC))
+		kgc_request(&gc->requests, err ? KGC_REQUEST_FULL : KGC_REQUEST_ROOM,
+			    KGC_CAUSE_ALLOCATION);
 	return err;
 }
 
@@ -309,7 +313,7 @@ static int do_stack_remove(struct kgc_call *call)
 	if (call->arg.stack.reserved)
 		return -EOPNOTSUPP;
 	kgc_thread_note_write(call->thread);
-	return kgc_stacks_remove(&call->gc->stacks, call->arg.stack.id);
+	return kgc_stacks_remove(&call->gc->stacks, call->thread, call->arg.stack.id);
 }
 
 static int do_stack_enter(struct kgc_call *call)
@@ -394,7 +398,8 @@ static int do_stats(struct kgc_call *call)
 
 static const struct kgc_op ops[] = {
 	OP(INIT, NULL, kgc_ioc_init,
-	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM, OP_OUT),
+	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM |
+	   KGC_INIT_MAX_PERCENT, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
 	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG | KGC_SYNC_NOTICES,
 	   OP_THREAD),

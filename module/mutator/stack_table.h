@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The memory of the records of ranges, in the format that <linux/kgc_shared.h> describes. The
  * owner can rewrite a record at any time, so each is read once into a &struct kgc_range. The
@@ -12,7 +12,7 @@
 #include "base/heap.h"
 
 /**
- * struct kgc_stack_table - the records. Callers serialise, except for lookups.
+ * struct kgc_stack_table - the records. Those who take one serialise.
  * @heap: Whose they are.
  * @pages: The kernel's view of each page. They stay as long as the heap.
  * @end: Every record below this number has been handed out.

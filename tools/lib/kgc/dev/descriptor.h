@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The descriptors that stand for /dev/kgc. Each is an eventfd, known by its number.
  */
@@ -14,6 +14,9 @@ enum descriptor_state {
 
 enum descriptor_state descriptor_state(int fd);
 void descriptor_join(int fd);
+
+/* Whether the program has closed it by some other way than kgc_native_close(). */
+bool descriptor_is_lost(int fd);
 
 /* Returns the state that it had. */
 enum descriptor_state descriptor_close(int fd);
