@@ -1,13 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# cxx_test, from every C++ file of this folder but refused.cpp. musl has no C++ compiler.
+# cxx_test, from every C++ file of this folder but refused.cpp.
 
-ifneq ($(LIBC),musl)
+TEST_GEN_PROGS += cxx_test
+
+ifeq ($(LIBC),musl)
+# There is no C++ compiler for musl, so here the test reports that it was skipped.
+$(OUTPUT)/cxx_test:
+	$(Q)printf '#!/bin/sh\nexit 4\n' >$@ && chmod +x $@
+else
 ifeq ($(origin CXX),default)
 CXX := $(CROSS_COMPILE)g++
 endif
 
-TEST_GEN_PROGS += cxx_test
 cxx_objects := $(patsubst %.cpp,$(OBJ)/%.o,$(filter-out cxx/refused.cpp,$(wildcard cxx/*.cpp)))
 
 $(OBJ)/cxx/%.o: cxx/%.cpp cxx/build.mk
@@ -16,7 +21,8 @@ $(OBJ)/cxx/%.o: cxx/%.cpp cxx/build.mk
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CXX) -std=c++17 -U_GNU_SOURCE $(CFLAGS) $(CPPFLAGS) -MMD -MP -c $< -o $@
 
-$(OUTPUT)/cxx_test: $(cxx_objects) $(OBJ)/lib.a
+$(OUTPUT)/cxx_test: $(cxx_objects) $(OBJ)/lib.a \
+		    $(if $(filter process,$(HOST)),$(OBJ)/process/no_device.o $(libkgc))
 	$(call msg,LD,,$@)
 	$(Q)$(CXX) $(CFLAGS) $(LDFLAGS) $^ $(LDLIBS) -o $@
 endif

@@ -64,10 +64,10 @@ public:
 	explicit left(long i) : hidden(kgc::make<node>(i)) {}
 	long from_left() const { return hidden->number; }
 
-	KGC_CLASS_LAYOUT(left, hidden);
-
 private:
 	kgc::ref<node> hidden;
+
+	KGC_CLASS_LAYOUT(left, hidden);
 };
 
 struct right {
@@ -107,16 +107,29 @@ template <typename T, int size> struct boxes {
 	kgc::ref<T> items[size];
 };
 
-struct crate : boxes<node, 3> {
+template <typename T> struct crate : boxes<T, 3> {
 	KGC_CLASS_LAYOUT(crate);
 };
+
+/* Nothing but make() needs the class or its base to be complete. */
+static void *new_crate()
+{
+	return kgc::make<crate<long>>();
+}
+
+CASE(a_base_is_found_if_make_is_what_instantiates_it)
+{
+	const kgc_ioc_type *layout = kgc__layout_of(new_crate());
+
+	CHECK(layout->nr_runs == 1);
+}
 
 CASE(a_template_has_one_layout_for_all_its_instances)
 {
 	auto all = shaken([](long i) {
-		auto outer = kgc::make<boxes<crate, 1>>();
+		auto outer = kgc::make<boxes<crate<node>, 1>>();
 
-		outer->items[0] = kgc::make<crate>();
+		outer->items[0] = kgc::make<crate<node>>();
 		outer->items[0]->items[2] = kgc::make<node>(i);
 		return outer;
 	});

@@ -41,7 +41,7 @@ cases_pass()
 # runs SOURCE OPTION...
 runs()
 {
-	$cxx $strict "$@" -pthread -o "$work/program" && tools/kgc-native -- "$work/program"
+	$cxx -O2 $strict "$@" -pthread -o "$work/program" && tools/kgc-native -- "$work/program"
 }
 
 fails_without_exceptions()

@@ -52,12 +52,12 @@ struct has_fixed_place<T, Base, std::void_t<decltype((T *)std::declval<Base *>()
 namespace {
 
 template <typename T, size_t n> struct inherited {
-	using listed = entry<position<n>>;
-	using base = typename listed::type;
+	using base = typename entry<position<n>>::type;
+	static constexpr bool is_base = std::is_base_of_v<base, T> && !std::is_same_v<base, T>;
+	using listed = decltype(entry<std::conditional_t<is_base, base, T>>::resolve());
 
 	/* The first run of a definition is empty. */
-	static constexpr size_t nr_runs =
-		std::is_base_of_v<base, T> && !std::is_same_v<base, T> ? listed::nr_runs : 0;
+	static constexpr size_t nr_runs = is_base ? listed::nr_runs : 0;
 
 	template <typename Layout> static void add_to(Layout &layout, size_t offset) noexcept
 	{
@@ -77,7 +77,7 @@ template <typename T, size_t n> struct inherited {
 template <typename T, typename = std::make_index_sequence<nr_listed<key<T>>()>> struct layout_of;
 
 template <typename T, size_t... n> struct layout_of<T, std::index_sequence<n...>> {
-	using own = entry<T>;
+	using own = decltype(entry<T>::resolve());
 
 	static constexpr size_t count_runs()
 	{
@@ -102,22 +102,10 @@ template <typename T, size_t... n> struct layout_of<T, std::index_sequence<n...>
 	}
 };
 
-/* In a class template, asking for the return type is what instantiates KGC_CLASS_LAYOUT(). */
-template <typename T> auto declare_layout(int) -> decltype(T::kgc__layout(), key<T>());
-template <typename T> key<T> declare_layout(...);
-
-template <typename T> constexpr bool has_layout = is_listed<T, decltype(declare_layout<T>(0))>::value;
+/* The size instantiates a template, which may list itself. */
+template <typename T> constexpr bool has_layout = is_listed<T, position<sizeof(T)>>::value;
 
 } /* namespace */
 } /* namespace kgc::detail */
-
-/*
- * KGC_DEFINE_TYPE() without the name, for the public part of a class. It reaches private members,
- * and serves every instance of a template. Nothing calls the function, and gcc would then drop
- * its variables.
- */
-#define KGC_CLASS_LAYOUT(...) \
-	[[gnu::used]] static auto kgc__layout() { KGC_DEFINE_TYPE(kgc__type, __VA_ARGS__); } \
-	static_assert(true)
 
 #endif /* KGC_LAYOUT_HPP */

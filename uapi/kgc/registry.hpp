@@ -20,6 +20,15 @@ template <typename T, const kgc_type *defined, size_t runs> struct definition {
 	using type = T;
 	static constexpr const kgc_type *layout = defined;
 	static constexpr size_t nr_runs = runs;
+
+	static definition resolve();
+};
+
+/* A class is listed as soon as it is instantiated, but its offsets are known only later. */
+template <typename T> struct class_definition {
+	using type = T;
+
+	static auto resolve() { return T::kgc__layout(); }
 };
 
 #pragma GCC diagnostic push
@@ -68,9 +77,24 @@ template <typename Definition> struct enlist<Definition, false> :
 
 } /* namespace kgc::detail */
 
+#define KGC__DEFINITION(name, T) \
+	::kgc::detail::definition<T, &name, sizeof(name##_kgc_runs) / sizeof(kgc_slot_run)>
+#define KGC__ENLIST(...)	static_assert(sizeof(::kgc::detail::enlist<__VA_ARGS__>) != 0)
+
 #undef KGC__BIND
-#define KGC__BIND(name, T) \
-	; static_assert(sizeof(::kgc::detail::enlist<::kgc::detail::definition< \
-		T, &name, sizeof(name##_kgc_runs) / sizeof(kgc_slot_run)>>) != 0)
+#define KGC__BIND(name, T)	; KGC__ENLIST(KGC__DEFINITION(name, T))
+
+/*
+ * KGC_DEFINE_TYPE() without the name, inside a class. It reaches private members, and serves
+ * every instance of a template. Nothing calls the function, so gcc would drop its variables.
+ */
+#define KGC_CLASS_LAYOUT(...) \
+	friend struct ::kgc::detail::class_definition<KGC__FIRST(__VA_ARGS__, 0)>; \
+	[[gnu::used]] static auto kgc__layout() \
+	{ \
+		KGC_DEFINE_TYPE(kgc__type, __VA_ARGS__); \
+		return KGC__DEFINITION(kgc__type, KGC__FIRST(__VA_ARGS__, 0))(); \
+	} \
+	KGC__ENLIST(::kgc::detail::class_definition<KGC__FIRST(__VA_ARGS__, 0)>)
 
 #endif /* KGC_REGISTRY_HPP */
