@@ -36,8 +36,8 @@ KGC_DEFINE_FLEX_TYPE(entry_type, struct entry, bytes, next.entry);
 KGC_DEFINE_FLEX_TYPE(table_type, struct table, buckets, buckets[0].entry);
 
 struct shard {
-	pthread_mutex_t lock;	/* guards the rest, the table and its chains */
 	KGC_ROOT(struct table) table;
+	pthread_mutex_t lock;	/* guards the other members, the table and its chains */
 	size_t keys;
 	size_t bytes;
 	uint32_t clock;

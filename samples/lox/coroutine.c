@@ -30,11 +30,12 @@ static size_t stack_bytes(const struct stack *stack)
 static void add_stack(struct vm *vm, struct coroutine *coroutine)
 {
 	struct stack *stack = checked(vm, heap_allocate_outside(sizeof(*stack)));
+	size_t bytes = FIRST_STACK_VALUES * sizeof(struct value);
 
-	stack->start = checked(vm, heap_allocate_outside(FIRST_STACK_VALUES * sizeof(struct value)));
+	stack->start = checked(vm, heap_allocate_outside(bytes));
 	stack->end = stack->start + FIRST_STACK_VALUES;
 	coroutine->stack = stack;
-	check(vm, kgc_stack_register(&stack->range, stack->start, stack_bytes(stack)));
+	check(vm, kgc_stack_register(&stack->range, stack->start, bytes));
 	check(vm, kgc_stack_set_owner(&stack->range, coroutine));
 	check(vm, kgc_queue_watch(vm->abandoned, coroutine));
 	if (++vm->nr_stacks > vm->most_stacks)
@@ -120,7 +121,7 @@ static struct coroutine *switch_back(struct vm *vm)
 	return coroutine;
 }
 
-struct value yield(struct vm *vm, const struct value *frame)
+struct value suspend(struct vm *vm, const struct value *frame)
 {
 	/* It is read first, because a stack is out of bounds once the thread has left it. */
 	struct value result = frame[FRAME_ARGUMENTS];

@@ -10,6 +10,7 @@
 
 struct coroutine {
 	struct native native;			/* so that it is called like one */
+
 	KGC_REF(struct coroutine) resumer;	/* NULL unless it has been resumed and not left */
 	int depth;				/* the length of that chain */
 	struct stack *stack;			/* NULL once it is done */
@@ -24,7 +25,7 @@ void start_coroutines(struct vm *vm, struct stack *stack);
 
 /* Natives. */
 struct value new_coroutine(struct vm *vm, const struct value *frame);
-struct value yield(struct vm *vm, const struct value *frame);
+struct value suspend(struct vm *vm, const struct value *frame);
 struct value is_done(struct vm *vm, const struct value *frame);
 
 bool is_coroutine(struct value value);

@@ -29,6 +29,6 @@ void define_natives(struct vm *vm)
 {
 	define_native(vm, TEXT("clock"), (struct native){ .call = native_clock, .arity = 0 });
 	define_native(vm, TEXT("coroutine"), (struct native){ .call = new_coroutine, .arity = 1 });
-	define_native(vm, TEXT("yield"), (struct native){ .call = yield, .arity = 1 });
+	define_native(vm, TEXT("yield"), (struct native){ .call = suspend, .arity = 1 });
 	define_native(vm, TEXT("isDone"), (struct native){ .call = is_done, .arity = 1 });
 }

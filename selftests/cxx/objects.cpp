@@ -252,8 +252,10 @@ KGC_DEFINE_TYPE(fussy_type, fussy, witness);
 CASE(only_finished_objects_are_destroyed_and_only_once)
 {
 	apart([] {
-		for (int i = 0; i < 2 * many; i++)
-			CHECK(throws<std::invalid_argument>([i] { kgc::make<fussy>(i % 2); }) == i % 2);
+		for (int i = 0; i < many; i++) {
+			kgc::make<fussy>(false);
+			CHECK(throws<std::invalid_argument>([] { kgc::make<fussy>(true); }));
+		}
 	});
 	for (int round = 0; round < 2; round++) {
 		shake();

@@ -117,7 +117,8 @@ CASE(a_coroutine_may_have_refs_in_its_locals)
 	callee.uc_stack.ss_size = memory.size();
 	callee.uc_link = &caller;
 	makecontext(&callee, copy_in_coroutine, 0);
-	CHECK(!kgc_stack_register(&stack, memory.data(), memory.size()) && !kgc_stack_enter(&stack));
+	CHECK(!kgc_stack_register(&stack, memory.data(), memory.size()));
+	CHECK(!kgc_stack_enter(&stack));
 	CHECK(!swapcontext(&caller, &callee));
 	CHECK(!kgc_stack_unregister(&stack));
 }

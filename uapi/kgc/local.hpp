@@ -30,10 +30,12 @@ inline bool in_range(uint32_t id, uint64_t address) noexcept
 
 inline bool in_entered_stack(uint64_t address) noexcept
 {
-	for (uint32_t id : kgc__self->stacks)
+	const kgc_thread_block *self = kgc__self;
+
+	for (uint32_t id : self->stacks)
 		if (id && in_range(id, address))
 			return true;
-	for (uint32_t id = kgc__self->more_stacks; id; id = kgc__record(kgc__self, id)->next_entered)
+	for (uint32_t id = self->more_stacks; id; id = kgc__record(self, id)->next_entered)
 		if (in_range(id, address))
 			return true;
 	return false;
@@ -83,7 +85,7 @@ inline bool is_local(const void *place) noexcept
 	else if (!object || is_local(slot))
 		slot->word = kgc__address(object);
 	else
-		misuse("a kgc::ref or kgc::vector is neither in the heap nor a local of this thread;",
+		misuse("a kgc::ref or kgc::vector is not in the heap or this thread's locals;",
 		       "in globals, standard containers and exceptions, use kgc::root");
 }
 

@@ -37,7 +37,7 @@ public:
 	ref &operator=(U *object) noexcept
 	{
 		if (KGC__UNLIKELY(detail::offset_in_object<T>(object)))
-			detail::misuse("a kgc::ref was given a base that does not start its object;",
+			detail::misuse("a kgc::ref got a base that does not start its object;",
 				       "declare it as a kgc::base_ref");
 		return set(object);
 	}

@@ -34,7 +34,9 @@ public:
 	/* A forked child runs the destructors of globals too, but has lost the heap. */
 	~root()
 	{
-		if (kgc__root_slot(&cell) && !kgc_attach() && detail::in_heap(kgc__root_slot(&cell)))
+		const kgc__cell *slot = kgc__root_slot(&cell);
+
+		if (slot && !kgc_attach() && detail::in_heap(slot))
 			kgc__root_clear(&cell, KGC_SLOT_REF);
 	}
 

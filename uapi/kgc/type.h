@@ -125,16 +125,16 @@ struct kgc_type {
 
 #define KGC__DEFINE(name, ...)	KGC__DEFINE_WITH(name, 0, __VA_ARGS__)
 
-#define KGC__NAME(...)		KGC__STRING(__VA_ARGS__)
-#define KGC__STRING(...)	#__VA_ARGS__
+#define KGC__NAMES(...)		KGC__JOIN(__VA_ARGS__)
+#define KGC__JOIN(fields, ...)	#__VA_ARGS__ "\0" fields
 
 /* @fields has a name for each of the runs that follow @element. */
 #define KGC__DEFINE_STRUCT(name, flags, T, fields, fixed, element, ...) \
 	KGC__ASSERT(__alignof__(T) <= 16, "kgc aligns objects to 16 bytes at most"); \
 	KGC__ASSERT(sizeof(T) <= UINT32_MAX, "a kgc type must be smaller than 4 GiB"); \
 	KGC__DEFINE_WITH(name, (uint32_t)(flags) | (uint32_t)KGC_TYPE_NAMES_FIELDS | \
-			 (__alignof__(T) > 8) * (uint32_t)KGC_TYPE_ALIGNED | KGC__IMPLIED_FLAGS(T), \
-			 KGC__NAME(T) "\0" fields, fixed, element, __VA_ARGS__)
+			 (__alignof__(T) > 8) * (uint32_t)KGC_TYPE_ALIGNED | \
+			 KGC__IMPLIED_FLAGS(T), KGC__NAMES(fields, T), fixed, element, __VA_ARGS__)
 
 /**
  * KGC_DEFINE_TYPE() - define a static &struct kgc_type for a struct

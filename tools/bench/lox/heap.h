@@ -185,14 +185,14 @@ static inline int kgc_stack_unregister(struct kgc_stack *stack)
 
 /* A coroutine's stack is an ordinary object here, so it needs no owner and no finalization. */
 #define heap_allocate_outside(bytes)		bdw_allocate(bytes, true)
-#define heap_free_outside(memory, bytes)	((void)0)
+#define heap_free_outside(memory, bytes)	((void)(memory), (void)(bytes))
 #define kgc_stack_leave(stack)			((void)(stack), 0)
-#define kgc_stack_set_owner(stack, object)	0
+#define kgc_stack_set_owner(stack, object)	((void)(stack), (void)(object), 0)
 #define kgc_stack_move(stack, start, bytes)	kgc_stack_register(stack, start, bytes)
-#define kgc_queue_create(eventfd)		1
-#define kgc_queue_watch(queue, object)		0
-#define kgc_queue_cancel(queue, object)		0
-#define kgc_queue_take(queue, objects, most)	0
+#define kgc_queue_create(eventfd)		((void)(eventfd), 1)
+#define kgc_queue_watch(queue, object)		((void)(queue), (void)(object), 0)
+#define kgc_queue_cancel(queue, object)		((void)(queue), (void)(object), 0)
+#define kgc_queue_take(queue, objects, most)	((void)(queue), (void)(objects), (void)(most), 0)
 
 static inline void heap_print_stats(FILE *out)
 {
