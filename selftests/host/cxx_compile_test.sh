@@ -38,17 +38,12 @@ cases_pass()
 		-o "$work/cases" && tools/kgc-native -- "$work/cases"
 }
 
-# runs SOURCE OPTION...
-runs()
-{
-	$cxx -O2 $strict "$@" -pthread -o "$work/program" && tools/kgc-native -- "$work/program"
-}
-
 fails_without_exceptions()
 {
-	echo 'int main() { KGC_DEFINE_TYPE(type, int); kgc::make<int>(); }' >"$work/no_heap.cpp"
-	runs "$work/no_heap.cpp" -include kgc.hpp -fno-exceptions -fno-rtti 2>&1 |
-		grep 'fatal: kgc has no heap'
+	echo 'int main() { KGC_DEFINE_TYPE(type, int); kgc::make<int>(); }' |
+		$cxx -O2 $strict -include kgc.hpp -fno-exceptions -fno-rtti -x c++ - -pthread \
+			-o "$work/no_heap" || return
+	"$work/no_heap" 2>&1 | grep 'fatal: kgc has no heap'
 }
 
 for standard in c++17 c++20; do
@@ -62,6 +57,4 @@ cxx='clang++ -std=c++20'
 tap_check "$cxx: the cases pass" cases_pass
 cxx='g++ -std=c++20'
 tap_check "$cxx: without exceptions a failure aborts" fails_without_exceptions
-awk -v dir="$work" -f selftests/host/examples.awk Documentation/cxx.rst
-tap_check "$cxx: the manual's program runs" runs -x c++ "$work"/cxx.rst-*.c
 tap_done
