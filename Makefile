@@ -72,6 +72,7 @@ toolchain:
 	$(Q)tools/need gcc libc6-dev
 
 include samples/samples.mk
+include samples/cxx.mk
 -include tools/lib/kgc/native.mk
 -include tools/bench/bench.mk
 -include selftests/models/models.mk

@@ -43,6 +43,8 @@ $(OUTPUT)/native/test/preload_test: $(OBJ)/libkgc/preload_test.o
 $(OBJ)/libkgc/%.o: ../tools/lib/kgc/test/%.c Makefile
 	$(compile)
 
+include cxx/build.mk
+
 ifneq ($(HOST),process)
 include loops/build.mk
 endif

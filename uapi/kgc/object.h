@@ -95,7 +95,7 @@ KGC__FAST struct kgc_slot_run *kgc__runs_of(const struct kgc_ioc_type *layout)
 /* Reads a layout back from the kernel into malloc'd memory, with its runs behind it. */
 KGC__COLD struct kgc_ioc_type *kgc__fetch_layout(uint32_t id)
 {
-	struct kgc_slot_run runs[KGC_MAX_TYPE_RUNS];
+	struct kgc_slot_run runs[KGC_MAX_TYPE_RUNS] = KGC__ZERO;
 	struct kgc_ioc_type arg = KGC__ZERO;
 	struct kgc_ioc_type *layout;
 	int err;
