@@ -87,7 +87,9 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	kgc_finalizers_mark_queues(&gc->finalizers);
 	kgc_eden_begin_cycle(&gc->eden);
 	phase->flags &= ~KGC_THREAD_LOG_STORED;
-	gc->stacks.pass = (struct kgc_stack_pass){ owned.precise, kgc_owned_defer, &owned };
+	gc->stacks.pass = (struct kgc_stack_pass){
+		owned.precise, kgc_marking_root_visitor(marking, owned.trust), kgc_owned_defer, &owned,
+	};
 	if (kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS | KGC_ASK_TLAB))
 		return kgc_heap_error(&gc->heap);
 	kgc_marking_mark_roots(marking, &gc->roots, owned.trust);
@@ -180,6 +182,7 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 {
 	const bool *moving = gc->relocation.moving;
 	bool old_marking = gc->marking.active[KGC_OLD];
+	struct kgc_keeper keeper = { &gc->relocation };
 	struct kgc_held held = {};
 	int gen;
 
@@ -188,13 +191,13 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 			phase->colours ^= kgc_colours(&gc->heap.space.layout, gen);
 	phase->log_mask = old_marking ? log_mask(gc, KGC_OLD) : 0;
 	phase->flags &= ~KGC_THREAD_ASK_WEAK;
-	gc->stacks.pass = (struct kgc_stack_pass){ .all = moving[KGC_OLD] };
+	gc->stacks.pass = (struct kgc_stack_pass){ moving[KGC_OLD], kgc_keeper_visitor(&keeper) };
 
 	if (!moving[KGC_YOUNG] && !moving[KGC_OLD])
 		kgc_handshake(&gc->handshake, phase, 0);
 	else if (!kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS))
 		held = kgc_evacuate(&gc->relocation, &gc->roots);
-	gc->log.open.on_stacks = held.by_stacks;
+	gc->log.open.on_stacks = keeper.count + held.by_stacks;
 	gc->log.open.pinned = held.by_pins;
 	if (!old_marking)
 		kgc_marking_discard(&gc->marking);

@@ -9,6 +9,9 @@
 /* A walk leaves a bit this often, so that no stretch is walked twice. */
 #define HINT_BYTES	SZ_1K
 
+/* Within that distance of its goal it leaves them this often, since roots come in clusters. */
+#define NEAR_HINT_BYTES	64
+
 /* From the object at @start, which is valid or the start of a buffer. */
 static unsigned long walk_to(struct kgc_region *region, unsigned long start, unsigned long at)
 {
@@ -24,7 +27,7 @@ static unsigned long walk_to(struct kgc_region *region, unsigned long start, uns
 			bytes = kgc_region_fit(region, start, header);
 		if (!bytes || bytes > region->bytes - start)
 			return KGC_NO_OBJECT;
-		if (start - hinted >= HINT_BYTES) {
+		if (start - hinted >= (at - start < HINT_BYTES ? NEAR_HINT_BYTES : HINT_BYTES)) {
 			set_bit(start / KGC_WORD_BYTES, region->valid);
 			hinted = start;
 		}

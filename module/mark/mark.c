@@ -169,10 +169,15 @@ static void mark_root(void *marking, struct kgc_region *region, unsigned long at
 	kgc_mark(kgc_driver_marker(marking), region, region->offset + at);
 }
 
+struct kgc_root_visitor kgc_marking_root_visitor(struct kgc_marking *marking, enum kgc_trust trust)
+{
+	return (struct kgc_root_visitor){ is_covered, mark_root, marking, trust };
+}
+
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust)
 {
-	const struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
+	const struct kgc_root_visitor visitor = kgc_marking_root_visitor(marking, trust);
 
 	kgc_roots_drain(roots, &visitor);
 	kgc_roots_visit_pins(roots, &visitor);

@@ -17,6 +17,9 @@ void kgc_marking_destroy(struct kgc_marking *marking);
 /* Forgets all tasks, and the SATB queue. */
 void kgc_marking_discard(struct kgc_marking *marking);
 
+/* For the driver. It marks each root, and scans nothing. */
+struct kgc_root_visitor kgc_marking_root_visitor(struct kgc_marking *marking, enum kgc_trust trust);
+
 /* Marks from the roots that the last handshake noted and from the pins, and scans nothing. */
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust);

@@ -54,28 +54,41 @@ static u64 offset_of(const struct kgc_root_scan *scan, u64 address)
 	return kgc_offset_of(&scan->heap->space.layout, kgc_addr_in(address));
 }
 
+static __always_inline void add_root(struct kgc_root_scan *scan, u64 root)
+{
+	scan->batch[scan->nr_batched++] = root;
+	if (scan->nr_batched == KGC_ROOT_BATCH)
+		flush(scan);
+}
+
 /* An address just outside a region may belong to the first or the last object in it. */
 static bool note_near_heap(struct kgc_root_scan *scan, long offset, u64 flags)
 {
 	struct kgc_space *space = &scan->heap->space;
 	long slack = flags & KGC_ROOT_ROUGH ? KGC_ROUGH_BYTES : KGC_LOOK_AHEAD_BYTES;
+	const struct kgc_region *region = kgc_space_holder(space, offset);
 
-	if (!kgc_space_holder(space, offset)) {
+	if (region) {
+		scan->known_start = READ_ONCE(region->offset);
+		scan->known_bytes = READ_ONCE(region->bytes);
+	} else {
 		if (kgc_space_holder(space, offset + slack))
 			offset = ALIGN_DOWN(offset + slack, space->layout.region_bytes);
 		else if (!(flags & KGC_ROOT_ROUGH) || !kgc_space_holder(space, offset - slack))
 			return false;
 		flags |= KGC_ROOT_SUM;
 	}
-	scan->batch[scan->nr_batched++] = offset | flags;
-	if (scan->nr_batched == KGC_ROOT_BATCH)
-		flush(scan);
+	add_root(scan, offset | flags);
 	return true;
 }
 
 /* Notes the address that lies @offset into the heap, if there is anything there. */
 static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 flags)
 {
+	if (offset - 1 - scan->known_start < scan->known_bytes) {
+		add_root(scan, (offset - 1) | flags);
+		return true;
+	}
 	return offset + KGC_ROUGH_BYTES < scan->extent + 2 * KGC_ROUGH_BYTES &&
 	       note_near_heap(scan, offset - 1, flags);
 }
@@ -214,10 +227,15 @@ static bool is_wide(const struct kgc_root_scan *scan, u64 word)
 	return offset_of(scan, word) >= scan->extent && offset_of(scan, ~word) >= scan->extent;
 }
 
+/* A load strips the colours before it reads its limit, so only tags are left. */
+static __always_inline void note_word(struct kgc_root_scan *scan, u64 word)
+{
+	note(scan, offset_of(scan, word & (BIT_ULL(48) - 1)), 0);
+}
+
 static __always_inline void scan_word(struct kgc_root_scan *scan, u64 word)
 {
-	/* A load strips the colours before it reads its limit, so only tags are left. */
-	note(scan, offset_of(scan, word & (BIT_ULL(48) - 1)), 0);
+	note_word(scan, word);
 
 	scan->run = word + DATA_LIMIT < 2 * DATA_LIMIT ? 0 : scan->run + 1;
 	if (scan->run > RUN_WORDS)
@@ -275,6 +293,15 @@ void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 		if (unlikely((u32)word == KGC_FRAME_MAGIC) && address)
 			scan_signal_frame(scan, address + i * sizeof(word));
 	}
+}
+
+void kgc_root_scan_values(void *arg, u64 address, const u64 *words, size_t count)
+{
+	struct kgc_root_scan *scan = arg;
+
+	scan->bytes += count * sizeof(*words);
+	for (; count; count--, words++)
+		note_word(scan, READ_ONCE(*words));
 }
 
 void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots)

@@ -49,6 +49,8 @@ struct kgc_window {
  * @overflowed: Some found no room there, and flagged their regions instead.
  * @bytes: How much has been read.
  * @extent: The length of the part of the heap that has ever been in use.
+ * @known_start: The offset of the region that the last root was found in.
+ * @known_bytes: Its length, or 0.
  * @pointer_guard: The C library's secret for scrambling registers, or 0.
  * @error: Why a signal frame could not be read, or 0.
  * @place: How far the scan has come, in words. Zeroes and the insides of buffers do not count.
@@ -68,6 +70,8 @@ struct kgc_root_scan {
 	bool overflowed;
 	size_t bytes;
 	u64 extent;
+	u64 known_start;
+	u64 known_bytes;
 	u64 pointer_guard;
 	int error;
 	unsigned long place;
@@ -89,6 +93,9 @@ int kgc_root_scan_end(struct kgc_root_scan *scan, int err);
 
 /* Takes a &struct kgc_root_scan. */
 kgc_words_fn kgc_root_scan_words;
+
+/* The same for words that no compiler has laid out, each of which stands for itself. */
+kgc_words_fn kgc_root_scan_values;
 
 /* For the general registers of code that may have been stopped at any instruction. */
 void kgc_root_scan_interrupted(struct kgc_root_scan *scan, const u64 *registers, size_t count);

@@ -2,14 +2,9 @@
 #include "heap/object.h"
 #include "mutator/frames.h"
 
-struct word_reader {
-	u64 *words;
-	size_t count;
-};
-
-static void append_words(void *arg, u64 address, const u64 *words, size_t count)
+void kgc_append_words(void *arg, u64 address, const u64 *words, size_t count)
 {
-	struct word_reader *reader = arg;
+	struct kgc_word_reader *reader = arg;
 
 	while (count--)
 		reader->words[reader->count++] = READ_ONCE(*words++);
@@ -17,10 +12,10 @@ static void append_words(void *arg, u64 address, const u64 *words, size_t count)
 
 int kgc_read_words(struct kgc_owner *owner, u64 address, u64 *words, size_t count)
 {
-	struct word_reader reader = { words };
+	struct kgc_word_reader reader = { words };
 	u64 end = address + count * KGC_WORD_BYTES;
 
-	return kgc_owner_scan(owner, address, end, KGC_SCAN_READABLE, append_words, &reader) ?:
+	return kgc_owner_scan(owner, address, end, KGC_SCAN_READABLE, kgc_append_words, &reader) ?:
 	       reader.count;
 }
 

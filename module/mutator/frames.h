@@ -8,6 +8,15 @@
 #include "os/context.h"
 #include "os/owner.h"
 
+/* A buffer that is large enough for a scan, and how many words are in it. */
+struct kgc_word_reader {
+	u64 *words;
+	size_t count;
+};
+
+/* Takes a &struct kgc_word_reader. */
+kgc_words_fn kgc_append_words;
+
 /* Copies from the owner's aligned @address. Returns how many words there were, or an error. */
 int kgc_read_words(struct kgc_owner *owner, u64 address, u64 *words, size_t count);
 

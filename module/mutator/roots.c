@@ -19,6 +19,28 @@ struct extent {
 	unsigned long end;
 };
 
+/* A line is as many words as a mask has bits. A range's sums crowd around a few bases. */
+#define LINE_BYTES		(BITS_PER_LONG * KGC_WORD_BYTES)
+#define LINES			8
+
+/**
+ * struct visit - one pass over some roots
+ * @heap: The heap.
+ * @visitor: What to do with them.
+ * @lines: The latest lines of the heap that the pass has come to.
+ * @lines.number: Which it is.
+ * @lines.settled: The words at which another sum would change nothing. Their object has
+ *	been visited or is no array, or there is none.
+ */
+struct visit {
+	struct kgc_heap *heap;
+	const struct kgc_root_visitor *visitor;
+	struct {
+		unsigned long number;
+		unsigned long settled;
+	} lines[LINES];
+};
+
 void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_pins *pins)
 {
 	roots->heap = heap;
@@ -79,57 +101,93 @@ void kgc_roots_note_all(struct kgc_roots *roots, const struct kgc_worklist *foun
 	kgc_worklist_read(found, note_chunk, roots);
 }
 
-/* Whether to visit the object at @at for a sum with @flags that leads to the byte at @byte. */
-static bool is_credible(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
-			const struct kgc_region *region, unsigned long at, unsigned long byte,
-			u64 flags)
+static bool is_settled(const struct visit *visit, unsigned long offset)
 {
-	u64 header = READ_ONCE(*kgc_region_word(region, at));
-	const struct kgc_type_info *type = kgc_types_get(&heap->types, kgc_header_type(header));
-	size_t payload = kgc_header_payload(header, region->large);
-	long index = byte + 1 - (at + KGC_HEADER_BYTES);
-	unsigned int doubts = (flags & KGC_ROOT_DOUBTS) / KGC_ROOT_DOUBT;
-	bool is_data = type && !type->nr_runs;
+	unsigned long number = offset / LINE_BYTES;
 
-	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
-	if (!type || (!is_data && !type->element_bytes && payload < MIN_ARRAY_BYTES))
-		return false;
-	if (visitor->trust == KGC_TRUST_ALL)
+	return visit->lines[number % LINES].number == number &&
+	       (visit->lines[number % LINES].settled & BIT(offset % LINE_BYTES / KGC_WORD_BYTES));
+}
+
+/* Settles the words of [@start, @end) that are in the line of @offset, which is among them. */
+static void settle(struct visit *visit, unsigned long offset, unsigned long start,
+		   unsigned long end)
+{
+	unsigned long number = offset / LINE_BYTES, line = number * LINE_BYTES;
+	unsigned long first = (max(start, line) - line) / KGC_WORD_BYTES;
+	unsigned long last = (min(end, line + LINE_BYTES) - 1 - line) / KGC_WORD_BYTES;
+
+	if (visit->lines[number % LINES].number != number)
+		visit->lines[number % LINES].settled = 0;
+	visit->lines[number % LINES].number = number;
+	visit->lines[number % LINES].settled |= (~0UL << first) & (~0UL >> (BITS_PER_LONG - 1 - last));
+}
+
+/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
+static bool is_array(const struct kgc_type_info *type, size_t payload)
+{
+	return type && (!type->nr_runs || type->element_bytes || payload >= MIN_ARRAY_BYTES);
+}
+
+/* Whether a sum with @flags counts for an array, if it leads @index bytes into its @payload. */
+static bool is_credible(enum kgc_trust trust, u64 flags, long index, size_t payload, bool is_data,
+			bool is_large)
+{
+	unsigned int doubts = (flags & KGC_ROOT_DOUBTS) / KGC_ROOT_DOUBT;
+
+	if (trust == KGC_TRUST_ALL)
 		return true;
 	if (doubts == 2)
 		return is_data && index == payload;
 	/* A loop's bound tends to lead to an end of its array. */
 	if (!index || index == payload || (is_data && payload <= CHEAP_ARRAY_BYTES))
 		return true;
-	return visitor->trust == KGC_TRUST_LIKELY && (!doubts || (is_data && !region->large));
+	return trust == KGC_TRUST_LIKELY && (!doubts || (is_data && !is_large));
 }
 
 /* Visits the object that holds the byte at @offset, for @root. Returns where it lies. */
-static struct extent visit_at(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
-			      unsigned long offset, unsigned long root, u64 flags)
+static struct extent visit_at(struct visit *visit, unsigned long offset, unsigned long root,
+			      u64 flags)
 {
-	struct kgc_region *region = kgc_space_holder(&heap->space, offset);
+	struct kgc_region *region = kgc_space_holder(&visit->heap->space, offset);
+	const struct kgc_root_visitor *visitor = visit->visitor;
+	const struct kgc_type_info *type;
 	unsigned long at = KGC_NO_OBJECT;
+	struct extent found;
+	size_t payload;
+	u64 header;
 
 	if (region && visitor->wants(visitor->arg, region))
 		at = kgc_region_find(region, offset - region->offset);
-	if (at == KGC_NO_OBJECT)
+	if (at == KGC_NO_OBJECT) {
+		settle(visit, offset, offset, offset + 1);
 		return (struct extent){};
-	if (!flags || is_credible(heap, visitor, region, at, root - region->offset, flags))
+	}
+	header = READ_ONCE(*kgc_region_word(region, at));
+	type = kgc_types_get(&visit->heap->types, kgc_header_type(header));
+	payload = kgc_header_payload(header, region->large);
+	found.payload = region->offset + at + KGC_HEADER_BYTES;
+	found.end = region->offset + at + kgc_region_fit(region, at, header);
+
+	if (!flags || is_array(type, payload)) {
+		if (flags && !is_credible(visitor->trust, flags, root + 1 - found.payload, payload,
+					  !type->nr_runs, region->large))
+			return found;
 		visitor->visit(visitor->arg, region, at);
-	return (struct extent){ region->offset + at + KGC_HEADER_BYTES,
-				region->offset + at + kgc_region_object_bytes(region, at) };
+	}
+	/* The owner may have shortened the object since it was found. */
+	settle(visit, offset, region->offset + at, max(found.end, offset + 1));
+	return found;
 }
 
 /* Vectorised code rounds its pointers, and advances them before it knows that it must. */
-static void visit_around(struct kgc_heap *heap, const struct kgc_root_visitor *visitor,
-			 unsigned long root)
+static void visit_around(struct visit *visit, unsigned long root)
 {
 	unsigned long offset = root - min_t(unsigned long, root, KGC_ROUGH_BYTES);
 
-	visit_at(heap, visitor, root, root, 0);
+	visit_at(visit, root, root, 0);
 	while (offset <= root + KGC_ROUGH_BYTES)
-		offset = max(visit_at(heap, visitor, offset, root, KGC_ROOT_SUM).end,
+		offset = max(visit_at(visit, offset, root, KGC_ROOT_SUM).end,
 			     offset + KGC_MIN_OBJECT_BYTES);
 }
 
@@ -138,20 +196,23 @@ static void visit_around(struct kgc_heap *heap, const struct kgc_root_visitor *v
  * objects that begin just after it. A sum reaches no further than their header, and a
  * word that looks like a plain pointer no further than the smallest object.
  */
-static void visit_root(struct kgc_heap *heap, const struct kgc_root_visitor *visitor, u64 root)
+static void visit_root(struct visit *visit, u64 root)
 {
 	unsigned long offset = root & KGC_ROOT_OFFSET;
 	u64 flags = root & ~KGC_ROOT_OFFSET;
-	struct extent found = visit_at(heap, visitor, offset, offset, flags);
 	size_t ahead, reach = flags ? KGC_HEADER_BYTES : KGC_LOOK_AHEAD_BYTES;
+	struct extent found;
 
+	if (flags && is_settled(visit, offset) && is_settled(visit, offset + reach))
+		return;
+	found = visit_at(visit, offset, offset, flags);
 	if (!flags && found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
 		reach = KGC_MIN_OBJECT_BYTES;
 		flags = KGC_ROOT_DOUBT;
 	}
 	for (ahead = KGC_HEADER_BYTES; ahead <= reach; ahead *= 2)
 		if (offset + ahead >= found.end)
-			found = visit_at(heap, visitor, offset + ahead, offset, flags | KGC_ROOT_SUM);
+			found = visit_at(visit, offset + ahead, offset, flags | KGC_ROOT_SUM);
 }
 
 static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_visitor *visitor)
@@ -174,6 +235,7 @@ static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_v
 void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 		     const struct kgc_root_visitor *visitor)
 {
+	struct visit visit = { heap, visitor };
 	u64 batch[KGC_ROOT_BATCH];
 	size_t count;
 
@@ -181,9 +243,9 @@ void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 	       (count = kgc_worklist_take(&heap->chunks, found, batch, KGC_ROOT_BATCH))) {
 		while (count--) {
 			if (batch[count] & KGC_ROOT_ROUGH)
-				visit_around(heap, visitor, batch[count] & KGC_ROOT_OFFSET);
+				visit_around(&visit, batch[count] & KGC_ROOT_OFFSET);
 			else
-				visit_root(heap, visitor, batch[count]);
+				visit_root(&visit, batch[count]);
 		}
 		cond_resched();
 	}
@@ -197,11 +259,12 @@ void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *vis
 
 void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
 {
+	struct visit visit = { roots->heap, visitor };
 	unsigned long offset;
 
 	for (offset = 0; !kgc_heap_error(roots->heap) && kgc_pins_find(roots->pins, &offset);
 	     offset += KGC_WORD_BYTES) {
-		visit_at(roots->heap, visitor, offset, offset, 0);
+		visit_at(&visit, offset, offset, 0);
 		cond_resched();
 	}
 }

@@ -4,6 +4,7 @@
 
 #include "mutator/conservative.h"
 #include "mutator/frames.h"
+#include "mutator/page_copies.h"
 #include "mutator/stacks.h"
 
 /* The states of a range, in the order in which markings take it through them. Model: parked. */
@@ -115,12 +116,18 @@ int kgc_stacks_check(struct kgc_stacks *stacks, int err)
 	return err ? kgc_heap_error(stacks->heap) ?: err : 0;
 }
 
-int kgc_stacks_find_used(struct kgc_stacks *stacks, const struct kgc_range *range,
-			 struct kgc_stack_used *part)
+static int find_used(struct kgc_stacks *stacks, struct kgc_page_copies *copies,
+		     const struct kgc_range *range, struct kgc_stack_used *part)
 {
 	u64 used[2];
-	int got = range->used ? kgc_read_words(stacks->heap->owner, range->used, used, 2) : 0;
+	struct kgc_word_reader reader = { used };
+	int got = 0;
 
+	if (range->used && kgc_page_copies_scan(copies, range->used, range->used + sizeof(used),
+						kgc_append_words, &reader))
+		got = reader.count;
+	else if (range->used)
+		got = kgc_read_words(stacks->heap->owner, range->used, used, 2);
 	if (got != 2) {
 		used[0] = 0;
 		used[1] = U64_MAX;
@@ -130,22 +137,43 @@ int kgc_stacks_find_used(struct kgc_stacks *stacks, const struct kgc_range *rang
 	return min(got, 0);
 }
 
-/* Returns 0, 1 if some roots could not be put in @found, or an error. */
-static noinline int scan_range(struct kgc_stacks *stacks, const struct kgc_range *range,
-			       struct kgc_worklist *found)
+int kgc_stacks_find_used(struct kgc_stacks *stacks, const struct kgc_range *range,
+			 struct kgc_stack_used *part)
 {
+	return find_used(stacks, NULL, range, part);
+}
+
+/*
+ * Whether later minor cycles are likely to read the range again, which is a reason for a larger
+ * nursery. One with a young owner is part of what the program allocates, and mostly dies.
+ */
+static bool will_recur(const struct kgc_stacks *stacks, const struct kgc_range *range)
+{
+	const struct kgc_space *space = &stacks->heap->space;
+	struct kgc_region *region =
+		kgc_space_holder(space, kgc_object_at(&space->layout, kgc_addr_in(range->owner)));
+
+	return READ_ONCE(*range->state) != CLEAN && !(region && region->state == KGC_YOUNG);
+}
+
+/* Returns 0, 1 if some roots could not be put in @found, or an error. */
+static noinline int scan_range(struct kgc_stacks *stacks, struct kgc_page_copies *copies,
+			       const struct kgc_range *range, struct kgc_worklist *found)
+{
+	kgc_words_fn *fn = READ_ONCE(range->record->values) ? kgc_root_scan_values :
+							      kgc_root_scan_words;
 	struct kgc_stack_used part;
 	struct kgc_root_scan scan;
 	int err;
 
 	kgc_root_scan_begin(&scan, stacks->roots);
 	scan.found = found;
-	kgc_root_scan_words(&scan, 0, &range->owner, 1);
-	err = kgc_stacks_find_used(stacks, range, &part) ?:
-	      kgc_owner_scan(stacks->heap->owner, part.start, part.end, KGC_SCAN_ALL,
-			     kgc_root_scan_words, &scan);
-	/* What minor cycles skip is no reason for a larger nursery. */
-	if (READ_ONCE(*range->state) == CLEAN)
+	kgc_root_scan_values(&scan, 0, &range->owner, 1);
+	err = find_used(stacks, copies, range, &part);
+	if (!err && !kgc_page_copies_scan(copies, part.start, part.end, fn, &scan))
+		err = kgc_owner_scan(stacks->heap->owner, part.start, part.end, KGC_SCAN_ALL, fn,
+				     &scan);
+	if (!will_recur(stacks, range))
 		scan.bytes = 0;
 	kgc_count(stacks->heap, add, stacks_scanned, 1);
 	return kgc_stacks_check(stacks, kgc_root_scan_end(&scan, err)) ?: scan.overflowed;
@@ -173,7 +201,7 @@ int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 i
 	if (!kgc_stack_table_read(&stacks->table, id, &range))
 		got = -ENOENT;
 	else if (scanning && is_due(stacks, &range))
-		got = scan_range(stacks, &range, &stacks->roots->noted);
+		got = scan_range(stacks, NULL, &range, &stacks->roots->noted);
 	if (got >= 0) {
 		if (scanning)
 			WRITE_ONCE(range.record->scanned, stacks->scanning);
@@ -196,7 +224,26 @@ struct young_search {
 	struct kgc_space *space;
 	bool ripen;
 	bool found;
+	unsigned long last;	/* the number of the region that was looked at last */
 };
+
+static void seek_young_at(struct young_search *search, unsigned long offset)
+{
+	unsigned long number = offset >> search->space->layout.region_shift;
+	struct kgc_region *region;
+
+	if (number == search->last)
+		return;
+	region = kgc_space_holder(search->space, offset);
+	if (!region)
+		return;
+	search->last = number;
+	if (region->state != KGC_YOUNG)
+		return;
+	search->found = true;
+	if (search->ripen)
+		region->ripe = true;
+}
 
 /* Any root may count for an object in the region on either side of it. */
 static void seek_young(void *arg, const u64 *roots, size_t count)
@@ -204,18 +251,9 @@ static void seek_young(void *arg, const u64 *roots, size_t count)
 	struct young_search *search = arg;
 	long side;
 
-	for (; count; count--, roots++) {
-		for (side = -KGC_ROUGH_BYTES; side <= KGC_ROUGH_BYTES; side += KGC_ROUGH_BYTES) {
-			struct kgc_region *region =
-				kgc_space_holder(search->space, (*roots & KGC_ROOT_OFFSET) + side);
-
-			if (!region || region->state != KGC_YOUNG)
-				continue;
-			search->found = true;
-			if (search->ripen)
-				region->ripe = true;
-		}
-	}
+	for (; count && (search->ripen || !search->found); count--, roots++)
+		for (side = -KGC_ROUGH_BYTES; side <= KGC_ROUGH_BYTES; side += KGC_ROUGH_BYTES)
+			seek_young_at(search, (*roots & KGC_ROOT_OFFSET) + side);
 }
 
 /* For a marking, which has @found all the roots of the range, if it had to look. */
@@ -223,7 +261,7 @@ static void advance(struct kgc_stacks *stacks, const struct kgc_range *range,
 		    const struct kgc_worklist *found)
 {
 	u8 state = READ_ONCE(*range->state);
-	struct young_search search = { &stacks->heap->space, state == YOUNG_HELD };
+	struct young_search search = { &stacks->heap->space, state == YOUNG_HELD, .last = ULONG_MAX };
 
 	if (READ_ONCE(range->record->always) && range->start)
 		return;
@@ -232,7 +270,7 @@ static void advance(struct kgc_stacks *stacks, const struct kgc_range *range,
 	WRITE_ONCE(*range->state, search.found ? state + 1 : CLEAN);
 }
 
-static int scan_parked(struct kgc_stacks *stacks, u32 id)
+static int scan_parked(struct kgc_stacks *stacks, struct kgc_page_copies *copies, u32 id)
 {
 	const struct kgc_stack_pass *pass = &stacks->pass;
 	struct kgc_worklist found;
@@ -246,7 +284,7 @@ static int scan_parked(struct kgc_stacks *stacks, u32 id)
 		return 0;
 
 	kgc_worklist_init(&found);
-	got = due ? scan_range(stacks, &range, &found) : 0;
+	got = due ? scan_range(stacks, copies, &range, &found) : 0;
 	if (due && got >= 0)
 		WRITE_ONCE(range.record->scanned, stacks->scanning);
 	if (!got && pass->defer)
@@ -254,13 +292,13 @@ static int scan_parked(struct kgc_stacks *stacks, u32 id)
 	if (due && got >= 0 &&
 	    !(range.owner && pass->defer &&
 	      pass->defer(pass->arg, id, kgc_addr_in(range.owner), &found)))
-		kgc_roots_note_all(stacks->roots, &found);
+		kgc_roots_visit(stacks->heap, &found, &pass->visitor);
 	kgc_worklist_empty(&stacks->heap->chunks, &found);
 	return min(got, 0);
 }
 
 /* A state that changes meanwhile is that of a range which KGC_IOC_STACK_ENTER has seen to. */
-int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id)
+static int scan_groups(struct kgc_stacks *stacks, struct kgc_page_copies *copies, u32 *id)
 {
 	bool all = stacks->pass.all;
 	int err;
@@ -274,7 +312,7 @@ int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id)
 		for (;; ++*id) {
 			if (all || READ_ONCE(states[*id % KGC_STACK_GROUP]) != CLEAN) {
 				mutex_lock(&stacks->lock);
-				err = kgc_heap_error(stacks->heap) ?: scan_parked(stacks, *id);
+				err = kgc_heap_error(stacks->heap) ?: scan_parked(stacks, copies, *id);
 				mutex_unlock(&stacks->lock);
 				if (err)
 					return err;
@@ -284,4 +322,15 @@ int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id)
 		}
 	}
 	return 0;
+}
+
+int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id)
+{
+	/* Most programs have a few ranges at most, and gain nothing from copies. */
+	bool many = READ_ONCE(stacks->table.end) > KGC_STACK_GROUP;
+	struct kgc_page_copies *copies = many ? kgc_page_copies_create(stacks->heap->owner) : NULL;
+	int err = scan_groups(stacks, copies, id);
+
+	kgc_page_copies_destroy(copies);
+	return err;
 }

@@ -27,12 +27,14 @@
 /**
  * struct kgc_stack_pass - what a handshake that takes roots does about parked ranges
  * @all: Old objects matter too, so it skips none.
+ * @visitor: Gets the roots of each at once, since those of all may be too many to note.
  * @defer: Only for a marking. Is offered the roots that were @found in the range @id, which has
  *	an @owner. Returns false if they count in any case.
  * @arg: For that.
  */
 struct kgc_stack_pass {
 	bool all;
+	struct kgc_root_visitor visitor;
 	bool (*defer)(void *arg, u32 id, kgc_addr_t owner, struct kgc_worklist *found);
 	void *arg;
 };

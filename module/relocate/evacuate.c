@@ -9,12 +9,6 @@
 /* The cards of a large object are dirtied this much at a time, with a chance to reschedule. */
 #define CARD_STEP_BYTES		SZ_256K
 
-/* The argument of the visitor that keeps roots in place. */
-struct keeper {
-	struct kgc_relocation *relocation;
-	u64 *count;
-};
-
 void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *region)
 {
 	struct kgc_heap *heap = relocation->heap;
@@ -163,9 +157,14 @@ static bool is_chosen(void *keeper, const struct kgc_region *region)
 
 static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at)
 {
-	struct keeper *keeper = arg;
+	struct kgc_keeper *keeper = arg;
 
-	*keeper->count += kgc_self_forward(keeper->relocation, region, at);
+	keeper->count += kgc_self_forward(keeper->relocation, region, at);
+}
+
+struct kgc_root_visitor kgc_keeper_visitor(struct kgc_keeper *keeper)
+{
+	return (struct kgc_root_visitor){ is_chosen, keep_in_place, keeper, KGC_TRUST_ALL };
 }
 
 static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc_region *region)
@@ -186,14 +185,15 @@ static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc
 static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 					   struct kgc_roots *roots)
 {
-	struct kgc_held held = {};
-	struct keeper keeper = { relocation, &held.by_stacks };
-	const struct kgc_root_visitor visitor = { is_chosen, keep_in_place, &keeper, KGC_TRUST_ALL };
+	struct kgc_keeper keeper = { relocation };
+	const struct kgc_root_visitor visitor = kgc_keeper_visitor(&keeper);
 	struct kgc_region *region;
+	struct kgc_held held;
 
 	kgc_roots_drain(roots, &visitor);
-	keeper.count = &held.by_pins;
+	held.by_stacks = keeper.count;
 	kgc_roots_visit_pins(roots, &visitor);
+	held.by_pins = keeper.count - held.by_stacks;
 	list_for_each_entry(region, &relocation->chosen, link)
 		if (region->residents || region->has_immobile)
 			keep_immobile_in_place(relocation, region);

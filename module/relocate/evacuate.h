@@ -14,6 +14,15 @@ struct kgc_held {
 	u64 by_pins;
 };
 
+/* The state of a visitor that keeps roots in place, and how many it has kept. */
+struct kgc_keeper {
+	struct kgc_relocation *relocation;
+	u64 count;
+};
+
+/* It serves once every thread has answered the handshake that changes the colours. */
+struct kgc_root_visitor kgc_keeper_visitor(struct kgc_keeper *keeper);
+
 void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *workers,
 			 struct kgc_holes *holes, struct kgc_pool *pool);
 

@@ -35,7 +35,7 @@ static void add_stack(struct vm *vm, struct coroutine *coroutine)
 	stack->start = checked(vm, heap_allocate_outside(bytes));
 	stack->end = stack->start + FIRST_STACK_VALUES;
 	coroutine->stack = stack;
-	check(vm, kgc_stack_register(&stack->range, stack->start, bytes));
+	check(vm, kgc_stack_register_values(&stack->range, stack->start, bytes));
 	check(vm, kgc_stack_set_owner(&stack->range, coroutine));
 	check(vm, kgc_queue_watch(vm->abandoned, coroutine));
 	if (++vm->nr_stacks > vm->most_stacks)

@@ -426,7 +426,8 @@ void run(struct vm *vm, const struct function *script)
 	struct value *values = checked(vm, calloc(MAX_STACK_VALUES, sizeof(*values)));
 	struct stack stack = { .start = values, .end = values + MAX_STACK_VALUES };
 
-	check(vm, kgc_stack_register(&stack.range, values, MAX_STACK_VALUES * sizeof(*values)));
+	check(vm, kgc_stack_register_values(&stack.range, values,
+					    MAX_STACK_VALUES * sizeof(*values)));
 	check(vm, kgc_stack_enter(&stack.range));
 	kgc_stack_set_used(&stack.range, values, values + script->nr_registers);
 	start_coroutines(vm, &stack);

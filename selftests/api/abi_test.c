@@ -358,6 +358,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_stack_record, owner, 32),
 	FIELD(kgc_stack_record, next_entered, 48),
 	FIELD(kgc_stack_record, always, 52),
+	FIELD(kgc_stack_record, values, 56),
 
 	FIXED_SIZE(kgc_stack_used, 16),
 	FIELD(kgc_stack_used, start, 0),

@@ -69,7 +69,8 @@ KGC__SLOW int kgc__take_record(void)
 }
 
 /* Returns the number of a new record for the range, or a negative errno. */
-KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes)
+KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes,
+			      uint32_t values)
 {
 	int id, err = kgc__attach_common();
 	struct kgc_thread_block *self = kgc__self;
@@ -87,6 +88,7 @@ KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t by
 	/* Model: abandon. */
 	KGC__BARRIER();
 	record = kgc__record(self, (uint32_t)id);
+	KGC__WRITE(record->values, values);
 	KGC__WRITE(record->used, kgc__address(&stack->used));
 	KGC__WRITE(record->start, start);
 	KGC__WRITE(record->end, start + bytes);
@@ -224,6 +226,17 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
 	return 0;
 }
 
+KGC__FAST int kgc__register(struct kgc_stack *stack, void *start, size_t bytes, uint32_t values)
+{
+	int id;
+
+	stack->used.start = kgc__address(start);
+	stack->used.end = kgc__address(start) + bytes;
+	id = kgc__open_range(stack, kgc__address(start), bytes, values);
+	stack->id = id < 0 ? 0 : (uint32_t)id;
+	return id < 0 ? id : 0;
+}
+
 /**
  * kgc_stack_register() - have a coroutine's stack or a VM's value stack scanned
  * @stack: Filled in here.
@@ -242,13 +255,24 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
  */
 static inline int kgc_stack_register(struct kgc_stack *stack, void *start, size_t bytes)
 {
-	int id;
+	return kgc__register(stack, start, bytes, 0);
+}
 
-	stack->used.start = kgc__address(start);
-	stack->used.end = kgc__address(start) + bytes;
-	id = kgc__open_range(stack, kgc__address(start), bytes);
-	stack->id = id < 0 ? 0 : (uint32_t)id;
-	return id < 0 ? id : 0;
+/**
+ * kgc_stack_register_values() - the same, for a stack on which no machine code runs
+ * @stack: Filled in here.
+ * @start: The memory, outside the heap, which holds no pointers to objects yet.
+ * @bytes: Its size.
+ *
+ * A compiler may leave only a base and an index in a frame, and looking for those takes most
+ * of a scan. Here the program promises that each pointer is one word, tagged or not, so the
+ * stack must hold no C frames, saved registers or jmp_buf.
+ *
+ * Return: 0 or a negative errno.
+ */
+static inline int kgc_stack_register_values(struct kgc_stack *stack, void *start, size_t bytes)
+{
+	return kgc__register(stack, start, bytes, 1);
 }
 
 /**
@@ -324,11 +348,16 @@ static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *objec
  */
 static inline int kgc_stack_move(struct kgc_stack *stack, void *start, size_t bytes)
 {
-	int err, got = stack->id ? kgc__open_range(stack, kgc__address(start), bytes) : -ENOENT;
-	uint32_t id = (uint32_t)got;
+	int got, err = stack->id ? kgc__attach_common() : -ENOENT;
+	uint32_t id;
 
+	if (err)
+		return err;
+	got = kgc__open_range(stack, kgc__address(start), bytes,
+			      KGC__READ(kgc__record(kgc__self, stack->id)->values));
 	if (got < 0)
 		return got;
+	id = (uint32_t)got;
 	/* Both ranges count in full while both exist. */
 	kgc_stack_set_used(stack, NULL, (const void *)UINTPTR_MAX);
 	err = kgc__enter_range(id);

@@ -272,6 +272,7 @@ struct kgc_common {
  * @scanned: The kernel's.
  * @next_entered: The next in the list from &kgc_thread_block.more_stacks, or 0.
  * @always: 1 if threads may enter it without setting its state, so that no cycle skips it.
+ * @values: 1 if no compiler's frames are in it, so that each pointer there is one whole word.
  * @reserved: 0
  */
 struct kgc_stack_record {
@@ -283,7 +284,8 @@ struct kgc_stack_record {
 	__aligned_u64 scanned;
 	__u32 next_entered;
 	__u32 always;
-	__aligned_u64 reserved;
+	__u32 values;
+	__u32 reserved;
 };
 
 /**

@@ -162,7 +162,7 @@ static __always_inline void kgc_stack_set_used(struct kgc_stack *stack, void *st
 	stack->end = end;
 }
 
-static inline int kgc_stack_register(struct kgc_stack *stack, void *start, size_t bytes)
+static inline int kgc_stack_register_values(struct kgc_stack *stack, void *start, size_t bytes)
 {
 	kgc_stack_set_used(stack, start, (char *)start + bytes);
 	return 0;
@@ -188,7 +188,7 @@ static inline int kgc_stack_unregister(struct kgc_stack *stack)
 #define heap_free_outside(memory, bytes)	((void)(memory), (void)(bytes))
 #define kgc_stack_leave(stack)			((void)(stack), 0)
 #define kgc_stack_set_owner(stack, object)	((void)(stack), (void)(object), 0)
-#define kgc_stack_move(stack, start, bytes)	kgc_stack_register(stack, start, bytes)
+#define kgc_stack_move(stack, start, bytes)	kgc_stack_register_values(stack, start, bytes)
 #define kgc_queue_create(eventfd)		((void)(eventfd), 1)
 #define kgc_queue_watch(queue, object)		((void)(queue), (void)(object), 0)
 #define kgc_queue_cancel(queue, object)		((void)(queue), (void)(object), 0)

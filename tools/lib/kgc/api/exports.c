@@ -129,6 +129,7 @@ EXPORT(kgc_stack_enter);
 EXPORT(kgc_stack_leave);
 EXPORT(kgc_stack_move);
 EXPORT(kgc_stack_register);
+EXPORT(kgc_stack_register_values);
 EXPORT(kgc_stack_set_owner);
 EXPORT(kgc_stack_set_used);
 EXPORT(kgc_stack_unregister);
