@@ -44,10 +44,19 @@ void kgc_eden_end_cycle(struct kgc_eden *eden)
 		WRITE_ONCE(region->fresh, false);
 }
 
-/* Ends a walk at @at, unless an object starts there, since it would run on into garbage. */
+static bool is_trimmed(const struct kgc_region *region)
+{
+	return region->committed < region->bytes;
+}
+
+/*
+ * Ends a walk at @at, unless an object starts there, since it would run on into garbage. A page
+ * that a trim has taken reads as zeroes, and is left alone.
+ */
 static void end_walk_at(struct kgc_region *region, unsigned long at)
 {
-	if (at < region->bytes && !test_bit(at / KGC_WORD_BYTES, region->valid))
+	if (at < region->bytes && !test_bit(at / KGC_WORD_BYTES, region->valid) &&
+	    (!is_trimmed(region) || READ_ONCE(*kgc_region_word(region, at))))
 		WRITE_ONCE(*kgc_region_word(region, at), 0);
 }
 
@@ -57,6 +66,8 @@ void kgc_eden_recycle(struct kgc_eden *eden, struct kgc_region *region)
 	size_t bytes;
 
 	kgc_space_will_write(&eden->heap->space, region->offset, region->bytes);
+	if (is_trimmed(region))
+		kgc_region_find_pages(region, region->pages);
 	kgc_for_each_object(region, at, bytes)
 		end_walk_at(region, at + bytes);
 	region->walkable = true;
@@ -80,14 +91,28 @@ void kgc_eden_add(struct kgc_eden *eden, struct kgc_region *region)
 	spin_unlock(&eden->lock);
 }
 
+/* Moves eden->at past pages that may not be used. Returns where the next of those begins. */
+static unsigned long find_pages(struct kgc_eden *eden, const struct kgc_region *region)
+{
+	unsigned long first, count = region->bytes / PAGE_SIZE;
+
+	if (!is_trimmed(region))
+		return region->bytes;
+	first = find_next_bit(region->pages, count, eden->at / PAGE_SIZE);
+	eden->at = max(eden->at, first * PAGE_SIZE);
+	return find_next_zero_bit(region->pages, count, first) * PAGE_SIZE;
+}
+
 /* Moves eden->at to the next hole that suits @piece, and returns as much of it as is wanted. */
 static size_t find_hole(struct kgc_eden *eden, struct kgc_region *region,
 			const struct kgc_piece *piece)
 {
-	while (eden->at < region->bytes) {
+	unsigned long limit;
+
+	while ((limit = find_pages(eden, region)) > eden->at) {
 		size_t skip = piece->aligned ? kgc_misalignment(eden->at) : 0;
 		unsigned long bit = eden->at / KGC_WORD_BYTES;
-		unsigned long end = min(eden->at + skip + piece->most, region->bytes) / KGC_WORD_BYTES;
+		unsigned long end = min(eden->at + skip + piece->most, limit) / KGC_WORD_BYTES;
 		size_t bytes = (find_next_bit(region->valid, end, bit) - bit) * KGC_WORD_BYTES;
 
 		if (bytes >= skip + piece->least) {

@@ -3,11 +3,14 @@
 
 #include "alloc/holes.h"
 
-/* Holes make good TLABs if they are this large on average. */
-#define MIN_HOLE_BYTES		SZ_1K
+/* A hole of this size holds enough objects to pay for the system call that makes it a TLAB. */
+#define GOOD_HOLE_BYTES		512
 
 /* The stacks of an ordinary program hold fewer regions than this. */
 #define MANY_REGIONS		16
+
+/* A small heap has fewer in all, and cannot spare more than this share of them. */
+#define MANY_SHARE		4
 
 void kgc_holes_init(struct kgc_holes *holes, struct kgc_eden *eden)
 {
@@ -25,31 +28,65 @@ void kgc_holes_forget(struct kgc_holes *holes)
 	spin_unlock(&holes->lock);
 }
 
-bool kgc_region_is_roomy(const struct kgc_region *region, unsigned long objects)
+/**
+ * struct survey - the holes of a region
+ * @good_bytes: The sum of those that make good TLABs.
+ * @largest: The largest.
+ * @largest_kept: The same within the pages that objects touch, which no trim takes away.
+ */
+struct survey {
+	size_t good_bytes;
+	size_t largest;
+	size_t largest_kept;
+};
+
+static void count_hole(struct survey *survey, unsigned long start, unsigned long end)
 {
-	return atomic_long_read(&region->live_bytes) < region->bytes / 2 &&
-	       objects <= region->bytes / MIN_HOLE_BYTES;
+	unsigned long first_page = ALIGN(start, PAGE_SIZE), last_page = ALIGN_DOWN(end, PAGE_SIZE);
+	size_t bytes = end - start;
+
+	survey->good_bytes += bytes >= GOOD_HOLE_BYTES ? bytes : 0;
+	survey->largest = max(survey->largest, bytes);
+	if (first_page < last_page)
+		bytes = max(first_page - start, end - last_page);
+	survey->largest_kept = max(survey->largest_kept, bytes);
 }
 
-static size_t largest_hole(const struct kgc_region *region)
+static struct survey survey_of(const struct kgc_region *region)
 {
+	struct survey survey = {};
 	unsigned long at, end = 0;
-	size_t bytes, largest = 0;
+	size_t bytes;
 
 	kgc_for_each_object(region, at, bytes) {
-		largest = max(largest, at - end);
+		count_hole(&survey, end, at);
 		end = at + bytes;
 	}
-	return max(largest, region->bytes - end);
+	count_hole(&survey, end, region->bytes);
+	return survey;
+}
+
+static bool is_roomy(const struct kgc_region *region, const struct survey *survey)
+{
+	return survey->good_bytes > region->bytes / 2;
+}
+
+bool kgc_region_is_roomy(const struct kgc_region *region)
+{
+	struct survey survey = survey_of(region);
+
+	return is_roomy(region, &survey);
 }
 
 void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region)
 {
-	bool roomy = kgc_region_is_roomy(region, bitmap_weight(region->valid, region->nr_starts));
+	struct survey survey = survey_of(region);
+	bool roomy = is_roomy(region, &survey);
 
-	region->largest_hole = largest_hole(region);
-	if (region->largest_hole < KGC_MIN_OBJECT_BYTES)
+	if (survey.largest < KGC_MIN_OBJECT_BYTES)
 		return;
+	region->largest_hole = survey.largest;
+	region->largest_kept_hole = survey.largest_kept;
 	spin_lock(&holes->lock);
 	list_add_tail(&region->link, roomy ? &holes->roomy : &holes->cramped);
 	WRITE_ONCE(holes->nr_roomy, holes->nr_roomy + roomy);
@@ -58,7 +95,11 @@ void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region)
 
 bool kgc_holes_are_many(const struct kgc_holes *holes)
 {
-	return READ_ONCE(holes->nr_roomy) >= MANY_REGIONS;
+	const struct kgc_space *space = &holes->eden->heap->space;
+	unsigned long count = READ_ONCE(holes->nr_roomy);
+
+	return count >= MANY_REGIONS ||
+	       count * space->layout.region_bytes > READ_ONCE(space->max_bytes) / MANY_SHARE;
 }
 
 bool kgc_holes_exist(const struct kgc_holes *holes)
@@ -66,28 +107,74 @@ bool kgc_holes_exist(const struct kgc_holes *holes)
 	return !list_empty(&holes->roomy) || !list_empty(&holes->cramped);
 }
 
-/* While no cycle runs only the caller changes the lists, so it can walk them unlocked. */
-static struct kgc_region *find(struct kgc_holes *holes, struct list_head *list, size_t bytes,
-			       size_t limit)
+/* What a thread needs of a region. */
+struct need {
+	size_t bytes;		/* a hole of this size */
+	size_t spare;		/* it may commit this much to undo a trim */
+	enum kgc_thrift thrift;
+};
+
+static bool can_refill(const struct kgc_region *region, const struct need *need)
 {
-	size_t used = kgc_space_used(&holes->eden->heap->space);
-	struct kgc_region *region;
+	return region->bytes - region->committed <= need->spare;
+}
+
+static bool is_half_empty(const struct kgc_region *region)
+{
+	return atomic_long_read(&region->live_bytes) < region->committed / 2;
+}
+
+static size_t sum_half_empty(const struct list_head *list)
+{
+	const struct kgc_region *region;
+	size_t bytes = 0;
 
 	list_for_each_entry(region, list, link) {
-		if (region->largest_hole >= bytes &&
-		    region->bytes - region->committed <= limit - min(limit, used))
+		if (is_half_empty(region))
+			bytes += region->committed - atomic_long_read(&region->live_bytes);
+		cond_resched();
+	}
+	return bytes;
+}
+
+size_t kgc_holes_bytes(const struct kgc_holes *holes)
+{
+	return sum_half_empty(&holes->roomy) + sum_half_empty(&holes->cramped);
+}
+
+static bool will_do(const struct kgc_region *region, bool roomy, const struct need *need)
+{
+	bool whole = can_refill(region, need);
+
+	if (need->bytes > (whole ? region->largest_hole : region->largest_kept_hole))
+		return false;
+	return (roomy && whole) || need->thrift == KGC_USE_ANY ||
+	       (need->thrift == KGC_USE_SPARSE && is_half_empty(region));
+}
+
+/* While no cycle runs only the caller changes the lists, so it can walk them unlocked. */
+static struct kgc_region *find(struct kgc_holes *holes, bool roomy, const struct need *need)
+{
+	struct kgc_region *region;
+
+	if (!roomy && need->thrift == KGC_USE_ROOMY)
+		return NULL;
+	list_for_each_entry(region, roomy ? &holes->roomy : &holes->cramped, link) {
+		if (will_do(region, roomy, need))
 			return region;
 		cond_resched();
 	}
 	return NULL;
 }
 
-bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, bool any, size_t limit)
+bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thrift, size_t limit)
 {
-	struct kgc_region *roomy = find(holes, &holes->roomy, bytes, limit);
-	struct kgc_region *region = roomy ?: any ? find(holes, &holes->cramped, bytes, limit) : NULL;
+	struct kgc_space *space = &holes->eden->heap->space;
+	const struct need need = { bytes, limit - min(limit, kgc_space_used(space)), thrift };
+	struct kgc_region *roomy = find(holes, true, &need);
+	struct kgc_region *region = roomy ?: find(holes, false, &need);
 
-	if (!region || !kgc_space_refill(&holes->eden->heap->space, region, limit) ||
+	if (!region || (can_refill(region, &need) && !kgc_space_refill(space, region, limit)) ||
 	    !kgc_region_make_residents(region, KGC_GFP_QUIET))
 		return false;
 	spin_lock(&holes->lock);

@@ -18,7 +18,7 @@
  * @lock: Guards the rest.
  * @roomy: Those that are as good to allocate in as an empty one.
  * @nr_roomy: How many those are.
- * @cramped: The others, which are for a thread that would otherwise be refused.
+ * @cramped: The others, which are for a thread that finds no other room.
  */
 struct kgc_holes {
 	struct kgc_eden *eden;
@@ -28,10 +28,17 @@ struct kgc_holes {
 	struct list_head cramped;
 };
 
+/* Which regions a thread makes do with. Each value includes those before it. */
+enum kgc_thrift {
+	KGC_USE_ROOMY,		/* and with all their pages */
+	KGC_USE_SPARSE,		/* those whose pages are half empty, however small the holes */
+	KGC_USE_ANY,
+};
+
 void kgc_holes_init(struct kgc_holes *holes, struct kgc_eden *eden);
 
-/* Whether a region with @objects valid ones is worth allocating in as a matter of course. */
-bool kgc_region_is_roomy(const struct kgc_region *region, unsigned long objects);
+/* Whether a region is worth allocating in as a matter of course. */
+bool kgc_region_is_roomy(const struct kgc_region *region);
 
 /* For an old region, while the old generation is not being marked. */
 void kgc_holes_add(struct kgc_holes *holes, struct kgc_region *region);
@@ -43,11 +50,13 @@ void kgc_holes_forget(struct kgc_holes *holes);
 bool kgc_holes_are_many(const struct kgc_holes *holes);
 bool kgc_holes_exist(const struct kgc_holes *holes);
 
+/* The free bytes in the regions that %KGC_USE_SPARSE takes. For the driver, between jobs. */
+size_t kgc_holes_bytes(const struct kgc_holes *holes);
+
 /*
- * Moves a region with a hole of @bytes to eden, a cramped one only if @any will do. Returns
- * false if there is none, or its pages would bring the memory in use above @limit. No cycle
- * may be running.
+ * Moves a region with a hole of @bytes to eden, or returns false. It gets back the pages that
+ * a trim took, unless they would bring the memory in use above @limit. No cycle may be running.
  */
-bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, bool any, size_t limit);
+bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thrift, size_t limit);
 
 #endif /* KGC_ALLOC_HOLES_H */

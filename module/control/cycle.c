@@ -221,6 +221,7 @@ static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
 		if (region->state == KGC_OLD)
 			outcome->old += region->committed;
 	}
+	outcome->reusable = kgc_holes_bytes(&gc->holes);
 	outcome->allocated = kgc_eden_handed(&gc->eden);
 	kgc_count(&gc->heap, set, bytes_live, live[KGC_YOUNG] + live[KGC_OLD]);
 	kgc_count(&gc->heap, set, bytes_old, live[KGC_OLD]);

@@ -133,9 +133,9 @@ static struct kgc_region *find_free(struct kgc_pacer *pacer, const struct kgc_de
 	return try_take(pacer, demand) ?: ERR_PTR(-EAGAIN);
 }
 
-/* With @insist it waits for the driver to finish, and makes do with small holes. */
+/* With @insist it waits for the driver to finish. */
 static struct kgc_region *reuse_holes(struct kgc_pacer *pacer, const struct kgc_demand *demand,
-				      bool insist)
+				      enum kgc_thrift thrift, bool insist)
 {
 	struct kgc_region *region = ERR_PTR(-EAGAIN);
 
@@ -147,7 +147,7 @@ static struct kgc_region *reuse_holes(struct kgc_pacer *pacer, const struct kgc_
 	if (insist)
 		region = find_free(pacer, demand);
 	if (IS_ERR(region) && !kgc_heap_error(pacer->heap) &&
-	    kgc_holes_reopen(pacer->holes, demand->bytes, insist, limit_for(pacer, demand)))
+	    kgc_holes_reopen(pacer->holes, demand->bytes, thrift, limit_for(pacer, demand)))
 		region = NULL;
 	mutex_unlock(&pacer->quiescence);
 	return region;
@@ -158,8 +158,15 @@ static struct kgc_region *find_room(struct kgc_pacer *pacer, const struct kgc_de
 {
 	struct kgc_region *region = find_free(pacer, demand);
 
-	return !IS_ERR(region) ? region :
-	       reuse_holes(pacer, demand, served && demand->cycles >= CYCLES_TO_VERDICT);
+	if (!IS_ERR(region))
+		return region;
+	if (served && demand->cycles >= CYCLES_TO_VERDICT)
+		return reuse_holes(pacer, demand, KGC_USE_ANY, true);
+	/*
+	 * Small holes are slow to allocate in, but not as slow as cycles that free nothing. The
+	 * driver wakes this thread before it lets go of its lock, so trying that is not enough.
+	 */
+	return reuse_holes(pacer, demand, KGC_USE_SPARSE, served && kgc_holes_exist(pacer->holes));
 }
 
 static bool can_fit(const struct kgc_pacer *pacer, const struct kgc_demand *demand)
@@ -290,7 +297,7 @@ struct kgc_region *kgc_pacer_take(struct kgc_pacer *pacer, struct kgc_demand *de
 		return ERR_PTR(-ENOMEM);
 	if (atomic_read(&pacer->ordinary.length) || READ_ONCE(pacer->large_comes_first))
 		return stall(pacer, demand);
-	if (kgc_holes_are_many(pacer->holes) && !reuse_holes(pacer, demand, false))
+	if (kgc_holes_are_many(pacer->holes) && !reuse_holes(pacer, demand, KGC_USE_ROOMY, false))
 		return NULL;
 	return try_take(pacer, demand) ?: stall(pacer, demand);
 }

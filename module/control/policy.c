@@ -15,6 +15,13 @@
 /* Every cycle goes through the roots, so the nursery is at least this many times their size. */
 #define NURSERY_PER_ROOT_BYTE	4
 
+/*
+ * The owners of external memory stay in the heap until the program has taken them from their
+ * queue. So a cycle is due for the smallest nursery's worth of it, but for this share of a heap
+ * that is too small for that, or of one that is so large that its cycles are slow.
+ */
+#define EXTERNAL_SHARE		2
+
 /* Even a full heap allocates this much between cycles, so that the program gets on. */
 #define MIN_TRIGGER		SZ_64K
 
@@ -108,7 +115,8 @@ static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *ou
 	}
 	nursery = clamp_t(size_t, nursery, max_t(size_t, for_roots, MIN_NURSERY),
 			  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled + for_roots);
-	WRITE_ONCE(policy->nursery, nursery);
+	policy->nursery = nursery;
+	policy->for_roots = for_roots;
 }
 
 /* Keeping survivors young pays only if some of them die there. */
@@ -140,10 +148,12 @@ void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outco
 		policy->full_paid = outcome->base <
 				    policy->base + outcome->survival.young / PAYING_SHARE;
 		policy->settled = outcome->base;
+		policy->settled_reusable = outcome->reusable;
 	}
 	policy->base = outcome->base;
 	policy->old = outcome->old;
 	policy->holes = outcome->holes;
+	policy->reusable = outcome->reusable;
 	if (!outcome->full || policy->cornered)
 		policy->runway = max(policy->runway - policy->runway / RUNWAY_DECAY,
 				     RUNWAY_MARGIN * outcome->allocated +
@@ -153,18 +163,33 @@ void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outco
 	choose_tenure(policy, outcome);
 }
 
-/* A limit that is not hard gives way to what is in use, with a little room to work in. */
-static size_t ceiling_for(const struct kgc_limits *limits, size_t used)
+/*
+ * A limit that is not hard gives way to what is in use, with a little room to work in. At the
+ * hard one, threads go on in the @reusable part of what is in use.
+ */
+static size_t room_for(const struct kgc_limits *limits, size_t used, size_t reusable)
 {
-	return min(limits->hard, max(min(limits->soft, limits->safe),
-				     used + used / WORKING_SHARE + MIN_WORKING_BYTES));
+	size_t ceiling = max(min(limits->soft, limits->safe),
+			     used + used / WORKING_SHARE + MIN_WORKING_BYTES);
+
+	return min(above(limits->hard, used) + reusable, ceiling - used);
+}
+
+/*
+ * Unlike the nursery, this does not grow with the time that cycles take. Dead owners cost as much
+ * as live ones, so collecting them later would save nothing.
+ */
+static size_t external_budget(const struct kgc_policy *policy, const struct kgc_limits *limits)
+{
+	return max3(min_t(size_t, MIN_NURSERY, limits->hard / EXTERNAL_SHARE),
+		    policy->settled / EXTERNAL_SHARE, policy->for_roots);
 }
 
 void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 {
 	size_t base = policy->base, settled = policy->settled;
-	size_t room = above(ceiling_for(limits, base), base);
-	size_t old_room = above(ceiling_for(limits, settled), settled);
+	size_t room = room_for(limits, base, policy->reusable);
+	size_t old_room = room_for(limits, settled, policy->settled_reusable);
 	size_t old_growth = max(settled + MIN_OLD_GROWTH,
 				above(limits->min, settled) / GENERATION_SHARE);
 	size_t trigger = clamp(above(room, policy->runway), percent(room, EARLIEST_PERCENT),
@@ -179,6 +204,7 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	span = min(room, max(SPAN_NURSERIES * trigger + SPAN_SLACK, spare));
 
 	WRITE_ONCE(policy->trigger, trigger);
+	WRITE_ONCE(policy->external, external_budget(policy, limits));
 	WRITE_ONCE(policy->goal, base + span);
 	WRITE_ONCE(policy->brake, above(span, trigger) / BRAKE_SHARE + 1);
 	WRITE_ONCE(policy->least, settled + settled / LEAST_SHARE + MIN_WORKING_BYTES);
@@ -189,7 +215,8 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	policy->cornered = policy->failed_minors == FAILED_MINORS && policy->full_paid &&
 			   room < trigger + CORNERED_RUNWAYS * policy->runway;
 	policy->wants_full = policy->cornered ||
-			     policy->old >= settled + min(old_growth, old_room / GENERATION_SHARE);
+			     policy->old + policy->settled_reusable >=
+			     settled + policy->reusable + min(old_growth, old_room / GENERATION_SHARE);
 	policy->pressed = base >
 			  min(limits->soft, limits->safe) / PRESSED_SHARE * (PRESSED_SHARE - 1);
 }

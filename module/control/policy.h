@@ -29,6 +29,7 @@ struct kgc_limits {
  * @base: The memory in use after it, without what was allocated meanwhile.
  * @old: The part of that in the old generation.
  * @holes: The holes in young regions that had to stay, which @base leaves out.
+ * @reusable: The holes in old regions that threads use before they stall. @old includes them.
  * @allocated: What was allocated meanwhile.
  * @root_bytes: The stacks, pins and weak slots that it had to go through.
  * @survival: What became of the young generation.
@@ -41,6 +42,7 @@ struct kgc_outcome {
 	size_t base;
 	size_t old;
 	size_t holes;
+	size_t reusable;
 	size_t allocated;
 	size_t root_bytes;
 	struct kgc_survival survival;
@@ -53,15 +55,19 @@ struct kgc_outcome {
  * @base: See &struct kgc_outcome; from the last cycle.
  * @old: Likewise.
  * @holes: Likewise. The old generation cannot grow into them.
+ * @reusable: Likewise.
  * @settled: @base after the last full cycle.
+ * @settled_reusable: @reusable after that cycle.
  * @nursery: The allocation between cycles that keeps their cost in proportion.
+ * @external: The growth of memory outside the heap that makes a cycle due.
+ * @for_roots: The least allocation between cycles that pays for going through the roots.
  * @runway: What a cycle needs while it runs, for allocation and copies.
  * @failed_minors: Due cycles in a row, up to a few, that most young objects survived.
  * @full_paid: The last full cycle freed at least half as much as was young.
  * @promoting: For how many more cycles survivors are promoted at once.
  * @tenure: The age at which they are.
  * @trigger: Start a cycle after this much allocation. Read by any thread, as are
- *	@nursery, @goal, @brake, @safe and @least.
+ *	@external, @goal, @brake, @safe and @least.
  * @goal: The memory in use that pacing tries to stay below.
  * @brake: How far below that it sets in.
  * @safe: A thread stalls before it takes the heap past this.
@@ -75,8 +81,12 @@ struct kgc_policy {
 	size_t base;
 	size_t old;
 	size_t holes;
+	size_t reusable;
 	size_t settled;
+	size_t settled_reusable;
 	size_t nursery;
+	size_t external;
+	size_t for_roots;
 	size_t runway;
 	unsigned int failed_minors;
 	bool full_paid;

@@ -65,12 +65,14 @@ enum {
  * @ripe: A range that later cycles will skip points here, so this cycle must promote it.
  * @inherited: It is from a parent's heap, and has no @view until it has been claimed.
  * @largest_hole: While it waits to be made young again.
+ * @largest_kept_hole: The same, without the pages that a trim would take.
  * @number: Its index among each generation's forwarding destinations, or 0.
  * @marked_bytes: Gathered by marking; zero between markings.
  * @live_bytes: The size of its valid objects, unless it is walkable.
  * @copiers: While chosen, one for each block that is not done and each thread
  *	that copies for itself. Whoever takes it to zero disposes of the region.
  * @link: In a pool, among the chosen, or in one of eden's lists.
+ * @pages: While threads allocate in it and it is trimmed, the pages that they may use.
  * @bitmaps: The memory of both bitmaps.
  * @large_bitmaps: The same for a large object.
  */
@@ -101,11 +103,13 @@ struct kgc_region {
 	bool ripe;
 	bool inherited;
 	u32 largest_hole;
+	u32 largest_kept_hole;
 	u16 number[2];
 	atomic_long_t marked_bytes;
 	atomic_long_t live_bytes;
 	atomic_t copiers;
 	struct list_head link;
+	DECLARE_BITMAP(pages, KGC_MAX_REGION_PAGES);
 	unsigned long *bitmaps;
 	unsigned long large_bitmaps[2];
 };

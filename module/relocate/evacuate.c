@@ -39,10 +39,10 @@ void kgc_relocation_offer_holes(struct kgc_relocation *relocation, struct kgc_re
 		kgc_holes_add(relocation->holes, region);
 }
 
-/* Leaves valid the objects that stayed, and flips their bit back. Returns how many. */
-static unsigned long keep_self_forwarded(struct kgc_space *space, struct kgc_region *region)
+/* Leaves valid the objects that stayed, and flips their bit back. */
+static void keep_self_forwarded(struct kgc_space *space, struct kgc_region *region)
 {
-	unsigned long bit, count = 0;
+	unsigned long bit;
 	size_t live = 0;
 
 	for_each_set_bit(bit, region->valid, region->nr_starts) {
@@ -57,10 +57,8 @@ static unsigned long keep_self_forwarded(struct kgc_space *space, struct kgc_reg
 		kgc_space_will_write(space, region->offset + bit * KGC_WORD_BYTES, KGC_HEADER_BYTES);
 		clear_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)header);
 		live += kgc_region_fit(region, bit * KGC_WORD_BYTES, word);
-		count++;
 	}
 	atomic_long_set(&region->live_bytes, min(live, region->bytes));
-	return count;
 }
 
 /* If copies have gone into the reserve, filling the holes they left would use it up for good. */
@@ -71,15 +69,16 @@ static bool reserve_is_whole(const struct kgc_space *space)
 
 static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region *region)
 {
-	unsigned long count = keep_self_forwarded(&relocation->heap->space, region);
-	bool sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
+	bool sparse;
 
+	keep_self_forwarded(&relocation->heap->space, region);
+	sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
 	region->kept = false;
 	region->stayed = true;
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
 	if (region->state == KGC_YOUNG && (!sparse || !relocation->recycle || region->ripe))
 		kgc_relocation_age(relocation, region);
-	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region, count) &&
+	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region) &&
 		 region->committed == region->bytes && reserve_is_whole(&relocation->heap->space))
 		kgc_eden_recycle(relocation->holes->eden, region);
 	kgc_relocation_offer_holes(relocation, region);

@@ -89,6 +89,32 @@ TEST(objects_that_were_old_survive_the_reuse_of_their_region)
 		ASSERT_TRUE(node_intact(kgc_load(&table->at[i]), i));
 }
 
+static NOINLINE void pin_every_other_page(size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		CHECK(!kgc_pin(new_node(i)) && kgc_new_bytes(8 * KIB - 64));
+}
+
+/* The pages that a trim gives back go to other objects, so the regions cannot have them again. */
+TEST(the_pages_that_a_trim_has_left_are_used_again)
+{
+	struct node *list = NULL, *node;
+	size_t count = 0;
+
+	make_heap(8 * MIB);
+	pin_every_other_page(7 * MIB / (8 * KIB));
+	ASSERT_EQ(0, kgc_trim());
+	CHECK(!kgc_pin(kgc_new_bytes(4 * MIB)));
+	for (; (node = kgc_new(&node_type)); count++) {
+		node->id = count;
+		kgc_store(&node->next, list);
+		list = node;
+	}
+	EXPECT_GE(heap_stats().bytes_live, 8 * MIB / 100 * 85);
+	for (; list; list = kgc_load(&list->next))
+		ASSERT_EQ(--count, list->id);
+}
+
 #define ENTRIES		1000
 #define ENTRY_BYTES	(30 * KIB)
 
