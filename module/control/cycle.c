@@ -161,6 +161,7 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 	marking->active[KGC_YOUNG] = false;
 	marking->active[KGC_OLD] &= !cycle->full;
 	set_ending_old(marking, false);
+	kgc_pacer_note_marking(&gc->pacer);
 	return kgc_heap_error(&gc->heap);
 }
 

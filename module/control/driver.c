@@ -99,8 +99,8 @@ static bool nursery_is_short(void *arg)
 	/* The young part has to be marked in any case, so only want of room cuts that short. */
 	return now >= gc->driver.old_turn_ns &&
 	       kgc_policy_nursery_is_short(&gc->policy, kgc_space_used(&gc->heap.space),
-					   now >= gc->driver.young_marked_ns ?
-					   kgc_eden_handed(&gc->eden) : 0);
+					   now >= gc->driver.young_marked_ns &&
+					   kgc_pacer_cycle_is_due(&gc->pacer) ? SIZE_MAX : 0);
 }
 
 static void run_policy_cycle(struct kgc_collector *gc, bool full, bool was_due)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/delay.h>
 #include <linux/err.h>
+#include <linux/jiffies.h>
 #include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
@@ -10,9 +11,15 @@
 /* The work that one TLAB costs. It is short enough not to show in a request's latency. */
 #define STEP_US			50
 
-/* Past two nurseries of it, external memory costs a step for this much, up to a few at once. */
+/* Past its budget, external memory costs a step for this much, up to a few at once. */
 #define EXTERNAL_STEP_BYTES	SZ_128K
 #define MAX_EXTERNAL_STEPS	64L
+
+/* Past this many budgets, a thread that adds to it waits for the collector. */
+#define MAX_EXTERNAL_BUDGETS	2
+
+/* It stops waiting if a stopped thread holds the cycle up. No event says so, so it looks. */
+#define HELD_UP_POLL_JIFFIES	(HZ / 10)
 
 /* A large object leaves only this share of the heap, or a region, for evacuation. */
 #define LARGE_RESERVE_SHARE	32
@@ -65,16 +72,56 @@ size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t
 	return min(bytes, allowance);
 }
 
-void kgc_pacer_add_external(struct kgc_pacer *pacer, long bytes)
+static bool external_is_over(const struct kgc_pacer *pacer, long budgets)
+{
+	return kgc_external_growth(&pacer->external) >=
+	       budgets * (long)READ_ONCE(pacer->policy->external);
+}
+
+/*
+ * Steps alone cannot hold back a program whose objects cost more to collect than to make. The
+ * wait ends with a marking, since the thread may be the one that frees what that has queued.
+ * Anything that is still queued when the next cycle begins survives again, and is promoted.
+ */
+static int wait_for_external(struct kgc_pacer *pacer, struct kgc_handshake *handshake)
+{
+	struct kgc_events *events = &pacer->heap->events;
+	unsigned int markings = READ_ONCE(pacer->markings);
+
+	for (;;) {
+		/* Litmus: pacer_events. */
+		int seen = atomic_read_acquire(&events->progress);
+
+		if (!external_is_over(pacer, MAX_EXTERNAL_BUDGETS) || kgc_heap_error(pacer->heap) ||
+		    READ_ONCE(pacer->markings) != markings ||
+		    kgc_handshake_is_held_up(handshake))
+			return 0;
+		kgc_events_wake_driver(events);
+		if (wait_event_interruptible_timeout(events->progress_wait,
+						     seen != atomic_read(&events->progress),
+						     HELD_UP_POLL_JIFFIES) < 0)
+			return -ERESTARTNOINTR;
+	}
+}
+
+int kgc_pacer_add_external(struct kgc_pacer *pacer, struct kgc_handshake *handshake, long bytes)
 {
 	long steps = min(bytes / EXTERNAL_STEP_BYTES, MAX_EXTERNAL_STEPS);
-	long nursery = READ_ONCE(pacer->policy->nursery);
 
+	if (bytes > 0 && external_is_over(pacer, MAX_EXTERNAL_BUDGETS)) {
+		u64 start = ktime_get_ns();
+		int err = wait_for_external(pacer, handshake);
+
+		kgc_count(pacer->heap, delay, stall_delays, ktime_get_ns() - start);
+		if (err)
+			return err;
+	}
 	kgc_external_add(&pacer->external, bytes);
 	if (kgc_pacer_cycle_is_due(pacer))
 		kgc_events_wake_driver(&pacer->heap->events);
-	while (steps-- > 0 && kgc_external_growth(&pacer->external) >= 2 * nursery)
+	while (steps-- > 0 && external_is_over(pacer, 1))
 		kgc_pacer_step(pacer);
+	return 0;
 }
 
 int kgc_pacer_wait_for_satb(struct kgc_pacer *pacer, struct kgc_handshake *handshake,

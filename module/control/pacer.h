@@ -49,6 +49,7 @@ struct kgc_stall_queue {
  *	or change a region's generation.
  * @collecting: The driver is in a cycle or in old marking.
  * @cycle_edges: Counts the beginnings and the ends of cycles, so it is odd during one.
+ * @markings: Counts those that have ended and have queued their dead objects.
  * @large_comes_first: The large object that is being served can fit, if the others wait.
  * @ordinary: The threads that need an ordinary region.
  * @large: Those that allocate a large object.
@@ -64,6 +65,7 @@ struct kgc_pacer {
 	struct mutex quiescence;	/* see above */
 	bool collecting;
 	unsigned int cycle_edges;
+	unsigned int markings;
 	bool large_comes_first;
 	struct kgc_stall_queue ordinary;
 	struct kgc_stall_queue large;
@@ -95,7 +97,7 @@ void kgc_pacer_init(struct kgc_pacer *pacer, const struct kgc_policy *policy,
 static inline bool kgc_pacer_cycle_is_due(const struct kgc_pacer *pacer)
 {
 	return kgc_eden_handed(pacer->eden) >= READ_ONCE(pacer->policy->trigger) ||
-	       kgc_external_growth(&pacer->external) >= (long)READ_ONCE(pacer->policy->nursery);
+	       kgc_external_growth(&pacer->external) >= (long)READ_ONCE(pacer->policy->external);
 }
 
 static inline unsigned int kgc_pacer_stalled(const struct kgc_pacer *pacer)
@@ -109,14 +111,20 @@ static inline void kgc_pacer_note_cycle_edge(struct kgc_pacer *pacer)
 	WRITE_ONCE(pacer->cycle_edges, pacer->cycle_edges + 1);
 }
 
+static inline void kgc_pacer_note_marking(struct kgc_pacer *pacer)
+{
+	WRITE_ONCE(pacer->markings, pacer->markings + 1);
+	kgc_events_note_progress(&pacer->heap->events);
+}
+
 /* Does a short piece of the collector's work, or sleeps that long. Returns the time. */
 u64 kgc_pacer_step(struct kgc_pacer *pacer);
 
 /* Takes a step if the collector is behind. Returns how much of @bytes that pays for. */
 size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t bytes);
 
-/* For KGC_IOC_EXTERNAL. */
-void kgc_pacer_add_external(struct kgc_pacer *pacer, long bytes);
+/* For KGC_IOC_EXTERNAL. If a signal ends its wait, nothing has been added. */
+int kgc_pacer_add_external(struct kgc_pacer *pacer, struct kgc_handshake *handshake, long bytes);
 
 /* Helps or waits until the collector has caught up with the SATB queue. */
 int kgc_pacer_wait_for_satb(struct kgc_pacer *pacer, struct kgc_handshake *handshake,

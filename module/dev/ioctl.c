@@ -294,8 +294,7 @@ static int do_external(struct kgc_call *call)
 
 	if (bytes < -KGC_MAX_EXTERNAL_BYTES || bytes > KGC_MAX_EXTERNAL_BYTES)
 		return -EINVAL;
-	kgc_pacer_add_external(&call->gc->pacer, bytes);
-	return 0;
+	return kgc_pacer_add_external(&call->gc->pacer, &call->gc->handshake, bytes);
 }
 
 static int do_stack_reserve(struct kgc_call *call)

@@ -291,4 +291,148 @@ TEST_F(owned, a_stack_may_be_emptied_at_any_step_of_a_cycle)
 	}
 }
 
+/* Its stack holds it, a buffer and some small numbers, which add up to many false roots. */
+struct fiber {
+	KGC_REF(struct fiber) next;
+	struct frames {
+		struct kgc_stack stack;
+		void *at[8];
+	} *frames;
+};
+
+KGC_DEFINE_TYPE(fiber_type, struct fiber, next);
+
+static struct fiber *new_fiber(int queue)
+{
+	struct fiber *fiber = kgc_new(&fiber_type);
+	struct frames *frames = calloc(1, sizeof(*frames));
+
+	CHECK(fiber && frames);
+	fiber->frames = frames;
+	CHECK(!kgc_stack_register(&frames->stack, frames->at, sizeof(frames->at)));
+	CHECK(!kgc_stack_set_owner(&frames->stack, fiber) && !kgc_queue_watch(queue, fiber));
+	CHECK(!kgc_stack_enter(&frames->stack));
+	frames->at[0] = fiber;
+	frames->at[1] = kgc_new_bytes(24);
+	CHECK(frames->at[1]);
+	for (uintptr_t i = 2; i < ARRAY_SIZE(frames->at); i++)
+		frames->at[i] = (void *)i;
+	CHECK(!kgc_stack_leave(&frames->stack));
+	return fiber;
+}
+
+/* Makes @count fibers and keeps one in @period. Returns the most that were dead at once. */
+static size_t abandon_fibers(size_t count, size_t period)
+{
+	int queue = kgc_queue_create(-1);
+	struct fiber *kept = NULL, *fiber;
+	size_t dead = 0, most = 0;
+	void *taken;
+
+	for (size_t i = 1; i <= count; i++) {
+		for (; kgc_queue_take(queue, &taken, 1) == 1; dead--) {
+			fiber = taken;
+			CHECK(!kgc_stack_unregister(&fiber->frames->stack));
+			free(fiber->frames);
+		}
+		fiber = new_fiber(queue);
+		if (i % period == 0) {
+			kgc_store(&fiber->next, kept);
+			kept = fiber;
+		} else if (++dead > most) {
+			most = dead;
+		}
+	}
+	for (; kept; kept = kgc_load(&kept->next)) {
+		CHECK(!kgc_stack_enter(&kept->frames->stack) && kept->frames->at[0] == kept);
+		CHECK(!kgc_stack_leave(&kept->frames->stack));
+	}
+	return most;
+}
+
+/* A cycle is due for 4,096 stacks, and six times that can be at some stage of dying. */
+TEST(abandoned_stacks_do_not_outrun_the_collector)
+{
+	make_heap(256 * MIB);
+	EXPECT_LT(abandon_fibers(scaled(100000, 40000), SIZE_MAX), 7 * 4096);
+}
+
+/* Those that are kept come to hold every page of the heap. */
+TEST(a_small_heap_allocates_between_owners)
+{
+	size_t count = scaled(150000, 100000);
+
+	make_heap(4 * MIB);
+	abandon_fibers(count, 50);
+	EXPECT_LT(heap_stats().full_cycles, count / 5000);
+	EXPECT_LT(cycles_done(), count / 500);
+}
+
+TEST(an_owner_counts_as_external_memory_until_the_stack_goes)
+{
+	struct node *owner;
+
+	register_all();
+	owner = new_node(0);
+	for (struct coroutine *each = coroutines; each < coroutines + WATCHED; each++) {
+		ASSERT_EQ(0, kgc_stack_set_owner(&each->stack, new_node(1)));
+		ASSERT_EQ(0, kgc_stack_set_owner(&each->stack, owner));
+		enter(each);
+		ASSERT_EQ(0, kgc_stack_move(&each->stack, each->at, 16));
+		leave(each);
+	}
+	EXPECT_EQ(WATCHED * 2 * KIB, heap_stats().bytes_external + own_block()->external);
+	ASSERT_EQ(0, kgc_stack_set_owner(&coroutines[0].stack, NULL));
+	for (struct coroutine *each = coroutines; each < coroutines + WATCHED; each++)
+		ASSERT_EQ(0, kgc_stack_unregister(&each->stack));
+	EXPECT_EQ(0, heap_stats().bytes_external + own_block()->external);
+}
+
+#define FAR	((uintptr_t)1 << 30)
+
+/* Each stack, once it has moved, has a node, and a base and an index that lead to a buffer. */
+static NOINLINE void disguise_buffers(struct coroutine *stacks, struct watch *watch, bool values)
+{
+	for (size_t i = 0; i < WATCHED; i++) {
+		struct coroutine *each = &stacks[i];
+		char *buffer = kgc_new_bytes(KIB);
+
+		CHECK(!(values ? kgc_stack_register_values : kgc_stack_register)(&each->stack,
+										 each->at, 8));
+		enter(each);
+		CHECK(!kgc_stack_move(&each->stack, each->at, sizeof(each->at)));
+		each->at[0] = (void *)((uintptr_t)buffer + KIB / 2 - FAR);
+		each->at[1] = (void *)FAR;
+		make_garbage(2 * KIB);
+		each->at[2] = new_node(i);
+		make_garbage(2 * KIB);
+		leave(each);
+		kgc_store_weak(&watch->at[i], (struct node *)buffer);
+	}
+}
+
+/* The second round has the records of the first. */
+TEST(only_a_stack_of_values_is_spared_the_search_for_sums)
+{
+	struct watch *watch;
+
+	make_heap(32 * MIB);
+	watch = new_watch();
+	for (int values = 1; values >= 0; values--) {
+		size_t wrong = 0;
+
+		disguise_buffers(coroutines, watch, values);
+		scrub_stack();
+		collect_full(1);
+		for (size_t i = 0; i < WATCHED; i++)
+			wrong += kgc_load_weak(&watch->at[i]) ? values : !values;
+		EXPECT_LE(wrong, values ? STRAYS : 0);
+		recycle_heap();
+		EXPECT_TRUE(each_has_its_node(2));
+		for (size_t i = 0; i < WATCHED; i++)
+			ASSERT_EQ(0, kgc_stack_unregister(&coroutines[i].stack));
+		memset(coroutines, 0, sizeof(coroutines));
+	}
+}
+
 TEST_HARNESS_MAIN

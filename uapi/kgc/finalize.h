@@ -175,7 +175,7 @@ static inline int kgc_queue_take(int queue, void **objects, size_t most)
  * @bytes: How much more there is, or when negative how much has been released.
  *
  * Without it, small objects with finalizers can hold gigabytes and cause no cycle. Like an
- * allocation, it slows the thread down if the collector is behind.
+ * allocation, it slows the thread down if the collector is behind, and waits if that is far.
  *
  * Return: 0, -ENODEV, or -EINVAL for more than 128 TiB.
  */

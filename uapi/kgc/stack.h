@@ -6,6 +6,13 @@
 #define KGC_STACK_H
 
 #include "common.h"
+#include "finalize.h"
+
+/*
+ * However small it is, a stack with an owner costs a record, and each cycle that reads it about
+ * as much as this many bytes of objects do. So it counts as that much external memory.
+ */
+#define KGC__OWNED_STACK_BYTES	2048
 
 /**
  * struct kgc_stack - memory outside the heap that is scanned like a thread's stack
@@ -206,10 +213,12 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
 	int err = kgc__begin_range(closed);
 	struct kgc_thread_block *self = kgc__self;
 	struct kgc_stack_record *record;
+	bool gives_up_owner;
 
 	if (err)
 		return err;
 	record = kgc__record(self, closed);
+	gives_up_owner = !next && KGC__READ(record->owner);
 	if (kgc__may_be_in(self, closed))
 		kgc__leave_range(self, closed);
 	KGC__WRITE(*id, next);
@@ -223,6 +232,8 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
 		KGC__WRITE(self->spare_record, closed);
 	else
 		kgc__push(&kgc__common()->free_stacks, kgc__address(record), kgc__address(record));
+	if (gives_up_owner)
+		kgc_external(-KGC__OWNED_STACK_BYTES);
 	return 0;
 }
 
@@ -249,7 +260,8 @@ KGC__FAST int kgc__register(struct kgc_stack *stack, void *start, size_t bytes, 
  * registers must lie in such memory too, as a ucontext_t in its own frame does.
  *
  * None of these functions makes a system call, except while the collector is scanning
- * stacks, or when there are more than there have ever been.
+ * stacks, when there are more than there have ever been, or when the number that have
+ * owners has changed by some dozens.
  *
  * Return: 0 or a negative errno.
  */
@@ -315,16 +327,20 @@ static inline int kgc_stack_leave(struct kgc_stack *stack)
  * owner a thread must hold that until the call returns. If finalization keeps the owner, the
  * stack stays intact too. Otherwise all that is left to do is to unregister it.
  *
+ * A stack with an owner counts as 2 KiB for kgc_external(), so this may wait as that does.
+ *
  * Return: As for kgc_stack_enter().
  */
 static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *object)
 {
 	int err = kgc__begin_range(stack->id);
 	struct kgc_thread_block *self = kgc__self;
+	uint64_t before;
 
 	if (err)
 		return err;
-	if (KGC__READ(kgc__record(self, stack->id)->owner) == KGC_STACK_ORPHANED) {
+	before = KGC__READ(kgc__record(self, stack->id)->owner);
+	if (before == KGC_STACK_ORPHANED) {
 		err = -ESRCH;
 	} else {
 		kgc__touch(self, stack->id);
@@ -333,6 +349,8 @@ static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *objec
 		KGC__WRITE(kgc__record(self, stack->id)->owner, kgc__address(object));
 	}
 	kgc__end(self);
+	if (!err && !before != !object)
+		kgc_external(object ? KGC__OWNED_STACK_BYTES : -KGC__OWNED_STACK_BYTES);
 	return err;
 }
 

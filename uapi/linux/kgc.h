@@ -677,8 +677,9 @@ enum kgc_host {
  * @heal_delays: A load that entered the kernel.
  * @refill_delays: An allocation that entered the kernel, less the next two.
  * @pacing_delays: A thread slowed down because the collector was behind.
- * @stall_delays: An allocation waiting for memory, counted when the wait ends.
- * @stalled_threads: Threads in such a wait now.
+ * @stall_delays: An allocation waiting for memory, or a report of external memory for a
+ *	marking, counted when the wait ends.
+ * @stalled_threads: Threads that wait for memory now.
  * @bytes_external: Memory that the program says its objects own outside the heap.
  * @stacks_scanned: Registered ranges that cycles read while no thread had entered them.
  * @host: &enum kgc_host
