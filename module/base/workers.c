@@ -142,8 +142,10 @@ static void run_thread(void *arg)
 			continue;
 		/* Handshakes and jobs take turns, so the mask stands still. */
 		kgc_kthread_avoid(thread->kthread, &workers->busy_cpus);
-		while (may_go_on(workers) && job->slice(job, worker))
+		while (may_go_on(workers) && job->slice(job, worker)) {
+			kgc_kthread_pause();
 			cond_resched();
+		}
 		leave_job(workers, job, worker);
 		cond_resched();
 	}
@@ -228,6 +230,7 @@ bool kgc_workers_run(struct kgc_workers *workers, struct kgc_job *job,
 			if (++slices == SOLO_SLICES)
 				call_threads(workers, job);
 			workers->between_slices(workers->arg);
+			kgc_kthread_pause();
 			early = kgc_heap_error(heap) || (yield && yield->is_wanted(yield->arg));
 		}
 		hand_back(job, KGC_DRIVER);

@@ -5,6 +5,7 @@
 
 #include "control/collector.h"
 #include "control/cycle.h"
+#include "os/kthread.h"
 #include "os/owner.h"
 
 /* A write can wait for the next tick. */
@@ -289,6 +290,7 @@ static void drive(void *arg)
 
 	for (;;) {
 		next_tick = rest(gc, next_tick);
+		kgc_kthread_pause();
 		if (kgc_heap_error(&gc->heap))
 			break;
 		mutex_lock(&gc->pacer.quiescence);

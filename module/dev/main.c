@@ -151,9 +151,12 @@ static int __init kgc_module_init(void)
 	err = kgc_pressure_init();
 	if (err)
 		goto exit_inodes;
-	err = kgc_instances_init();
+	err = kgc_freezers_init();
 	if (err)
 		goto exit_pressure;
+	err = kgc_instances_init();
+	if (err)
+		goto exit_freezers;
 	err = misc_register(&kgc_device);
 	if (err)
 		goto exit_instances;
@@ -161,6 +164,8 @@ static int __init kgc_module_init(void)
 
 exit_instances:
 	kgc_instances_exit();
+exit_freezers:
+	kgc_freezers_exit();
 exit_pressure:
 	kgc_pressure_exit();
 exit_inodes:
@@ -173,6 +178,7 @@ static void __exit kgc_module_exit(void)
 	misc_deregister(&kgc_device);
 	kgc_instances_exit();
 	kgc_lent_exit();
+	kgc_freezers_exit();
 	kgc_pressure_exit();
 	kgc_inodes_exit();
 }

@@ -8,6 +8,7 @@
 #include "mutator/handshake.h"
 #include "mutator/thread_roots.h"
 #include "mutator/tlab.h"
+#include "os/kthread.h"
 #include "os/trace.h"
 
 /* A running thread traps well within this, and then need not wake the driver. */
@@ -320,6 +321,7 @@ static u64 await_answers(struct kgc_handshake *handshake, struct list_head *pend
 						   ns_to_ktime(pause));
 		if (kgc_satb_is_long(handshake->satb))
 			handshake->shorten_satb(handshake);
+		kgc_kthread_pause();
 	}
 }
 

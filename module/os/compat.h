@@ -72,6 +72,8 @@ static inline void kgc_publish_rss(struct mm_struct *mm)
 #endif
 }
 
+#define KGC_CPU_MAX_THROTTLES_KTHREADS	(LINUX_VERSION_CODE < KERNEL_VERSION(6, 18, 0))
+
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 17, 0)
 #define kgc_unbound_queue	system_dfl_wq
 #else

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <linux/cgroup.h>
-#include <linux/cred.h>
 #include <linux/delay.h>
 #include <linux/kthread.h>
 #include <linux/memcontrol.h>
@@ -16,7 +14,6 @@
 #include "os/quota.h"
 #include "os/kthread.h"
 
-/* Kernel threads do not freeze, so a cgroup that has one never reports itself frozen. */
 static bool join_cgroups = true;
 module_param(join_cgroups, bool, 0644);
 MODULE_PARM_DESC(join_cgroups, "Run collector threads in their owner's cgroups (default Y)");
@@ -30,12 +27,17 @@ MODULE_PARM_DESC(join_cgroups, "Run collector threads in their owner's cgroups (
 /* About what is left of a thread's exit once it has been stopped. */
 #define EXIT_POLL_US	50
 
+/* The smallest quota that cpu.max takes, so there is no use in looking more often. */
+#define CHARGE_NS	NSEC_PER_MSEC
+
 struct kgc_kthread {
 	struct kgc_owner *owner;
 	struct task_struct *task;
 	void (*fn)(void *arg);
 	void *arg;
 	int nice;
+	struct kgc_member member;
+	u64 charged_ns;
 	unsigned long stay_until;
 	struct delayed_work rescue;
 	struct cpumask destination;	/* while it is on its way */
@@ -86,6 +88,7 @@ static int run(void *arg)
 
 	kthread->fn(kthread->arg);
 
+	kgc_freezer_leave(kthread->owner, &kthread->member);
 	set_active_memcg(previous);
 	mem_cgroup_put(memcg);
 	return 0;
@@ -96,25 +99,6 @@ struct kgc_owner *kgc_kthread_current_owner(void)
 	if (!(current->flags & PF_KTHREAD) || kthread_func(current) != run)
 		return NULL;
 	return ((struct kgc_kthread *)kthread_data(current))->owner;
-}
-
-static int join_callers_cgroups(struct task_struct *task)
-{
-	int err = 0;
-#ifdef CONFIG_CGROUPS
-	const struct cred *kernel, *own;
-
-	/* Moving a task takes a grace period. */
-	if (rcu_access_pointer(task->cgroups) == rcu_access_pointer(current->cgroups))
-		return 0;
-	/* A cpuset admits a task only if the caller may schedule it, which a user may not. */
-	kernel = get_task_cred(task);
-	own = override_creds(kernel);
-	err = cgroup_attach_task_all(current, task);
-	revert_creds(own);
-	put_cred(kernel);
-#endif
-	return err;
 }
 
 struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int index,
@@ -141,7 +125,9 @@ struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int inde
 		goto free;
 
 	get_task_struct(kthread->task);
-	err = READ_ONCE(join_cgroups) ? join_callers_cgroups(kthread->task) : 0;
+	kthread->member.task = kthread->task;
+	INIT_LIST_HEAD(&kthread->member.link);
+	err = READ_ONCE(join_cgroups) ? kgc_freezer_join(owner, &kthread->member) : 0;
 	if (err) {
 		kgc_kthread_join(kthread);
 		return ERR_PTR(err);
@@ -158,11 +144,31 @@ uncharge:
 
 void kgc_kthread_interrupt(struct kgc_kthread *kthread)
 {
+	kgc_freezer_release(kthread->owner);
 	send_sig(SIGKILL, kthread->task, 1);
+}
+
+void kgc_kthread_pause(void)
+{
+	struct kgc_owner *owner = kgc_kthread_current_owner();
+	struct kgc_kthread *kthread;
+	u64 ran;
+
+	if (!owner)
+		return;
+	kgc_freezer_pause(owner);
+	kthread = kthread_data(current);
+	ran = READ_ONCE(current->se.sum_exec_runtime) - kthread->charged_ns;
+	if (!KGC_CPU_MAX_THROTTLES_KTHREADS && ran >= CHARGE_NS) {
+		kthread->charged_ns += ran;
+		kgc_bandwidth_charge(owner, ran);
+	}
 }
 
 void kgc_kthread_join(struct kgc_kthread *kthread)
 {
+	/* One that is stopped before it has run at all does not leave by itself. */
+	kgc_freezer_leave(kthread->owner, &kthread->member);
 	kthread_stop(kthread->task);
 	/* It populates the owner's cgroups until the end of its exit, of which nothing tells. */
 	while (READ_ONCE(kthread->task->__state) != TASK_DEAD)

@@ -22,6 +22,12 @@ struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int inde
 /* Ends the kthread's killable and interruptible waits, now and from now on. */
 void kgc_kthread_interrupt(struct kgc_kthread *kthread);
 
+/*
+ * A kthread calls this between pieces of work, with no lock that the owner's exit needs. It waits
+ * here while the owner is frozen or over its CPU quota, until any kthread is interrupted.
+ */
+void kgc_kthread_pause(void);
+
 /* Waits for @fn to return and the thread to exit, and frees the kthread. */
 void kgc_kthread_join(struct kgc_kthread *kthread);
 

@@ -60,6 +60,7 @@ struct kgc_owner *kgc_owner_create(void)
 	kref_init(&owner->ref);
 	init_waitqueue_head(&owner->poll_wait);
 	kgc_owner_adopt(owner);
+	kgc_freezer_init(owner);
 	return owner;
 
 put_quota:
@@ -85,6 +86,7 @@ void kgc_owner_put(struct kgc_owner *owner)
 
 void kgc_owner_destroy(struct kgc_owner *owner)
 {
+	kgc_freezer_destroy(owner);
 	kgc_pressure_unwatch(owner);
 	kgc_quota_put(owner->quota);
 	kgc_owner_put(owner);

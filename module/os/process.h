@@ -10,6 +10,7 @@
 #include <linux/mm_types.h>
 #include <linux/wait.h>
 
+#include "os/cgroups.h"
 #include "os/memory.h"
 #include "os/owner.h"
 
@@ -22,6 +23,8 @@
  * @inode: Gives the heap's mappings an address space of their own.
  * @quota: Its user's, until the heap is destroyed.
  * @watch: Its entry with the shrinker, likewise, or NULL.
+ * @freezer: Its kthreads' way through a freeze, likewise.
+ * @earned_at_ns: When its CPU quota will have paid for what they have used.
  * @readable: What poll() reports.
  * @poll_wait: For changes of that.
  * @cpus_expire: When to look at its threads' affinities again.
@@ -34,6 +37,8 @@ struct kgc_owner {
 	struct inode *inode;
 	struct kgc_quota *quota;
 	struct kgc_watch *watch;
+	struct kgc_freezer freezer;
+	atomic64_t earned_at_ns;
 	bool readable;
 	wait_queue_head_t poll_wait;
 	unsigned long cpus_expire;

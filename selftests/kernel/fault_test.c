@@ -425,27 +425,35 @@ TEST_F(cgroup, cpu_goes_offline_and_comes_back)
 	EXPECT_TRUE(was_alive(&child));
 }
 
-static bool is_frozen(const char *wchan)
+static void await_frozen(const char *group)
 {
-	return file_says(wchan, "freezer") || file_says(wchan, "get_signal");
+	while (!cgroup_read(group, "cgroup.events", "frozen "))
+		usleep(1000);
 }
 
-/* cgroup.events would also wait for the collector's threads, which cannot freeze. */
-static void freeze_process(pid_t pid)
+static bool driver_says(pid_t owner, const char *file, const char *text)
 {
-	char pattern[64];
-	glob_t threads;
+	char path[64];
 
+	snprintf(path, sizeof(path), "/proc/%d/%s", find_driver(owner), file);
+	return file_says(path, text);
+}
+
+/* A driver with nothing to do gets there at its next tick. */
+static void await_pause(pid_t owner)
+{
+	while (!driver_says(owner, "wchan", "kgc_freezer_pause"))
+		usleep(1000);
+}
+
+static void freeze(pid_t owner)
+{
 	cgroup_write(GROUP, "cgroup.freeze", 1);
-	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/wchan", pid);
-	CHECK(!glob(pattern, 0, NULL, &threads));
-	for (size_t i = 0; i < threads.gl_pathc; i++)
-		while (!is_frozen(threads.gl_pathv[i]))
-			usleep(1000);
-	globfree(&threads);
+	await_frozen(GROUP);
+	await_pause(owner);
 }
 
-TEST_F(cgroup, frozen_heap_thaws_and_can_be_killed)
+TEST_F(cgroup, collector_pauses_with_it_and_comes_back_and_can_be_killed_there)
 {
 	struct child child;
 
@@ -453,24 +461,92 @@ TEST_F(cgroup, frozen_heap_thaws_and_can_be_killed)
 	for (int round = 0; round < 3; round++) {
 		cgroup_write(GROUP, "cgroup.freeze", 0);
 		wait_for_progress(self->cycles);
-		freeze_process(child.pid);
+		EXPECT_TRUE(driver_says(child.pid, "cgroup", GROUP));
+		freeze(child.pid);
 	}
 	EXPECT_TRUE(was_alive(&child));
 }
 
-TEST_F(cgroup, freezing_completes_if_the_collector_stays_outside)
+static int sleep_with_heaps(void *started)
+{
+	make_heap_in_cgroup();
+	if (!fork())
+		make_heap(BALLAST);
+	raise_count(started);
+	return pause();
+}
+
+/* The program has stopped long before the collector's threads are gone. */
+TEST_F(cgroup, freezing_completes_with_several_idle_heaps)
+{
+	struct child child;
+
+	child_start(&child, sleep_with_heaps, self->cycles);
+	wait_for_count(self->cycles, 2);
+	cgroup_write(GROUP, "cgroup.freeze", 1);
+	await_frozen(GROUP);
+	cgroup_write(GROUP, "cgroup.kill", 1);
+	EXPECT_TRUE(was_alive(&child));
+}
+
+TEST_F(cgroup, collector_goes_on_when_its_owner_is_moved_out_of_the_freeze)
+{
+	struct child child;
+
+	child_start(&child, keep_compacting, self->cycles);
+	wait_for_progress(self->cycles);
+	freeze(child.pid);
+	cgroup_write("", "cgroup.procs", child.pid);
+	wait_for_progress(self->cycles);
+	EXPECT_TRUE(was_alive(&child));
+}
+
+TEST_F(cgroup, collector_that_was_kept_outside_pauses_and_stays_there)
 {
 	struct child child;
 
 	write_number(JOIN_CGROUPS, 0);
 	child_start(&child, keep_compacting, self->cycles);
 	wait_for_progress(self->cycles);
-	cgroup_write(GROUP, "cgroup.freeze", 1);
-	while (!cgroup_read(GROUP, "cgroup.events", "frozen "))
-		usleep(1000);
+	freeze(child.pid);
 	cgroup_write(GROUP, "cgroup.freeze", 0);
 	wait_for_progress(self->cycles);
+	EXPECT_FALSE(driver_says(child.pid, "cgroup", GROUP));
 	EXPECT_TRUE(was_alive(&child));
+}
+
+/* A quarter of the default period, and enough time for what is saved up to be a small part. */
+#define QUOTA_US	25000
+#define QUOTAS		16
+
+/* The one request keeps the program asleep, so nothing but the collector can be throttled. */
+static int collect_under_a_quota(void *unused)
+{
+	uint64_t began, used, before;
+
+	cgroup_enter(GROUP);
+	make_heap(256 * MIB);
+	do {
+		for (int i = 0; i < 4; i++)
+			CHECK(!kgc_pin(new_list(25000, 1)));
+		before = read_workers("schedstat", "");
+		collect_full(1);
+	} while (read_workers("schedstat", "") - before < QUOTAS * QUOTA_US * 1000ULL &&
+		 heap_stats().bytes_live < 96 * MIB);
+	cgroup_write(GROUP, "cpu.max", QUOTA_US);
+	began = now_ns();
+	before = read_workers("schedstat", "");
+	collect_full(1);
+	used = read_workers("schedstat", "") - before;
+	return used > (now_ns() - began) / 2 + 2 * QUOTA_US * 1000ULL;
+}
+
+TEST_F_TIMEOUT(cgroup, collector_keeps_to_the_cpu_quota, 120)
+{
+	struct child child;
+
+	run_child(&child, collect_under_a_quota, NULL);
+	EXPECT_TRUE(child_succeeded(&child));
 }
 
 static int compact_once(void *unused)

@@ -38,23 +38,42 @@ void write_number(const char *path, uint64_t number)
 	close(fd);
 }
 
-uint64_t read_workers(const char *file, const char *label)
+/* The next collector thread of @owner whose name goes on with @suffix, or 0. */
+static pid_t next_worker(DIR *proc, pid_t owner, const char *suffix)
 {
 	char prefix[32], path[PATH_MAX], name[32];
-	DIR *proc = opendir("/proc");
 	struct dirent *entry;
+
+	CHECK(proc);
+	snprintf(prefix, sizeof(prefix), "kgc/%d:%s", owner, suffix);
+	while ((entry = readdir(proc))) {
+		snprintf(path, sizeof(path), "/proc/%s/comm", entry->d_name);
+		if (read_text(path, name, sizeof(name)) && !strncmp(name, prefix, strlen(prefix)))
+			return atoi(entry->d_name);
+	}
+	return 0;
+}
+
+pid_t find_driver(pid_t owner)
+{
+	DIR *proc = opendir("/proc");
+	pid_t driver = next_worker(proc, owner, "0");
+
+	closedir(proc);
+	CHECK(driver);
+	return driver;
+}
+
+uint64_t read_workers(const char *file, const char *label)
+{
+	DIR *proc = opendir("/proc");
+	char path[PATH_MAX];
 	uint64_t sum = 0;
 	int found = 0;
 
-	CHECK(proc);
-	snprintf(prefix, sizeof(prefix), "kgc/%d:", getpid());
-	while ((entry = readdir(proc))) {
-		snprintf(path, sizeof(path), "/proc/%s/comm", entry->d_name);
-		if (!read_text(path, name, sizeof(name)) || strncmp(name, prefix, strlen(prefix)))
-			continue;
-		snprintf(path, sizeof(path), "/proc/%s/%s", entry->d_name, file);
+	for (pid_t pid; (pid = next_worker(proc, getpid(), "")); found++) {
+		snprintf(path, sizeof(path), "/proc/%d/%s", pid, file);
 		sum += read_number(path, label);
-		found++;
 	}
 	closedir(proc);
 	CHECK(found);

@@ -15,6 +15,9 @@ bool read_text(const char *path, char *text, size_t size);
 uint64_t read_number(const char *path, const char *label);
 void write_number(const char *path, uint64_t number);
 
+/* The first of a process's collector threads. */
+pid_t find_driver(pid_t owner);
+
 /* The sum of read_number() on @file in /proc/PID/ over this process's collector threads. */
 uint64_t read_workers(const char *file, const char *label);
 

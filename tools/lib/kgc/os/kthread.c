@@ -103,6 +103,11 @@ void kgc_kthread_join(struct kgc_kthread *kthread)
 	kfree(kthread);
 }
 
+/* These are the process's own threads, which its cgroup freezes and throttles. */
+void kgc_kthread_pause(void)
+{
+}
+
 void kgc_kthread_avoid(struct kgc_kthread *kthread, const struct cpumask *busy)
 {
 	const cpu_set_t *allowed = &kthread->owner->cpus;

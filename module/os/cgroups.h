@@ -1,0 +1,58 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What a cgroup does to a process's own threads and not to kernel threads: freezing them, and
+ * on later kernels holding them to cpu.max.
+ */
+#ifndef KGC_OS_CGROUPS_H
+#define KGC_OS_CGROUPS_H
+
+#include <linux/mutex.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+
+/**
+ * struct kgc_freezer - how one owner's kthreads follow it into a freeze and out of it
+ * @link: In the list of all, which is swept whenever a cgroup changes.
+ * @follow: Looks at the owner's cgroups, and moves the kthreads.
+ * @lock: Guards @members, and where they are.
+ * @members: The kthreads that have joined the owner's cgroups.
+ * @freezing: Every thread of the owner is in a cgroup that is frozen or on its way.
+ * @released: The heap is ending, so nobody pauses any more.
+ * @thaw: For changes of those two.
+ */
+struct kgc_freezer {
+	struct list_head link;
+	struct work_struct follow;
+	struct mutex lock;	/* see above */
+	struct list_head members;
+	bool freezing;
+	bool released;
+	wait_queue_head_t thaw;
+};
+
+struct kgc_member {
+	struct list_head link;
+	struct task_struct *task;
+	bool outside;		/* in the root cgroup for the length of a freeze */
+};
+
+struct kgc_owner;
+
+int kgc_freezers_init(void);
+void kgc_freezers_exit(void);
+
+void kgc_freezer_init(struct kgc_owner *owner);
+void kgc_freezer_destroy(struct kgc_owner *owner);
+
+/* Puts @member->task in the caller's cgroups. A member must leave before its task exits. */
+int kgc_freezer_join(struct kgc_owner *owner, struct kgc_member *member);
+void kgc_freezer_leave(struct kgc_owner *owner, struct kgc_member *member);
+
+/* Waits while the owner is frozen, until kgc_freezer_release(). */
+void kgc_freezer_pause(struct kgc_owner *owner);
+void kgc_freezer_release(struct kgc_owner *owner);
+
+/* Sleeps if the owner's kthreads, of which the caller ran for @ns, have outrun its cpu.max. */
+void kgc_bandwidth_charge(struct kgc_owner *owner, u64 ns);
+
+#endif /* KGC_OS_CGROUPS_H */
