@@ -64,6 +64,7 @@ toolchain:
 
 include samples/samples.mk
 -include tools/lib/kgc/native.mk
+-include tools/snapshot/snapshot.mk
 -include tools/bench/bench.mk
 -include selftests/models/models.mk
 -include selftests/fuzz/fuzz.mk

@@ -23,5 +23,7 @@
 #include "kgc/roots.h"
 #include "kgc/stack.h"
 #include "kgc/control.h"
+#include "kgc/walk.h"
+#include "kgc/snapshot.h"
 
 #endif /* KGC_H */

@@ -75,7 +75,8 @@ static int apply_stress(struct kgc_allocator *allocator, struct kgc_thread *thre
 	u32 period = allocator->pacer->heap->stress;
 	unsigned long count;
 
-	if (!period)
+	/* A thread that walks the heap allocates, and the cycle is waiting for it. */
+	if (!period || READ_ONCE(allocator->pacer->surveying))
 		return 0;
 	count = atomic_long_inc_return(&allocator->stress_count);
 	if (thread->restart.request)

@@ -12,6 +12,7 @@ static void wake_waiters(struct kgc_heap *heap)
 	struct kgc_collector *gc = container_of(heap, struct kgc_collector, heap);
 
 	wake_up_all(&gc->requests.wait);
+	kgc_stream_wake(&gc->snapshots.stream);
 	kgc_workers_wake(&gc->workers);
 	kgc_handshake_wake(&gc->handshake);
 }
@@ -57,6 +58,7 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 	kgc_requests_init(&gc->requests, heap);
 	kgc_pacer_init(&gc->pacer, &gc->policy, &gc->requests, &gc->workers, &gc->holes);
 	gc->allocator = (struct kgc_allocator){ &gc->pacer, &gc->handshake, &gc->pool };
+	kgc_snapshots_init(&gc->snapshots, &gc->allocator, &gc->marking, &gc->queues);
 	kgc_driver_init(&gc->driver, init);
 	return kgc_marking_init(&gc->marking, &gc->workers, &gc->satb,
 				init->flags & KGC_INIT_VERIFY);
@@ -103,6 +105,7 @@ void kgc_collector_stop(struct kgc_collector *gc)
 void kgc_collector_destroy(struct kgc_collector *gc)
 {
 	kgc_workers_join(&gc->workers);
+	kgc_stream_destroy(&gc->snapshots.stream);
 	kgc_census_destroy(&gc->census);
 	kgc_finalizers_destroy(&gc->finalizers);
 	kgc_queues_destroy(&gc->queues);

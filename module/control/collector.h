@@ -24,6 +24,7 @@
 
 #include "control/allocate.h"
 #include "control/driver.h"
+#include "control/snapshots.h"
 #include "mark/census.h"
 #include "mark/finalize.h"
 #include "relocate/relocation.h"
@@ -57,6 +58,7 @@ struct kgc_collector {
 	struct kgc_requests requests;
 	struct kgc_pacer pacer;
 	struct kgc_allocator allocator;
+	struct kgc_snapshots snapshots;
 	struct kgc_driver driver;
 };
 

@@ -151,6 +151,18 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 	return kgc_heap_error(&gc->heap);
 }
 
+/* Nobody reads the logs during a survey, so the threads stop writing them first. Model: weak. */
+static int survey(struct kgc_collector *gc, struct kgc_phase *phase)
+{
+	phase->log_mask = 0;
+	phase->flags &= ~KGC_THREAD_ASK_WEAK;
+	if (kgc_handshake(&gc->handshake, phase, 0))
+		return kgc_heap_error(&gc->heap);
+	kgc_satb_discard(&gc->satb);
+	kgc_snapshots_survey(&gc->snapshots);
+	return kgc_heap_error(&gc->heap);
+}
+
 /* Step 6. */
 static int choose_regions(struct kgc_collector *gc, struct kgc_cycle *cycle)
 {
@@ -241,6 +253,8 @@ int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	err = err ?: mark(gc, cycle, &phase, precise);
 	if (!err && precise && cycle->full)
 		kgc_census_take_if_wanted(&gc->census, gc->log.open.number);
+	if (!err && cycle->survey)
+		err = survey(gc, &phase);
 	marked = ktime_get_ns();
 	kgc_cycle_log_end_stage(&gc->log, KGC_STAGE_MARK);
 	err = err ?: choose_regions(gc, cycle);

@@ -17,12 +17,15 @@ struct kgc_collector;
  *	and leaves old marking on.
  * @for_stall: A thread is waiting for memory. Weak loads then keep nothing alive, and nor does a
  *	doubtful root in a tight cycle.
+ * @survey: Stream the live objects to the reader that is waiting. The cycle is a full one that
+ *	does not yield, and no old marking is on.
  * @compaction: How much to move.
  * @outcome: What it found.
  */
 struct kgc_cycle {
 	bool full;
 	bool for_stall;
+	bool survey;
 	const struct kgc_yield *yield;
 	enum kgc_compaction compaction;
 	struct kgc_outcome outcome;

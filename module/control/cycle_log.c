@@ -15,6 +15,7 @@ static const char *const cause_names[] = {
 	[KGC_CAUSE_IDLE] = "idle",
 	[KGC_CAUSE_PRESSURE] = "pressure",
 	[KGC_CAUSE_CENSUS] = "census",
+	[KGC_CAUSE_SNAPSHOT] = "snapshot",
 };
 
 static const char *const stage_names[KGC_STAGES] = { "roots", "mark", "select", "move" };

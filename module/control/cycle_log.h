@@ -21,6 +21,7 @@ enum kgc_cause {
 	KGC_CAUSE_IDLE,
 	KGC_CAUSE_PRESSURE,
 	KGC_CAUSE_CENSUS,
+	KGC_CAUSE_SNAPSHOT,
 };
 
 /* The parts of a cycle, which the manual calls phases. */

@@ -48,6 +48,8 @@ static void plan(struct kgc_collector *gc)
 	};
 
 	kgc_policy_plan(&gc->policy, &limits);
+	if (kgc_snapshots_are_taking(&gc->snapshots))
+		kgc_policy_widen(&gc->policy, &limits);
 	kgc_pool_set_bounds(&gc->pool, gc->policy.goal, gc->policy.safe);
 }
 
@@ -125,7 +127,12 @@ static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compac
 {
 	struct kgc_cycle cycle = { .full = full, .compaction = compaction };
 
+	cycle.survey = full && !gc->marking.active[KGC_OLD] && kgc_snapshots_take(&gc->snapshots);
+	if (cycle.survey)
+		plan(gc);
 	run_cycle(gc, &cycle);
+	if (cycle.survey)
+		kgc_snapshots_finish(&gc->snapshots);
 }
 
 static void run_request(struct kgc_collector *gc, enum kgc_request request)

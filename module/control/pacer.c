@@ -65,15 +65,30 @@ size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t
 	return min(bytes, allowance);
 }
 
+static bool external_is_far_ahead(const struct kgc_pacer *pacer)
+{
+	return kgc_external_growth(&pacer->external) >= 2 * (long)READ_ONCE(pacer->policy->nursery);
+}
+
+bool kgc_pacer_is_pressed(struct kgc_pacer *pacer)
+{
+	size_t used = kgc_space_used(&pacer->heap->space);
+
+	return kgc_policy_allowance(pacer->policy, used) != SIZE_MAX || kgc_pacer_stalled(pacer) ||
+	       external_is_far_ahead(pacer) || atomic_read(&pacer->checking) ||
+	       kgc_pressure_is_pending(pacer->heap->owner) ||
+	       /* The caller asks again and again, so it may miss a waiter once. */
+	       waitqueue_active(&pacer->requests->wait);
+}
+
 void kgc_pacer_add_external(struct kgc_pacer *pacer, long bytes)
 {
 	long steps = min(bytes / EXTERNAL_STEP_BYTES, MAX_EXTERNAL_STEPS);
-	long nursery = READ_ONCE(pacer->policy->nursery);
 
 	kgc_external_add(&pacer->external, bytes);
 	if (kgc_pacer_cycle_is_due(pacer))
 		kgc_events_wake_driver(&pacer->heap->events);
-	while (steps-- > 0 && kgc_external_growth(&pacer->external) >= 2 * nursery)
+	while (steps-- > 0 && external_is_far_ahead(pacer))
 		kgc_pacer_step(pacer);
 }
 

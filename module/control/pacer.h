@@ -47,6 +47,8 @@ struct kgc_stall_queue {
  * @external: Memory outside the heap, which makes cycles due as well.
  * @quiescence: Held by the driver while it works. Whoever else holds it may walk the heap,
  *	or change a region's generation.
+ * @checking: How many threads wait for that in order to check a store.
+ * @surveying: The cycle is streaming to a reader, who may be a thread that allocates.
  * @collecting: The driver is in a cycle or in old marking.
  * @cycle_edges: Counts the beginnings and the ends of cycles, so it is odd during one.
  * @large_comes_first: The large object that is being served can fit, if the others wait.
@@ -62,6 +64,8 @@ struct kgc_pacer {
 	struct kgc_eden *eden;
 	struct kgc_external external;
 	struct mutex quiescence;	/* see above */
+	atomic_t checking;
+	bool surveying;
 	bool collecting;
 	unsigned int cycle_edges;
 	bool large_comes_first;
@@ -108,6 +112,9 @@ static inline void kgc_pacer_note_cycle_edge(struct kgc_pacer *pacer)
 {
 	WRITE_ONCE(pacer->cycle_edges, pacer->cycle_edges + 1);
 }
+
+/* Whether the program, or reclaim, is or may be held up until the present cycle ends. */
+bool kgc_pacer_is_pressed(struct kgc_pacer *pacer);
 
 /* Does a short piece of the collector's work, or sleeps that long. Returns the time. */
 u64 kgc_pacer_step(struct kgc_pacer *pacer);

@@ -67,6 +67,13 @@
 #define SPAN_NURSERIES		3
 #define SPAN_SLACK		SZ_16M
 
+/*
+ * No minor cycle can run during a survey, so the heap may grow by this much more, plus this many
+ * times what it holds. That is about what a thread that does nothing else allocates meanwhile.
+ */
+#define BASE_SURVEY_ROOM	SZ_256M
+#define SURVEY_ROOM_PER_BASE	4
+
 /* Pacing covers this last share of the room that is left when a cycle starts. */
 #define BRAKE_SHARE		3
 
@@ -189,6 +196,13 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 			     policy->old >= settled + min(old_growth, old_room / GENERATION_SHARE);
 	policy->pressed = base >
 			  min(limits->soft, limits->safe) / PRESSED_SHARE * (PRESSED_SHARE - 1);
+}
+
+void kgc_policy_widen(struct kgc_policy *policy, const struct kgc_limits *limits)
+{
+	size_t wanted = policy->goal + BASE_SURVEY_ROOM + SURVEY_ROOM_PER_BASE * policy->base;
+
+	WRITE_ONCE(policy->goal, max(policy->goal, min(wanted, ceiling_for(limits, policy->base))));
 }
 
 size_t kgc_policy_safe(const struct kgc_policy *policy, size_t useless)

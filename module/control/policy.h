@@ -93,6 +93,9 @@ void kgc_policy_init(struct kgc_policy *policy);
 void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outcome);
 void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits);
 
+/* After that: lets the heap grow through a cycle that is long and cannot yield, and the next. */
+void kgc_policy_widen(struct kgc_policy *policy, const struct kgc_limits *limits);
+
 /* &kgc_policy.safe, for an allocation that cannot use @useless of the free memory. */
 size_t kgc_policy_safe(const struct kgc_policy *policy, size_t useless);
 

@@ -32,12 +32,14 @@ union kgc_arg {
 	struct kgc_ioc_log log;
 	struct kgc_ioc_census census;
 	struct kgc_ioc_segments segments;
+	struct kgc_ioc_snapshot snapshot;
 };
 
 struct kgc_call {
 	struct kgc_collector *gc;
 	struct kgc_heap *heap;
 	struct kgc_thread *thread;	/* NULL if the caller is not attached */
+	unsigned int cmd;
 	void __user *user;
 	union kgc_arg arg;
 };
@@ -322,12 +324,16 @@ static int do_stack_enter(struct kgc_call *call)
 static int do_check_store(struct kgc_call *call)
 {
 	const struct kgc_ioc_check_store *arg = &call->arg.check_store;
+	int err;
 
 	if (arg->reserved)
 		return -EOPNOTSUPP;
 	if (arg->kind < KGC_SLOT_REF || arg->kind > KGC_SLOT_DEPENDENT_VALUE)
 		return -EINVAL;
-	if (mutex_lock_interruptible(&call->gc->pacer.quiescence))
+	atomic_inc(&call->gc->pacer.checking);
+	err = mutex_lock_interruptible(&call->gc->pacer.quiescence);
+	atomic_dec(&call->gc->pacer.checking);
+	if (err)
 		return -ERESTARTNOINTR;
 	if (!kgc_heap_error(call->heap))
 		kgc_verify_store(call->heap, arg);
@@ -352,6 +358,15 @@ static int do_census(struct kgc_call *call)
 	if (call->arg.census.reserved || call->arg.census.pid)
 		return -EOPNOTSUPP;
 	return kgc_collector_request_census(call->gc);
+}
+
+/* The device serves a call that names a process. */
+static int do_snapshot(struct kgc_call *call)
+{
+	if (call->arg.snapshot.flags & KGC_SNAPSHOT_OTHER)
+		return -EOPNOTSUPP;
+	return kgc_snapshots_serve(&call->gc->snapshots, call->cmd, &call->arg.snapshot,
+				   call->thread);
 }
 
 static int do_segments(struct kgc_call *call)
@@ -425,6 +440,10 @@ static const struct kgc_op ops[] = {
 	OP(QUEUE_REMOVE, do_queue_remove, kgc_ioc_queue, 0, 0),
 	OP(QUEUE_TAKE, do_queue_take, kgc_ioc_queue, 0, OP_LOCKED | OP_OUT),
 	OP(EXTERNAL, do_external, kgc_ioc_external, 0, OP_THREAD),
+	OP(SNAPSHOT_BEGIN, do_snapshot, kgc_ioc_snapshot, KGC_SNAPSHOT_OTHER | KGC_SNAPSHOT_WALK,
+	   OP_OUT),
+	OP(SNAPSHOT_READ, do_snapshot, kgc_ioc_snapshot, KGC_SNAPSHOT_OTHER, OP_OUT),
+	OP(SNAPSHOT_CANCEL, do_snapshot, kgc_ioc_snapshot, KGC_SNAPSHOT_OTHER, 0),
 };
 
 bool kgc_ioctl_is_known(unsigned int cmd)
@@ -480,6 +499,11 @@ int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user)
 	       census->reserved ? -EOPNOTSUPP : 0;
 }
 
+int kgc_ioctl_read_snapshot(unsigned int cmd, struct kgc_ioc_snapshot *snapshot, void __user *user)
+{
+	return read_arg(&ops[array_index_nospec(_IOC_NR(cmd), ARRAY_SIZE(ops))], snapshot, user);
+}
+
 /* These may wait for a cycle, and be restarted after a signal. Model: abandon. */
 static int run_restartable(const struct kgc_op *op, struct kgc_call *call)
 {
@@ -531,6 +555,7 @@ long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user)
 
 	call.gc = gc;
 	call.heap = heap;
+	call.cmd = cmd;
 	call.user = user;
 	call.thread = kgc_thread_current(&gc->threads);
 	if (call.thread)

@@ -17,4 +17,7 @@ long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user);
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user);
 int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user);
 
+/* @cmd is one of the three ioctls for snapshots. */
+int kgc_ioctl_read_snapshot(unsigned int cmd, struct kgc_ioc_snapshot *snapshot, void __user *user);
+
 #endif /* KGC_DEV_IOCTL_H */

@@ -2,6 +2,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
+#include "mark/holders.h"
 #include "mark/mark.h"
 #include "mark/remembered.h"
 #include "mark/scan.h"
@@ -169,12 +170,26 @@ static void mark_root(void *marking, struct kgc_region *region, unsigned long at
 	kgc_mark(kgc_driver_marker(marking), region, region->offset + at);
 }
 
+static void mark_and_tell(void *arg, struct kgc_region *region, unsigned long at)
+{
+	struct kgc_marking *marking = arg;
+
+	kgc_holders_add_root(marking->holders, region->offset + at);
+	mark_root(marking, region, at);
+}
+
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust)
 {
 	const struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
+	struct kgc_root_visitor of_stacks = visitor;
 
-	kgc_roots_drain(roots, &visitor);
+	if (marking->holders) {
+		kgc_holders_name_threads(marking->holders);
+		of_stacks.visit = mark_and_tell;
+		of_stacks.source = &marking->holders->source;
+	}
+	kgc_roots_drain(roots, &of_stacks);
 	kgc_roots_visit_pins(roots, &visitor);
 }
 

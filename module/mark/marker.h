@@ -28,6 +28,8 @@
 #define KGC_MARK_STACK_TASKS	2048
 #define KGC_MARK_BATCH		256
 
+struct kgc_holders;
+
 struct kgc_mark_stack {
 	unsigned int count;
 	u64 tasks[KGC_MARK_STACK_TASKS];
@@ -79,6 +81,7 @@ struct kgc_marker {
  * @card_cursor: The offset from which the card scan continues.
  * @card_end: Where it ends; 0 while there is none.
  * @weak: See weak_table.h.
+ * @holders: Is told of the roots if a survey is to follow, and is otherwise NULL.
  * @markers: By the number of the worker. That of a thread is made when it is first needed.
  */
 struct kgc_marking {
@@ -98,6 +101,7 @@ struct kgc_marking {
 	unsigned long card_cursor;
 	unsigned long card_end;
 	struct kgc_weak_table weak;
+	struct kgc_holders *holders;
 	struct kgc_marker *markers[KGC_WORKER_NUMBERS];
 };
 

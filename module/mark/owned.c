@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include "mark/holders.h"
 #include "mark/owned.h"
 
 static bool is_covered(void *arg, const struct kgc_region *region)
@@ -13,8 +14,11 @@ static void make_wait(void *arg, struct kgc_region *region, unsigned long at)
 	unsigned long object = region->offset + at;
 	struct kgc_owned *owned = arg;
 
-	if (object != owned->owner && object != owned->last &&
-	    !kgc_weak_await(&owned->marking->weak, owned->region, owned->owner, object,
+	if (object == owned->owner || object == owned->last)
+		return;
+	if (owned->marking->holders)
+		kgc_holders_add_owned(owned->marking->holders, object, owned->owner);
+	if (!kgc_weak_await(&owned->marking->weak, owned->region, owned->owner, object,
 			    KGC_WAITER_OBJECT))
 		kgc_mark(kgc_driver_marker(owned->marking), region, object);
 	owned->last = object;

@@ -67,7 +67,7 @@ static bool note_near_heap(struct kgc_root_scan *scan, long offset, u64 flags)
 			return false;
 		flags |= KGC_ROOT_SUM;
 	}
-	scan->batch[scan->nr_batched++] = offset | flags;
+	scan->batch[scan->nr_batched++] = offset | flags | scan->source;
 	if (scan->nr_batched == KGC_ROOT_BATCH)
 		flush(scan);
 	return true;
@@ -277,12 +277,13 @@ void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 	}
 }
 
-void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots)
+void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u32 source)
 {
 	const struct kgc_space *space = &roots->heap->space;
 
 	memset(scan, 0, offsetof(struct kgc_root_scan, bases));
 	scan->roots = roots;
+	scan->source = source * KGC_ROOT_SOURCE;
 	scan->found = &roots->noted;
 	scan->heap = roots->heap;
 	/* The thread cannot have the address of anything newer than this. */

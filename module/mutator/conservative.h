@@ -45,6 +45,7 @@ struct kgc_window {
  * struct kgc_root_scan - one pass over a thread or a registered range, innermost first
  * @roots: Where they go.
  * @heap: Whose they are.
+ * @source: The bits that say where they were found; see roots.h.
  * @found: The worklist that they go to, which the caller may change before the scan.
  * @overflowed: Some found no room there, and flagged their regions instead.
  * @bytes: How much has been read.
@@ -64,6 +65,7 @@ struct kgc_window {
 struct kgc_root_scan {
 	struct kgc_roots *roots;
 	struct kgc_heap *heap;
+	u64 source;
 	struct kgc_worklist *found;
 	bool overflowed;
 	size_t bytes;
@@ -82,7 +84,7 @@ struct kgc_root_scan {
 };
 
 /* Only while a handshake takes roots, since no region is freed then. */
-void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots);
+void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u32 source);
 
 /* Returns @err, or else an error after which the scan must be repeated, or 0. */
 int kgc_root_scan_end(struct kgc_root_scan *scan, int err);

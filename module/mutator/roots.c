@@ -180,10 +180,14 @@ void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 	while (!kgc_heap_error(heap) &&
 	       (count = kgc_worklist_take(&heap->chunks, found, batch, KGC_ROOT_BATCH))) {
 		while (count--) {
-			if (batch[count] & KGC_ROOT_ROUGH)
-				visit_around(heap, visitor, batch[count] & KGC_ROOT_OFFSET);
+			u64 root = batch[count];
+
+			if (visitor->source)
+				*visitor->source = (root & KGC_ROOT_SOURCES) / KGC_ROOT_SOURCE;
+			if (root & KGC_ROOT_ROUGH)
+				visit_around(heap, visitor, root & KGC_ROOT_OFFSET);
 			else
-				visit_root(heap, visitor, batch[count]);
+				visit_root(heap, visitor, root & ~KGC_ROOT_SOURCES);
 		}
 		cond_resched();
 	}
@@ -192,6 +196,8 @@ void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
 {
 	kgc_roots_visit(roots->heap, &roots->noted, visitor);
+	if (visitor->source)
+		*visitor->source = KGC_SOURCE_UNKNOWN;
 	visit_flagged_regions(roots->heap, visitor);
 }
 

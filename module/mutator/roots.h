@@ -20,7 +20,22 @@
 #define KGC_ROOT_SUM		BIT_ULL(62)
 #define KGC_ROOT_DOUBT		BIT_ULL(60)
 #define KGC_ROOT_DOUBTS		(3 * KGC_ROOT_DOUBT)
-#define KGC_ROOT_OFFSET		(KGC_ROOT_DOUBT - 1)
+#define KGC_ROOT_SOURCE		BIT_ULL(42)
+#define KGC_ROOT_SOURCES	(KGC_ROOT_DOUBT - KGC_ROOT_SOURCE)
+#define KGC_ROOT_OFFSET		(KGC_ROOT_SOURCE - 1)
+
+/*
+ * The source of a root says where it was found, and matters only to a survey. It is a thread's
+ * number, or a range's number plus KGC_SOURCE_RANGE. Ranges whose numbers do not fit share
+ * number 0.
+ */
+#define KGC_SOURCE_RANGE	KGC_MAX_THREADS
+#define KGC_SOURCE_UNKNOWN	((u32)(KGC_ROOT_SOURCES / KGC_ROOT_SOURCE))
+
+static inline u32 kgc_source_of_range(u32 id)
+{
+	return KGC_SOURCE_RANGE + (id < KGC_SOURCE_UNKNOWN - KGC_SOURCE_RANGE ? id : 0);
+}
 
 /* How far outside a string the C library's pointer may be: four of the widest vectors. */
 #define KGC_ROUGH_BYTES		256
@@ -59,12 +74,14 @@ enum kgc_trust {
  * @visit: Called for the valid object at @at, perhaps more than once.
  * @arg: For both.
  * @trust: Which recovered addresses count.
+ * @source: If not NULL, is set to the source of each noted root before its visits.
  */
 struct kgc_root_visitor {
 	bool (*wants)(void *arg, const struct kgc_region *region);
 	void (*visit)(void *arg, struct kgc_region *region, unsigned long at);
 	void *arg;
 	enum kgc_trust trust;
+	u32 *source;
 };
 
 void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_pins *pins);

@@ -119,14 +119,14 @@ int kgc_stacks_find_used(struct kgc_stacks *stacks, const struct kgc_range *rang
 }
 
 /* Returns 0, 1 if some roots could not be put in @found, or an error. */
-static noinline int scan_range(struct kgc_stacks *stacks, const struct kgc_range *range,
+static noinline int scan_range(struct kgc_stacks *stacks, u32 id, const struct kgc_range *range,
 			       struct kgc_worklist *found)
 {
 	struct kgc_stack_used part;
 	struct kgc_root_scan scan;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots);
+	kgc_root_scan_begin(&scan, stacks->roots, kgc_source_of_range(id));
 	scan.found = found;
 	kgc_root_scan_words(&scan, 0, &range->owner, 1);
 	err = kgc_stacks_find_used(stacks, range, &part) ?:
@@ -161,7 +161,7 @@ int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 i
 	if (!kgc_stack_table_read(&stacks->table, id, &range))
 		got = -ENOENT;
 	else if (scanning && is_due(stacks, &range))
-		got = scan_range(stacks, &range, &stacks->roots->noted);
+		got = scan_range(stacks, id, &range, &stacks->roots->noted);
 	if (got >= 0) {
 		if (scanning)
 			WRITE_ONCE(range.record->scanned, stacks->scanning);
@@ -234,7 +234,7 @@ static int scan_parked(struct kgc_stacks *stacks, u32 id)
 		return 0;
 
 	kgc_worklist_init(&found);
-	got = due ? scan_range(stacks, &range, &found) : 0;
+	got = due ? scan_range(stacks, id, &range, &found) : 0;
 	if (due && got >= 0)
 		WRITE_ONCE(range.record->scanned, stacks->scanning);
 	if (!got && pass->defer)

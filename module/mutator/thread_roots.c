@@ -21,7 +21,7 @@ int kgc_thread_scan_own_roots(struct kgc_thread *thread, struct kgc_stacks *stac
 	u64 sp, signal_stack_end;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots);
+	kgc_root_scan_begin(&scan, stacks->roots, thread->number);
 	sp = kgc_task_scan_current(kgc_root_scan_words, &scan, &signal_stack_end);
 	err = kgc_root_scan_end(&scan, scan_stacks(&scan, thread, stacks, sp, signal_stack_end));
 	if (!err)
@@ -51,7 +51,7 @@ static int scan_snapshot(struct kgc_thread *thread, struct kgc_stacks *stacks,
 	bool overflowed;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots);
+	kgc_root_scan_begin(&scan, stacks->roots, thread->number);
 	scan.found = found;
 	err = kgc_root_scan_end(&scan, scan_aside(&scan, snapshot));
 	if (err)
@@ -59,7 +59,7 @@ static int scan_snapshot(struct kgc_thread *thread, struct kgc_stacks *stacks,
 	overflowed = scan.overflowed;
 
 	/* A new scan, so that the general registers are next to the innermost frame. */
-	kgc_root_scan_begin(&scan, stacks->roots);
+	kgc_root_scan_begin(&scan, stacks->roots, thread->number);
 	scan.found = found;
 	if (!snapshot->in_syscall)
 		kgc_root_scan_interrupted(&scan, snapshot->words, snapshot->nr_general);

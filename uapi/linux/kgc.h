@@ -9,6 +9,7 @@
 #include <linux/types.h>
 
 #include "kgc_shared.h"
+#include "kgc_snapshot.h"
 
 /**
  * DOC: ioctl conventions
@@ -68,6 +69,9 @@
 #define KGC_IOC_QUEUE_REMOVE	_IO(KGC_IOC_TYPE, 0x1a)
 #define KGC_IOC_QUEUE_TAKE	_IO(KGC_IOC_TYPE, 0x1b)
 #define KGC_IOC_EXTERNAL	_IO(KGC_IOC_TYPE, 0x1c)
+#define KGC_IOC_SNAPSHOT_BEGIN	_IO(KGC_IOC_TYPE, 0x1d)
+#define KGC_IOC_SNAPSHOT_READ	_IO(KGC_IOC_TYPE, 0x1e)
+#define KGC_IOC_SNAPSHOT_CANCEL	_IO(KGC_IOC_TYPE, 0x1f)
 
 /* Limits. A later kernel may widen them. */
 #define KGC_MIN_HEAP_BYTES	(4ULL << 20)

@@ -8,6 +8,7 @@
 #define OBJECTS		3
 #define WRITES		2
 #define WEAK_HOLDER	2
+#define SURVEYING
 
 #include "cycle/collector.pml"
 

@@ -93,6 +93,9 @@ CASES = [
     probe("uncached-2", "full", UNCACHED_LIBRARY, live=48, sparse=4, workers=2),
     probe("cards-1x", "cards", old=100),
     probe("cards-10x", "cards", old=1000),
+    probe("snapshot-1x", "snapshot", objects=10_000_000),
+    probe("snapshot-10x", "snapshot", objects=100_000_000, rounds=1),
+    probe("snapshot-quiet", "snapshot", objects=10_000_000, rate=0),
     *(Case(f"lox-{script.stem}", LOX, {}, peers=("kgc", "bdwgc"))
       for script in sorted(Path(__file__).parent.parent.glob("lox/*.lox"))),
 ]

@@ -102,6 +102,20 @@ def costs(native: Medians) -> Iterator[Target]:
                  native.of("churn", "metadata_share"), 0.05)
 
 
+def snapshots(native: Medians) -> Iterator[Target]:
+    for task, words in (("stream", "reading a snapshot"), ("walk", "a walk"),
+                        ("write", "writing a .heapsnapshot")):
+        for case in ("snapshot-quiet", "snapshot-1x"):
+            yield Target(NATIVE, f"{case}: {words} / a full cycle",
+                         native.of(case, f"{task}_ms") / native.of(case, "cycle_ms"), 5)
+        yield Target(NATIVE, f"snapshot-1x: worst batch during {words} / otherwise",
+                     native.of("snapshot-1x", f"{task}_worst_ms")
+                     / native.of("snapshot-1x", "usual_worst_ms"), 2)
+    for figure, words in (("write_ms", "time"), ("resident_mib", "memory")):
+        yield native.between_cases(f"snapshot: {words}, 10 x the objects", figure,
+                                   "snapshot-10x", "snapshot-1x", 15)
+
+
 def module(guest: Medians) -> Iterator[Target]:
     for case in WORKLOADS:
         yield guest.against_peer(case, "wall_s", "bdwgc", 1.0)
@@ -111,4 +125,4 @@ def module(guest: Medians) -> Iterator[Target]:
 def targets(results: Results, kgc: str) -> list[Target]:
     native, guest = Medians(results, NATIVE, kgc), Medians(results, GUEST, kgc)
     return [*throughput(native), *buffers(native), *latency(native), *costs(native),
-            *module(guest), *buffers(guest)]
+            *snapshots(native), *module(guest), *buffers(guest)]

@@ -310,12 +310,25 @@ inline relocate()
 	atomic { ANSWERED; promote_any(); d_step { end_cycle() } }
 }
 
+/* A survey may come here. It writes nothing, but has the threads stop logging first. */
+inline survey_or_not()
+{
+	if
+	:: d_step { !old_active || is_full -> phase = 0; begin_handshake() }
+	   ANSWERED
+	:: true
+	fi
+}
+
 inline cycle()
 {
 	take_roots();
 	mark_to_end();
 #if FINALIZABLE
 	rescue_finalizable();
+#endif
+#ifdef SURVEYING
+	survey_or_not();
 #endif
 	relocate()
 }
