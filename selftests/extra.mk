@@ -7,10 +7,11 @@ $(OUTPUT)/linkage_test: $(OBJ)/api/linkage/part.o
 ifneq ($(filter -static,$(USERLDFLAGS)),)
 $(OBJ)/api/linkage_test.o: CFLAGS += -DSTATIC_LINK
 else
+part_flags_tls := -DOWN_THREAD_LOCALS
 part_flags_symbolic := -Wl,-Bsymbolic
 part_flags_versioned := -Wl,--version-script=api/linkage/part.map
 
-$(OUTPUT)/linkage_test: | $(patsubst %,$(OUTPUT)/part-%.so,plain symbolic versioned)
+$(OUTPUT)/linkage_test: | $(patsubst %,$(OUTPUT)/part-%.so,plain symbolic versioned tls)
 $(OUTPUT)/linkage_test: private LDFLAGS += -Wl,-rpath,'$$ORIGIN'
 
 # part.o stands for the headers that part.c includes.
@@ -18,6 +19,15 @@ $(OUTPUT)/part-%.so: api/linkage/part.c api/linkage/part.map $(OBJ)/api/linkage/
 	$(call msg,CC,,$@)
 	$(Q)$(LINK.c) -shared -fPIC $(part_flags_$*) $< -o $@
 endif
+
+# One of these chooses between the hosts, and the other calls libkgc's symbols.
+$(OUTPUT)/hosts_test $(OUTPUT)/emitted_test: $(libkgc)
+$(OUTPUT)/hosts_test $(OUTPUT)/emitted_test: private LDLIBS += $(libkgc_rpath)
+arch := $(firstword $(subst -, ,$(shell $(CROSS_COMPILE)gcc -dumpmachine)))
+$(OUTPUT)/emitted_test: $(OBJ)/api/emitted/$(arch).o
+
+$(OBJ)/%.o: %.S Makefile
+	$(compile)
 
 # tools_test.sh runs the host's Python and gdb, which a guest cannot install.
 all: $(OUTPUT)/subject
@@ -33,4 +43,6 @@ $(OUTPUT)/native/test/preload_test: $(OBJ)/libkgc/preload_test.o
 $(OBJ)/libkgc/%.o: ../tools/lib/kgc/test/%.c Makefile
 	$(compile)
 
+ifneq ($(HOST),process)
 include loops/build.mk
+endif

@@ -25,5 +25,6 @@
 #include "kgc/control.h"
 #include "kgc/walk.h"
 #include "kgc/snapshot.h"
+#include "kgc/foreign.h"
 
 #endif /* KGC_H */

@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0
+// SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/sched.h>
 #include <linux/slab.h>
 
@@ -70,7 +70,7 @@ int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 	return min(got, 0);
 }
 
-int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id)
+int kgc_stacks_remove(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id)
 {
 	struct kgc_range range;
 	bool found;
@@ -78,12 +78,24 @@ int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id)
 	if (mutex_lock_killable(&stacks->lock))
 		return -EINTR;
 	found = kgc_stack_table_read(&stacks->table, id, &range);
-	if (found) {
+	if (found && READ_ONCE(thread->block->more_stacks)) {
+		/* A caller that knows nothing of that list may have left the record in it. */
+		WRITE_ONCE(range.record->start, 0);
+	} else if (found) {
 		*range.record = (struct kgc_stack_record){};
 		kgc_stack_table_give_back(&stacks->table, id);
 	}
 	mutex_unlock(&stacks->lock);
 	return found ? 0 : -ENOENT;
+}
+
+void kgc_stacks_take_spare(struct kgc_stacks *stacks, struct kgc_thread *thread)
+{
+	u32 id = READ_ONCE(thread->block->spare_record);
+	struct kgc_range range;
+
+	if (!kgc_stack_table_read(&stacks->table, id, &range) && range.record)
+		kgc_stack_table_give_back(&stacks->table, id);
 }
 
 void kgc_stacks_orphan(struct kgc_stacks *stacks, u32 id, kgc_addr_t owner)

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0 */
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * Ranges that the owner has registered to be scanned like stacks.
  *
@@ -62,7 +62,7 @@ int kgc_stacks_add(struct kgc_stacks *stacks, struct kgc_thread *thread,
 		   struct kgc_ioc_stack_add *arg);
 int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 		       struct kgc_ioc_stack_reserve *arg);
-int kgc_stacks_remove(struct kgc_stacks *stacks, u32 id);
+int kgc_stacks_remove(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id);
 int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id);
 
 /* Sets @part to what the owner says is in use of @range, in whole words. */
@@ -77,6 +77,9 @@ void kgc_stacks_set_scanning(struct kgc_stacks *stacks, u64 sequence);
 
 /* Scans the parked ranges from number *@id on. After an error, *@id is where to try again. */
 int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id);
+
+/* For a thread that has exited. */
+void kgc_stacks_take_spare(struct kgc_stacks *stacks, struct kgc_thread *thread);
 
 /* @owner has died. If the range @id is still its, no cycle reads it and no thread enters it. */
 void kgc_stacks_orphan(struct kgc_stacks *stacks, u32 id, kgc_addr_t owner);
