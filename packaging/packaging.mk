@@ -16,6 +16,9 @@ endif
 ifneq ($(filter library,$(PARTS)),)
 	$(Q)$(MAKE) lib
 endif
+ifneq ($(filter tools,$(PARTS)),)
+	$(Q)$(MAKE) tools
+endif
 	$(Q)KGC_MODULE=$(BUILD)/kgc.ko KGC_BUILD=$(BUILD) packaging/install $(PARTS)
 
 uninstall: ## remove what "make install" put in place

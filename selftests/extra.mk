@@ -37,6 +37,14 @@ $(OUTPUT)/subject: $(OBJ)/kernel/observed/subject.o $(OBJ)/lib.a
 	$(Q)../tools/need gdb python3
 	$(Q)$(LINK.c) $^ $(LDLIBS) -o $@
 
+# The cache sample, with a leak for kgcstat to find.
+all: $(OUTPUT)/leaky-cache
+
+$(OUTPUT)/leaky-cache: $(OBJ)/kernel/observed/leaky_store.o $(wildcard ../samples/cache/*.h) \
+		       $(filter-out %/store.c,$(wildcard ../samples/cache/*.c))
+	$(call msg,LD,,$@)
+	$(Q)$(LINK.c) $(filter %.c %.o,$^) $(LDLIBS) -o $@
+
 # The native build's own test uses this harness too. "make native-tests" asks for it.
 $(OUTPUT)/native/test/preload_test: $(OBJ)/libkgc/preload_test.o
 

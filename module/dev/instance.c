@@ -80,7 +80,7 @@ static void free_instance(struct kgc_instance *instance)
 	kfree(instance);
 }
 
-static void put_instance(struct kgc_instance *instance)
+void kgc_instance_put(struct kgc_instance *instance)
 {
 	if (!refcount_dec_and_test(&instance->files))
 		return;
@@ -106,15 +106,15 @@ static struct kgc_instance *create(const struct kgc_ioc_init *init)
 	return instance;
 }
 
-/* Takes the process's instance, or else enters @fresh, if given, as that. */
-static struct kgc_instance *find_or_add(struct kgc_instance *fresh)
+/* Takes the instance of @mm, or else enters @fresh, if given, as that. */
+static struct kgc_instance *find_or_add(struct mm_struct *mm, struct kgc_instance *fresh)
 {
-	unsigned long key = (unsigned long)current->mm;
+	unsigned long key = (unsigned long)mm;
 	struct kgc_instance *instance;
 
 	spin_lock(&instances_lock);
 	hash_for_each_possible(instances, instance, link, key)
-		if (instance->owner->mm == current->mm && refcount_inc_not_zero(&instance->files))
+		if (instance->owner->mm == mm && refcount_inc_not_zero(&instance->files))
 			break;
 	if (!instance && fresh)
 		hash_add(instances, &fresh->link, key);
@@ -122,9 +122,14 @@ static struct kgc_instance *find_or_add(struct kgc_instance *fresh)
 	return instance ?: fresh;
 }
 
+struct kgc_instance *kgc_instance_get(struct mm_struct *mm)
+{
+	return find_or_add(mm, NULL);
+}
+
 static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
 {
-	struct kgc_instance *fresh, *instance = find_or_add(NULL);
+	struct kgc_instance *fresh, *instance = kgc_instance_get(current->mm);
 
 	if (instance)
 		return instance;
@@ -134,8 +139,8 @@ static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
 	fresh = create(init);
 	/* Another thread's heap may be what took the memory. */
 	if (IS_ERR(fresh))
-		return find_or_add(NULL) ?: fresh;
-	instance = find_or_add(fresh);
+		return kgc_instance_get(current->mm) ?: fresh;
+	instance = find_or_add(current->mm, fresh);
 	if (instance != fresh) {
 		stop(fresh);
 		free_instance(fresh);
@@ -178,7 +183,7 @@ int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init)
 	}
 	spin_unlock(&instances_lock);
 	if (!bound)
-		put_instance(instance);
+		kgc_instance_put(instance);
 	return err;
 }
 
@@ -188,7 +193,7 @@ void kgc_instance_unbind(struct file *file)
 
 	file->f_mapping = file_inode(file)->i_mapping;
 	if (instance)
-		put_instance(instance);
+		kgc_instance_put(instance);
 }
 
 int kgc_instance_request_census(pid_t nr)

@@ -54,6 +54,10 @@ static inline struct kgc_instance *kgc_instance_of(struct file *file)
 struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
 void kgc_instance_leave(struct kgc_instance *instance);
 
+/* Holds the instance of @mm as a file would, or returns NULL. @mm is only compared. */
+struct kgc_instance *kgc_instance_get(struct mm_struct *mm);
+void kgc_instance_put(struct kgc_instance *instance);
+
 /* For the heap of any process that the caller may observe. */
 int kgc_instance_request_census(pid_t nr);
 

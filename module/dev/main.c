@@ -14,6 +14,7 @@
 #include "dev/ioctl.h"
 #include "dev/mapping.h"
 #include "os/lent.h"
+#include "dev/tracer.h"
 #include "os/process.h"
 
 static int kgc_open(struct inode *inode, struct file *file)
@@ -88,6 +89,13 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		err = kgc_ioctl_read_census(&census, (void __user *)arg);
 		if (err || census.pid)
 			return err ?: kgc_instance_request_census(census.pid);
+	}
+	if (kgc_ioctl_is_for_snapshot(cmd)) {
+		struct kgc_ioc_snapshot snapshot;
+
+		err = kgc_ioctl_read_snapshot(cmd, &snapshot, (void __user *)arg);
+		if (err || (snapshot.flags & KGC_SNAPSHOT_OTHER))
+			return err ?: kgc_tracer_ioctl(cmd, &snapshot, (void __user *)arg);
 	}
 
 	gc = kgc_instance_enter(instance, current->mm);

@@ -133,6 +133,16 @@ static void fill_check_store(union argument *arg)
 	arg->check_store.kind = KGC_SLOT_REF;
 }
 
+/* Each would wait until the one before has been dropped, and tickets count from 1. */
+static void fill_snapshot_begin(union argument *arg)
+{
+	static uint64_t most;
+	struct kgc_ioc_snapshot earlier = {};
+
+	for (most++; ++earlier.ticket < most;)
+		kgc__call(KGC_IOC_SNAPSHOT_CANCEL, &earlier, sizeof(earlier));
+}
+
 #define COMMAND(name, type, ...) \
 	{ #name, KGC_IOC_##name, sizeof(struct type), __VA_ARGS__ }
 #define RESERVED(type)		offsetof(struct type, reserved)
@@ -168,6 +178,9 @@ static const struct command commands[] = {
 	COMMAND(NEXT_LOG, kgc_ioc_log, NULL, 0, ENODATA),
 	COMMAND(SEGMENTS, kgc_ioc_segments, NULL, RESERVED(kgc_ioc_segments), 0),
 	COMMAND(CENSUS, kgc_ioc_census, NULL, RESERVED(kgc_ioc_census), 0),
+	COMMAND(SNAPSHOT_BEGIN, kgc_ioc_snapshot, fill_snapshot_begin, 0, 0),
+	COMMAND(SNAPSHOT_READ, kgc_ioc_snapshot, NULL, 0, EINVAL),
+	COMMAND(SNAPSHOT_CANCEL, kgc_ioc_snapshot, NULL, 0, ESTALE),
 };
 
 #define END_OF_COMMANDS		(commands + ARRAY_SIZE(commands))

@@ -87,18 +87,23 @@ static struct counts count(const struct kgc__graph *graph, const char *type)
 	return counts;
 }
 
-enum { PINNED = 1000, ROOTED = 1008, PARKED = 1016, OWNER = 1024, OWNED = 1032, QUEUED = 1040,
-	LOCAL = 1048, ORPHAN = 1056 };
+enum { PINNED = 1000, ROOTED = 1008, PARKED = 1016, OWNER = 1024, OWNED = 1032, LOCAL = 1040 };
+
+/* These have to die. They are no arrays, which a stale word on a stack could keep by accident. */
+enum { QUEUED = 24, ORPHAN = 40 };
+
+KGC__DEFINE(queued_type, "queued", QUEUED, 0, { 0, 1, KGC_SLOT_REF });
+KGC__DEFINE(orphan_type, "orphan", ORPHAN, 0, { 0, 1, KGC_SLOT_REF });
 
 static KGC_ROOT(void) variable;
 static struct kgc_stack stacks[3];
 static void *ranges[3][2];
 
-static NOINLINE void hold_in_range(int index, size_t bytes, void *owner)
+static NOINLINE void hold_in_range(int index, void *object, void *owner)
 {
 	CHECK(!kgc_stack_register(&stacks[index], ranges[index], sizeof(ranges[index])));
 	CHECK(!kgc_stack_enter(&stacks[index]));
-	ranges[index][0] = kgc_new_bytes(bytes);
+	ranges[index][0] = object;
 	CHECK(!owner || !kgc_stack_set_owner(&stacks[index], owner));
 	CHECK(!kgc_stack_leave(&stacks[index]));
 }
@@ -109,12 +114,10 @@ static void *make_roots(void *queue)
 
 	CHECK(!kgc_pin(kgc_new_bytes(PINNED)) && !kgc_pin(owner));
 	CHECK(!kgc_root_set(&variable, kgc_new_bytes(ROOTED)));
-	hold_in_range(0, PARKED, NULL);
-	hold_in_range(1, OWNED, owner);
-	make_garbage(4 * KIB);
-	hold_in_range(2, ORPHAN, new_node(0));
-	make_garbage(4 * KIB);
-	CHECK(!kgc_queue_watch(*(int *)queue, kgc_new_bytes(QUEUED)));
+	hold_in_range(0, kgc_new_bytes(PARKED), NULL);
+	hold_in_range(1, kgc_new_bytes(OWNED), owner);
+	hold_in_range(2, kgc_new(&orphan_type), new_node(0));
+	CHECK(!kgc_queue_watch(*(int *)queue, kgc_new(&queued_type)));
 	return NULL;
 }
 

@@ -76,6 +76,8 @@ tap_check "the headers compile as C" compiles gcc -std=c11
 tap_check "the headers compile as C++" compiles g++ -std=c++17 -x c++
 tap_check "a program links libkgc and runs" links_and_runs
 tap_check "kgcstat runs" "$installed/bin/kgcstat" --help
+tap_equal "kgcstat finds its helper" "$installed/libexec/kgc/kgc-snapshot" "$(python3 -c \
+	'import runpy, sys; print(runpy.run_path(sys.argv[1])["find_helper"]())' "$installed/bin/kgcstat")"
 tap_check "the rule and the manual pages are there" ls "$installed/lib/udev/rules.d/60-kgc.rules" \
 	"$installed/share/man/man4/kgc.4" "$installed/share/man/man1/kgcstat.1"
 tap_check "the DKMS source is whole" dkms_source_is_whole

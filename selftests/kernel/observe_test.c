@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * What can be seen of a heap from outside: fdinfo, the census and the tracepoints.
+ * What can be seen of a heap from outside: fdinfo, the census, the tracepoints and snapshots.
  */
 #include <sys/prctl.h>
+#include <sys/socket.h>
 
 #include "lib/list.h"
 #include "lib/raw.h"
@@ -224,6 +225,127 @@ TEST(tracepoints_follow_cycles_and_stalls)
 	EXPECT_NE(NULL, strstr(text, " cause=stall "));
 	EXPECT_TRUE(was_traced(text, "stall", "ns="));
 	EXPECT_NE(NULL, strstr(text, " error=-12\n"));
+}
+
+/* A child with a heap, which runs a cycle and answers for each byte that it is sent. */
+struct subject {
+	struct child child;
+	int ends[2];
+};
+
+static int serve_as_subject(void *arg)
+{
+	struct subject *subject = arg;
+	struct nodes *nodes;
+	char byte = 0;
+
+	close(subject->ends[0]);
+	make_heap(32 * MIB);
+	/* Its edges are more than the collector's buffer holds. */
+	nodes = new_nodes(MIB);
+	for (size_t i = 0; i < MIB; i++)
+		kgc_store(&nodes->at[i], (struct node *)nodes);
+	while (write(subject->ends[1], &byte, 1) == 1 && read(subject->ends[1], &byte, 1) == 1)
+		collect_full(1);
+	kgc_keep_alive(nodes);
+	return 0;
+}
+
+static void start_subject(struct subject *subject)
+{
+	char byte;
+
+	CHECK(!socketpair(AF_UNIX, SOCK_STREAM, 0, subject->ends));
+	child_start(&subject->child, serve_as_subject, subject);
+	close(subject->ends[1]);
+	CHECK(read(subject->ends[0], &byte, 1) == 1);
+}
+
+static bool end_subject(struct subject *subject)
+{
+	close(subject->ends[0]);
+	child_wait(&subject->child);
+	return child_succeeded(&subject->child);
+}
+
+static int open_of(pid_t pid, const char *name, int flags)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return open(path, flags);
+}
+
+struct tracer {
+	int device;
+	int memory;
+};
+
+static int call_as_tracer(void *context, unsigned long request, struct kgc_ioc_snapshot *arg)
+{
+	const struct tracer *tracer = context;
+
+	arg->size = sizeof(*arg);
+	arg->flags = KGC_SNAPSHOT_OTHER;
+	arg->memory_fd = tracer->memory;
+	return -raw_ioctl(tracer->device, request, arg);
+}
+
+static int begin_with(int memory)
+{
+	struct tracer tracer = { open_device(), memory };
+	struct kgc_ioc_snapshot arg = {};
+
+	return call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_BEGIN, &arg);
+}
+
+TEST(a_snapshot_of_another_process_takes_its_memory_file)
+{
+	char directory[] = "/tmp/observe-XXXXXX";
+	struct kgc__graph graph = {};
+	struct subject subject;
+	struct tracer tracer;
+	pid_t pid;
+
+	SKIP_IF_NATIVE("other processes");
+	start_subject(&subject);
+	pid = subject.child.pid;
+	tracer = (struct tracer){ open_device(), open_of(pid, "mem", O_RDONLY) };
+	ASSERT_EQ(0, kgc__read_graph(&graph, call_as_tracer, &tracer));
+	EXPECT_GT(graph.edges.count, MIB);
+
+	EXPECT_EQ(-EBADF, begin_with(-1));
+	EXPECT_EQ(-EBADF, begin_with(open_of(pid, "environ", O_RDONLY)));
+	EXPECT_EQ(-EBADF, begin_with(open_of(pid, "mem", O_PATH)));
+	EXPECT_EQ(-EBADF, begin_with(open_of(pid, "mem", O_WRONLY)));
+	ASSERT_TRUE(mkdtemp(directory) && !chdir(directory));
+	EXPECT_EQ(-EBADF, begin_with(open("mem", O_RDWR | O_CREAT, 0600)));
+	EXPECT_TRUE(!unlink("mem") && !rmdir(directory));
+	EXPECT_EQ(-ENODEV, begin_with(open_of(getpid(), "mem", O_RDONLY)));
+	EXPECT_TRUE(end_subject(&subject));
+}
+
+TEST(a_process_and_the_reader_of_its_snapshot_each_outlive_the_other)
+{
+	uint64_t word;
+	struct kgc_ioc_snapshot arg = { .words = (uintptr_t)&word, .count = 1 };
+	struct subject subject;
+	struct tracer tracer;
+	char byte = 0;
+
+	SKIP_IF_NATIVE("other processes");
+	start_subject(&subject);
+	tracer = (struct tracer){ open_device(), open_of(subject.child.pid, "mem", O_RDONLY) };
+	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_BEGIN, &arg));
+	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
+	ASSERT_EQ(1, write(subject.ends[0], &byte, 1));
+	ASSERT_EQ(1, read(subject.ends[0], &byte, 1));
+	EXPECT_EQ(-ETIMEDOUT, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
+
+	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_BEGIN, &arg));
+	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
+	EXPECT_TRUE(end_subject(&subject));
+	EXPECT_EQ(-ENODEV, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
 }
 
 TEST_HARNESS_MAIN

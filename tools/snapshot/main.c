@@ -94,6 +94,10 @@ static void name_holder(void *context, uint32_t kind, uint64_t value, char *name
 		name_thread(subject, value, name);
 	else if (kind == KGC_RECORD_RANGE && subject->lumps)
 		kgc__word_holder(name, kind, 0);
+	/* The kernel does the same to the names of types. */
+	for (; *name; name++)
+		if (*name < ' ' || *name > '~')
+			*name = '?';
 }
 
 static void open_subject(struct subject *subject)

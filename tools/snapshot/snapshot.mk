@@ -4,7 +4,8 @@
 
 snapshot_sources := $(wildcard tools/snapshot/*.c)
 
-.PHONY: tools
+# The Debian package reads this file alone, and has the compiler already.
+.PHONY: tools toolchain
 tools: $(BUILD)/tools/kgc-snapshot ## what kgcstat needs for --why and --snapshot
 
 selftests: tools

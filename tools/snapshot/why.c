@@ -218,12 +218,27 @@ static void print_string(const char *before, const char *string)
 	putchar('"');
 }
 
-/* Leaves the JSON object open. */
-static void print_step(const struct why *why, struct step step, bool from_root)
+/* An element of a tail goes by the tail's name, if its @type has one. */
+static void word_element(const struct kgc__names *names, uint32_t type, char *name)
+{
+	uint64_t offset = names->types[type].fixed_bytes;
+	const char *field = kgc__find_field(kgc__string(names, names->types[type].fields), offset,
+					    &offset);
+
+	kgc__word_slot(name, field ?: "", 0, true);
+	if (!strstr(name, "[]"))
+		strcat(name, "[]");
+}
+
+/* The step leaves an object of the type @from, or a root if that is 0. The JSON stays open. */
+static void print_step(const struct why *why, struct step step, uint32_t from)
 {
 	const struct kgc__names *names = &why->graph->names;
+	char element[KGC__NAME_BYTES + sizeof("[]")] = "";
 
-	print_string("{\"field\":", from_root ? "" : step.label == KGC__EDGE_ELEMENT ? "[]" :
+	if (from && step.label == KGC__EDGE_ELEMENT)
+		word_element(names, from, element);
+	print_string("{\"field\":", step.label == KGC__EDGE_ELEMENT ? element :
 		     kgc__string(names, step.label & ~KGC__EDGE_KIND));
 	print_string(",\"type\":", kgc__string(names, names->types[step.type].name));
 }
@@ -247,10 +262,10 @@ static void print_path(const struct why *why, uint32_t number)
 	while (length--) {
 		const struct path *path = path_at(why, why->queue[length]);
 
-		print_step(why, path->step, path->parent == number);
+		print_step(why, path->step, path_at(why, path->parent)->step.type);
 		printf(",\"again\":[");
 		for (uint32_t i = 0; i < path->nr_loops; i++) {
-			print_step(why, path->loops[i], false);
+			print_step(why, path->loops[i], path->loops[i].type);
 			printf(i + 1 < path->nr_loops ? "}," : "}");
 		}
 		printf(length ? "]}," : "]}");

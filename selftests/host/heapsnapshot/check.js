@@ -16,7 +16,8 @@ getFullHeapFromFile(process.argv[2]).then((heap) => {
   const root = nodes.find((node) => node.name.startsWith('KGC_ROOT at 0x'));
   const head = root.references[0].toNode;
   assert.equal(root.type, 'synthetic');
-  assert.deepEqual(edges(head), [['property', 'rest', 'struct cell'], ['property', 'text', 'bytes']]);
+  assert.deepEqual(edges(head),
+    [['property', 'rest', 'struct cell'], ['property', 'text', 'struct text']]);
   assert.equal(head.self_size, 24);
   // The weak edge into the middle of the list takes nothing from this.
   assert.equal(head.retainedSize, 1000 * (24 + 48));

@@ -59,8 +59,11 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "crash"))
 		abort();
 	if (!strcmp(argv[1], "wait")) {
+		void *local = kgc_new_bytes(8);
+
 		CHECK(puts("ready") >= 0 && !fflush(stdout));
 		pause();
+		kgc_keep_alive(local);
 	}
 	for (int i = 0; i < 10; i++) {
 		make_garbage(MIB);
