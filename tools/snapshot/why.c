@@ -9,10 +9,10 @@
 /* This many of the ways back to a step are enough to show what kind of structure it is. */
 #define MAX_LOOPS	4
 
-/* A stack's pointer into a structure is usually passing through, so stacks come late. */
+/* Sets of kinds. A stack's pointer into a structure is often just passing, so stacks come late. */
 static const uint32_t search_order[] = {
-	KGC_RECORD_VARIABLE, KGC_RECORD_PIN, KGC_RECORD_QUEUE, KGC_RECORD_RANGE, KGC_RECORD_THREAD,
-	KGC__HOLDER_LOST,
+	1 << KGC_RECORD_VARIABLE | 1 << KGC_RECORD_PIN, 1 << KGC_RECORD_QUEUE, 1 << KGC_RECORD_RANGE,
+	1 << KGC_RECORD_THREAD, 1 << KGC__HOLDER_LOST,
 };
 
 /* An edge's label, without any index, and the type that has that edge or that it leads to. */
@@ -150,14 +150,14 @@ static uint32_t follow(struct why *why, uint32_t from, const struct kgc__edge *e
 	return path && !kgc__table_add(&why->next, key, path) ? path : 0;
 }
 
-/* Searches breadth first from the holders of @kind, among the nodes that have no path yet. */
-static int search_from(struct why *why, uint32_t kind)
+/* Searches breadth first from the holders of @kinds, among the nodes that have no path yet. */
+static int search_from(struct why *why, uint32_t kinds)
 {
 	const struct kgc__graph *graph = why->graph;
 	size_t done = why->reached;
 
 	for (uint32_t node = graph->nr_objects + 1; node < graph->nodes.count; node++) {
-		if (kgc__node_at(graph, node)->type != kind)
+		if (!(kinds >> kgc__node_at(graph, node)->type & 1))
 			continue;
 		why->path_of[node] = root_path(why, node);
 		if (!why->path_of[node])
