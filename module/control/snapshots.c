@@ -13,7 +13,7 @@
 /* So that it cannot trickle, all such waits may add only this multiple of the cycle's own time. */
 #define PRESSED_PER_WORK	2
 
-static bool may_wait(struct kgc_pen *pen, u64 waited_ns, u64 new_ns)
+static int is_too_slow(struct kgc_pen *pen, u64 waited_ns, u64 new_ns)
 {
 	struct kgc_snapshots *snapshots = container_of(pen, struct kgc_snapshots, pen);
 	u64 worked_ns;
@@ -27,8 +27,10 @@ static bool may_wait(struct kgc_pen *pen, u64 waited_ns, u64 new_ns)
 		snapshots->pressed_now_ns += new_ns;
 	}
 	worked_ns = ktime_get_ns() - snapshots->began_ns - snapshots->waited_ns;
-	return waited_ns < PATIENCE_NS && snapshots->pressed_now_ns < PRESSED_PATIENCE_NS &&
-	       snapshots->pressed_ns < PRESSED_PATIENCE_NS + PRESSED_PER_WORK * worked_ns;
+	if (snapshots->pressed_now_ns > PRESSED_PATIENCE_NS ||
+	    snapshots->pressed_ns > PRESSED_PATIENCE_NS + PRESSED_PER_WORK * worked_ns)
+		return -ENOBUFS;
+	return waited_ns > PATIENCE_NS ? -ETIMEDOUT : 0;
 }
 
 void kgc_snapshots_init(struct kgc_snapshots *snapshots, struct kgc_allocator *allocator,
@@ -38,7 +40,8 @@ void kgc_snapshots_init(struct kgc_snapshots *snapshots, struct kgc_allocator *a
 	snapshots->marking = marking;
 	snapshots->queues = queues;
 	kgc_stream_init(&snapshots->stream, allocator->pacer->heap);
-	snapshots->pen = (struct kgc_pen){ .stream = &snapshots->stream, .may_wait = may_wait };
+	snapshots->pen.stream = &snapshots->stream;
+	snapshots->pen.is_too_slow = is_too_slow;
 	kgc_holders_init(&snapshots->holders, queues->threads);
 }
 

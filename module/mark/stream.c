@@ -264,10 +264,9 @@ static bool await_reader(struct kgc_pen *pen, long most)
 	while ((count = unread(stream, pen->ring)) > most) {
 		u64 now = ktime_get_ns();
 
-		if (!pen->may_wait(pen, now - start, now - asked)) {
-			count = -ETIMEDOUT;
+		count = pen->is_too_slow(pen, now - start, now - asked);
+		if (count)
 			break;
-		}
 		asked = now;
 		wait_event_interruptible_hrtimeout(stream->wait, unread(stream, pen->ring) <= most,
 						   ns_to_ktime(POLL_NS));

@@ -61,8 +61,8 @@ struct kgc_stream {
  * struct kgc_pen - the driver's end of a ring
  * @stream: The stream.
  * @ring: The ring, or NULL between snapshots.
- * @may_wait: Is asked again and again while the reader is behind, with how long that has
- *	lasted and how much of it is new. False drops the snapshot.
+ * @is_too_slow: Is asked again and again while the reader is behind, with how long that has
+ *	lasted and how much of it is new. Returns 0, or an error with which to drop the snapshot.
  * @start: The first word that the reader has not been given.
  * @at: Where the next word goes.
  * @end: How far there is room.
@@ -71,7 +71,7 @@ struct kgc_stream {
 struct kgc_pen {
 	struct kgc_stream *stream;
 	struct kgc_ring *ring;
-	bool (*may_wait)(struct kgc_pen *pen, u64 waited_ns, u64 new_ns);
+	int (*is_too_slow)(struct kgc_pen *pen, u64 waited_ns, u64 new_ns);
 	u64 *start;
 	u64 *at;
 	u64 *end;

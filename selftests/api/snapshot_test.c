@@ -342,7 +342,7 @@ TEST(drops_the_snapshot_of_a_reader_that_holds_the_program_up)
 
 	make_wide_heap(24 * MIB);
 	for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
-		EXPECT_EQ(-ETIMEDOUT, read_with(&graph, needs[i], 1, 1));
+		EXPECT_EQ(-ENOBUFS, read_with(&graph, needs[i], 1, 1));
 		kgc__graph_destroy(&graph);
 		graph = (struct kgc__graph){};
 	}

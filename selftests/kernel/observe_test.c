@@ -240,7 +240,7 @@ static int serve_as_subject(void *arg)
 	char byte = 0;
 
 	close(subject->ends[0]);
-	make_heap(32 * MIB);
+	make_heap(128 * MIB);
 	/* Its edges are more than the collector's buffer holds. */
 	nodes = new_nodes(MIB);
 	for (size_t i = 0; i < MIB; i++)
@@ -328,7 +328,7 @@ TEST(a_snapshot_of_another_process_takes_its_memory_file)
 TEST(a_process_and_the_reader_of_its_snapshot_each_outlive_the_other)
 {
 	uint64_t word;
-	struct kgc_ioc_snapshot arg = { .words = (uintptr_t)&word, .count = 1 };
+	struct kgc_ioc_snapshot arg = { .words = (uintptr_t)&word, .count = 1 }, silent = arg;
 	struct subject subject;
 	struct tracer tracer;
 	char byte = 0;
@@ -340,9 +340,13 @@ TEST(a_process_and_the_reader_of_its_snapshot_each_outlive_the_other)
 	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
 	ASSERT_EQ(1, write(subject.ends[0], &byte, 1));
 	ASSERT_EQ(1, read(subject.ends[0], &byte, 1));
-	EXPECT_EQ(-ETIMEDOUT, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
+	EXPECT_EQ(-ENOBUFS, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
 
+	/* A reader that is never heard of again keeps the next one out only for a while. */
+	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_BEGIN, &silent));
 	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_BEGIN, &arg));
+	EXPECT_EQ(-ETIMEDOUT, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &silent));
+
 	ASSERT_EQ(0, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));
 	EXPECT_TRUE(end_subject(&subject));
 	EXPECT_EQ(-ENODEV, call_as_tracer(&tracer, KGC_IOC_SNAPSHOT_READ, &arg));

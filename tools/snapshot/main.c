@@ -119,9 +119,11 @@ static void open_subject(struct subject *subject)
 static const char *explain(int err)
 {
 	switch (-err) {
+	case ENOBUFS:
+		return "kgcstat fell behind, and the program could not wait; try again";
 	case ETIMEDOUT:
 	case ESTALE:
-		return "kgcstat fell behind, and the program could not wait; try again";
+		return "kgcstat was held up for too long; try again";
 	case ENODEV:
 		return "its heap has ended";
 	case EUCLEAN:

@@ -225,7 +225,7 @@ static inline int kgc__call_own_heap(void *context, unsigned long request,
  * but the calling thread. The file has types, sizes and references, and no object's contents.
  *
  * Return: 0 or a negative errno: that of write(), -ENOMEM, -EOVERFLOW past 2^30 objects and
- * references, or -ETIMEDOUT if this thread was held up while the cycle waited for it.
+ * references, or -ENOBUFS or -ETIMEDOUT if this thread fell behind and the cycle could not wait.
  */
 static inline int kgc_snapshot(int fd)
 {

@@ -98,6 +98,11 @@ KGC__SLOW int kgc__walk_list(const struct kgc_type *type, struct kgc__cell **fir
 	return walk.page ? kgc__walk_gather(&walk, (uint32_t)number) : -errno;
 }
 
+static inline bool kgc__walk_was_dropped(int err)
+{
+	return err == -ENOBUFS || err == -ETIMEDOUT || err == -ESTALE;
+}
+
 /**
  * kgc_walk() - visit the live objects
  * @type: The only type to visit, or NULL for all.
@@ -114,7 +119,7 @@ KGC__SLOW int kgc__walk_list(const struct kgc_type *type, struct kgc__cell **fir
  * it was allocated, all zeroes.
  *
  * Return: 0, what @visit returned, or a negative errno before any visit: -ENOMEM without room for
- * the list, or -ETIMEDOUT if this thread was held up again and again while the cycle waited.
+ * the list, or -ENOBUFS or -ETIMEDOUT if this thread fell behind the cycle again and again.
  */
 static inline int kgc_walk(const struct kgc_type *type, int (*visit)(void *object, void *arg),
 			   void *arg)
@@ -124,7 +129,7 @@ static inline int kgc_walk(const struct kgc_type *type, int (*visit)(void *objec
 	int saved = errno;
 	size_t i;
 
-	for (i = 0; i < KGC__WALK_ATTEMPTS && (result == -ETIMEDOUT || result == -ESTALE); i++)
+	for (i = 0; i < KGC__WALK_ATTEMPTS && kgc__walk_was_dropped(result); i++)
 		result = kgc__walk_list(type, &page);
 	errno = saved;
 	for (; page && !result; page = (struct kgc__cell *)kgc__load(page)) {

@@ -37,9 +37,10 @@ enum kgc_snapshot_flags {
  * is. KGC_IOC_SNAPSHOT_CANCEL gives up before that.
  *
  * The cycle waits for the reader while its buffer is full. It drops the snapshot after five
- * seconds of that, or a tenth of a second if the program is waiting too.
+ * seconds of that with ETIMEDOUT, or with ENOBUFS after a tenth of a second if the program is
+ * waiting too.
  *
- * Errors: ETIMEDOUT, the reader was too slow. ENOMEM, there was no memory for the roots. EIO,
+ * Other errors: ENOMEM, there was no memory for the roots. EIO,
  * the heap is damaged. ESTALE, @ticket names no snapshot that is under way or has just failed.
  * EBUSY, another thread is reading it. EBADF, @memory_fd is not such a file. ENODEV, its process
  * has no heap.
