@@ -170,8 +170,9 @@ static long copy_out(struct kgc_stream *stream, struct kgc_ring *ring,
 	size_t first = ring->tail % RING_WORDS;
 	long count;
 
-	if (wait_event_interruptible(stream->wait, (count = unread(stream, ring))))
+	if (wait_event_interruptible(stream->wait, unread(stream, ring)))
 		return -ERESTARTNOINTR;
+	count = unread(stream, ring);
 	if (count < 0)
 		return count;
 	/* The driver gets its room back a segment at a time. */

@@ -93,7 +93,8 @@ static __always_inline void write_slot(struct survey *survey, size_t index, u32 
 	    !reach(survey, word, kind != KGC_SLOT_WEAK, &object))
 		return;
 	if (unlikely(survey->has_variables)) {
-		kgc_pen_record(pen, KGC_RECORD_VARIABLE, object, READ_ONCE(slot[-1]) & KGC_REF_BITS);
+		kgc_pen_record(pen, KGC_RECORD_VARIABLE, object,
+			       READ_ONCE(slot[-1]) & KGC_REF_BITS);
 		return;
 	}
 	kgc_pen_record(pen, kind < KGC_SLOT_WEAK ? KGC_RECORD_EDGE : KGC_RECORD_WEAK_EDGE, object,
@@ -225,6 +226,15 @@ void kgc_survey_objects(struct kgc_pool *pool, struct kgc_pen *pen)
 	write_types(&survey);
 }
 
+static void write_address(struct survey *survey, const struct kgc_region *region, unsigned long at,
+			  u32 type)
+{
+	kgc_addr_t address = kgc_object_address(&survey->heap->space.layout, region->offset + at);
+
+	if (!type || type == kgc_header_type(READ_ONCE(*kgc_region_word(region, at))))
+		kgc_pen_put(survey->pen, kgc_addr_bits(address));
+}
+
 void kgc_survey_addresses(struct kgc_pool *pool, struct kgc_pen *pen, u32 type)
 {
 	struct survey survey = { .heap = pool->heap, .pool = pool, .pen = pen };
@@ -236,13 +246,9 @@ void kgc_survey_addresses(struct kgc_pool *pool, struct kgc_pen *pen, u32 type)
 		if (region->fresh)
 			continue;
 		for_each_set_bit(bit, region->marks, region->nr_starts) {
-			unsigned long at = bit * KGC_WORD_BYTES;
-
 			if (!spend(&survey, KGC_MIN_OBJECT_BYTES))
 				return;
-			if (!type || type == kgc_header_type(READ_ONCE(*kgc_region_word(region, at))))
-				kgc_pen_put(pen, kgc_addr_bits(kgc_object_address(&space->layout,
-										  region->offset + at)));
+			write_address(&survey, region, bit * KGC_WORD_BYTES, type);
 		}
 	}
 }

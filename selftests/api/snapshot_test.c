@@ -16,7 +16,9 @@
 #define WIDE_SLOTS	MIB
 #define SPARE_READS	14
 
-static KGC_ROOT(struct nodes) wide;
+typedef KGC_ROOT(struct nodes) nodes_root;
+
+static nodes_root wide;
 
 static const char *name_of(const struct kgc__graph *graph, uint32_t node)
 {
@@ -95,7 +97,9 @@ enum { QUEUED = 24, ORPHAN = 40 };
 KGC__DEFINE(queued_type, "queued", QUEUED, 0, { 0, 1, KGC_SLOT_REF });
 KGC__DEFINE(orphan_type, "orphan", ORPHAN, 0, { 0, 1, KGC_SLOT_REF });
 
-static KGC_ROOT(void) variable;
+typedef KGC_ROOT(void) any_root;
+
+static any_root variable;
 static struct kgc_stack stacks[3];
 static void *ranges[3][2];
 
@@ -156,6 +160,7 @@ struct mixed {
 	KGC_WEAK(void) weak;
 	KGC_VALUE tagged;
 	KGC_VALUE immediate;
+
 	KGC_REF(void) several[3];
 	struct {
 		long data;
@@ -394,7 +399,8 @@ TEST(writes_numbers_of_every_length)
 			char written[KGC__ROW_BYTES], expected[KGC__ROW_BYTES];
 
 			*kgc__put_number(written, numbers[i]) = 0;
-			snprintf(expected, sizeof(expected), ",%llu", (unsigned long long)numbers[i]);
+			snprintf(expected, sizeof(expected), ",%llu",
+				 (unsigned long long)numbers[i]);
 			EXPECT_STREQ(expected, written);
 		}
 	}

@@ -7,7 +7,9 @@
 
 #define LENGTH	3000
 
-static KGC_ROOT(struct node) root;
+typedef KGC_ROOT(struct node) node_root;
+
+static node_root root;
 
 struct tally {
 	size_t nodes;

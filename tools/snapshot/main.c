@@ -107,8 +107,8 @@ static void open_subject(struct subject *subject)
 	snprintf(path, sizeof(path), "/proc/%d/mem", subject->pid);
 	subject->memory = open(path, O_RDONLY);
 	if (subject->memory < 0 && (errno == EACCES || errno == EPERM))
-		fail("it takes the right to trace process %d, and %s cannot be opened", subject->pid,
-		     path);
+		fail("it takes the right to trace process %d, and %s cannot be opened",
+		     subject->pid, path);
 	if (subject->memory < 0)
 		fail("%s: %s", path, strerror(errno));
 	subject->device = open("/dev/kgc", O_RDONLY);

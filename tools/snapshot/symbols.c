@@ -2,10 +2,9 @@
 /*
  * The process chooses its files and may be changing them, so they are copied and checked.
  */
-#include <elf.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
+#include <linux/elf.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -29,10 +28,10 @@ static void *read_part(int fd, uint64_t offset, uint64_t bytes)
 	return NULL;
 }
 
-static void add_table(struct kgc__vector *symbols, int fd, const Elf64_Shdr *table,
-		      const Elf64_Shdr *strings, uint64_t bias)
+static void add_table(struct kgc__vector *symbols, int fd, const struct elf64_shdr *table,
+		      const struct elf64_shdr *strings, uint64_t bias)
 {
-	Elf64_Sym *entries = read_part(fd, table->sh_offset, table->sh_size);
+	struct elf64_sym *entries = read_part(fd, table->sh_offset, table->sh_size);
 	char *names = read_part(fd, strings->sh_offset, strings->sh_size);
 
 	for (size_t i = 0; entries && names && i < table->sh_size / sizeof(*entries); i++) {
@@ -52,9 +51,9 @@ static void add_table(struct kgc__vector *symbols, int fd, const Elf64_Shdr *tab
 /* The file's first byte is mapped at @start. */
 static void add_file(struct kgc__vector *symbols, int fd, uint64_t start)
 {
-	Elf64_Phdr *segments;
-	Elf64_Shdr *sections;
-	Elf64_Ehdr head;
+	struct elf64_phdr *segments;
+	struct elf64_shdr *sections;
+	struct elf64_hdr head;
 	int first = 0;
 
 	if (pread(fd, &head, sizeof(head), 0) != sizeof(head) ||
@@ -110,12 +109,12 @@ void symbols_load(struct kgc__vector *symbols, pid_t pid)
 		return;
 	while (getline(&line, &capacity, maps) > 0) {
 		char *name = strchr(line, '/');
-		uint64_t start, offset;
+		unsigned long long start, offset;
 		int fd;
 
 		line[strcspn(line, "\n")] = 0;
 		/* A small file's first page may be mapped again for each of its segments. */
-		if (!name || sscanf(line, "%" SCNx64 "-%*x %*s %" SCNx64, &start, &offset) != 2 ||
+		if (!name || sscanf(line, "%llx-%*x %*s %llx", &start, &offset) != 2 ||
 		    offset || !strcmp(name, last))
 			continue;
 		snprintf(last, sizeof(last), "%s", name);

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <inttypes.h>
-
 #include "why.h"
 
 /* The others count only in the total. */
@@ -11,8 +9,8 @@
 
 /* Sets of kinds. A stack's pointer into a structure is often just passing, so stacks come late. */
 static const uint32_t search_order[] = {
-	1 << KGC_RECORD_VARIABLE | 1 << KGC_RECORD_PIN, 1 << KGC_RECORD_QUEUE, 1 << KGC_RECORD_RANGE,
-	1 << KGC_RECORD_THREAD, 1 << KGC__HOLDER_LOST,
+	1 << KGC_RECORD_VARIABLE | 1 << KGC_RECORD_PIN, 1 << KGC_RECORD_QUEUE,
+	1 << KGC_RECORD_RANGE, 1 << KGC_RECORD_THREAD, 1 << KGC__HOLDER_LOST, 0,
 };
 
 /* An edge's label, without any index, and the type that has that edge or that it leads to. */
@@ -22,9 +20,9 @@ struct step {
 };
 
 struct tally {
-	uint64_t objects;
-	uint64_t bytes;
-	uint64_t retained;
+	size_t objects;
+	size_t bytes;
+	size_t retained;
 };
 
 /* One without a @parent is a root, and its step's label is the number of its name. */
@@ -69,7 +67,8 @@ static struct path *path_at(const struct why *why, uint32_t number)
 
 static bool is_wanted(const struct why *why, uint32_t node)
 {
-	return kgc__is_object(why->graph, node) && why->wanted[kgc__node_at(why->graph, node)->type];
+	return kgc__is_object(why->graph, node) &&
+	       why->wanted[kgc__node_at(why->graph, node)->type];
 }
 
 static bool choose_types(struct why *why, const char *prefix, const char *type)
@@ -245,7 +244,7 @@ static void print_step(const struct why *why, struct step step, uint32_t from)
 
 static void print_tally(const struct tally *tally)
 {
-	printf("{\"objects\":%" PRIu64 ",\"bytes\":%" PRIu64 ",\"retained\":%" PRIu64,
+	printf("{\"objects\":%zu,\"bytes\":%zu,\"retained\":%zu",
 	       tally->objects, tally->bytes, tally->retained);
 }
 
@@ -257,7 +256,8 @@ static void print_path(const struct why *why, uint32_t number)
 	print_tally(&path_at(why, number)->tally);
 	for (; path_at(why, number)->parent; number = path_at(why, number)->parent)
 		why->queue[length++] = number;
-	print_string(",\"root\":", kgc__string(&why->graph->names, path_at(why, number)->step.label));
+	print_string(",\"root\":",
+		     kgc__string(&why->graph->names, path_at(why, number)->step.label));
 	printf(",\"steps\":[");
 	while (length--) {
 		const struct path *path = path_at(why, why->queue[length]);
@@ -315,8 +315,8 @@ static int search(struct why *why, const char *type)
 	if (!why->path_of || !why->keeper_of || !why->queue ||
 	    kgc__vector_add(&why->paths, sizeof(none), &none, 1))
 		return -ENOMEM;
-	for (size_t i = 0; i < sizeof(search_order) / sizeof(search_order[0]) && !err; i++)
-		err = search_from(why, search_order[i]);
+	for (const uint32_t *kinds = search_order; *kinds && !err; kinds++)
+		err = search_from(why, *kinds);
 	return err ?: count(why);
 }
 

@@ -193,9 +193,12 @@ static inline void kgc__word_holder(char *name, uint32_t kind, unsigned long lon
 		snprintf(name, KGC__NAME_BYTES, "KGC_ROOT at %#llx", value);
 	else if (kind == KGC_RECORD_QUEUE)
 		snprintf(name, KGC__NAME_BYTES, "finalization queue %llu", value);
+	else if (kind == KGC_RECORD_RANGE)
+		snprintf(name, KGC__NAME_BYTES, "registered stacks");
+	else if (kind == KGC_RECORD_PIN)
+		snprintf(name, KGC__NAME_BYTES, "pins");
 	else
-		snprintf(name, KGC__NAME_BYTES, "%s", kind == KGC_RECORD_RANGE ? "registered stacks" :
-			 kind == KGC_RECORD_PIN ? "pins" : "(moved or dropped during the snapshot)");
+		snprintf(name, KGC__NAME_BYTES, "(moved or dropped during the snapshot)");
 }
 
 /* Finds or makes the node. Returns 0 without memory. */
@@ -248,7 +251,8 @@ KGC__FAST uint32_t kgc__label(struct kgc__graph *graph, const struct kgc__record
 		return KGC__EDGE_IMPLIED |
 		       (record->kind == KGC_RECORD_KEYED ? graph->keyed : graph->owned);
 	if (record->kind != KGC_RECORD_EDGE)
-		return KGC__EDGE_ELEMENT | (kgc__holder_at(graph, from)->nr_edges++ & ~KGC__EDGE_KIND);
+		return KGC__EDGE_ELEMENT |
+		       (kgc__holder_at(graph, from)->nr_edges++ & ~KGC__EDGE_KIND);
 	if (type->element_bytes == 8 && offset >= type->fixed_bytes && index <= ~KGC__EDGE_KIND)
 		return KGC__EDGE_ELEMENT | (uint32_t)index;
 	return KGC__EDGE_FIELD | kgc__name_slot(&graph->names, id, offset);

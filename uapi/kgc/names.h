@@ -139,7 +139,8 @@ KGC__SLOW uint32_t kgc__name_new_slot(struct kgc__names *names, uint32_t id, uin
 	if (!string) {
 		kgc__word_slot(name, field, offset - least, offset >= type->fixed_bytes);
 		string = kgc__add_string(names, name);
-		if (string && kgc__table_add(&names->slots, named << KGC_RECORD_TYPE_BITS | id, string))
+		if (string &&
+		    kgc__table_add(&names->slots, named << KGC_RECORD_TYPE_BITS | id, string))
 			names->error = -ENOMEM;
 	}
 	if (string && named != offset &&

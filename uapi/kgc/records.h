@@ -24,7 +24,8 @@ static inline int kgc__read_records(struct kgc__vector *words, kgc__snapshot_cal
 	if (err)
 		return err;
 	do {
-		arg.words = kgc__address(kgc__vector_room(words, sizeof(uint64_t), KGC__READ_WORDS));
+		arg.words = kgc__address(kgc__vector_room(words, sizeof(uint64_t),
+							  KGC__READ_WORDS));
 		arg.count = KGC__READ_WORDS;
 		err = arg.words ? call(context, KGC_IOC_SNAPSHOT_READ, &arg) : -ENOMEM;
 		if (err) {

@@ -24,7 +24,8 @@
 #define KGC__V8_NODE_FIELDS	6
 
 #define KGC__V8_META \
-	"{\"node_fields\":[\"type\",\"name\",\"id\",\"self_size\",\"edge_count\",\"detachedness\"]," \
+	"{\"node_fields\":[\"type\",\"name\",\"id\",\"self_size\",\"edge_count\"," \
+	"\"detachedness\"]," \
 	"\"node_types\":[[\"hidden\",\"array\",\"string\",\"object\",\"code\",\"closure\"," \
 	"\"regexp\",\"number\",\"native\",\"synthetic\",\"concatenated string\"," \
 	"\"sliced string\",\"symbol\",\"bigint\",\"object shape\"]," \
@@ -144,13 +145,14 @@ static inline void kgc__put_nodes(struct kgc__output *out, const struct kgc__gra
 
 	for (i = 0; i < graph->nodes.count && !out->error; i++) {
 		const struct kgc__node *node = kgc__node_at(graph, i);
+		uint64_t bytes = node->bytes;
 		char *at = kgc__put_kind(out, !i, kgc__is_object(graph, i) ? KGC__V8_OBJECT :
 									     KGC__V8_SYNTHETIC);
 
 		at = kgc__put_number(at, kgc__node_name(graph, i));
 		at = kgc__put_number(at, node->id);
 		/* Viewers keep sizes in 32 bits. */
-		at = kgc__put_number(at, node->bytes < UINT32_MAX ? (uint64_t)node->bytes : UINT32_MAX);
+		at = kgc__put_number(at, bytes < UINT32_MAX ? bytes : UINT32_MAX);
 		at = kgc__put_number(at, node[1].first_edge - node->first_edge);
 		at = kgc__put_number(at, 0);
 		*at = '\n';

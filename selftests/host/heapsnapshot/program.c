@@ -27,7 +27,9 @@ KGC_DEFINE_TYPE(cell_type, struct cell, rest, text);
 KGC_DEFINE_FLEX_TYPE(watcher_type, struct watcher, items, watched);
 KGC__DEFINE(awkward_type, "<b>\"]},\\\n", 8, 0, { 0, 0, 0 });
 
-static KGC_ROOT(struct cell) list;
+typedef KGC_ROOT(struct cell) cell_root;
+
+static cell_root list;
 
 /* In a thread, so that no stack holds a part of it afterwards. */
 static void *build(void *unused)

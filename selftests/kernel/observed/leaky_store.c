@@ -14,7 +14,9 @@ struct undo {
 
 KGC_DEFINE_TYPE(undo_type, struct undo, older, replaced);
 
-static KGC_ROOT(struct undo) history;
+typedef KGC_ROOT(struct undo) undo_root;
+
+static undo_root history;
 
 int store_set(struct text key, struct text value)
 {
