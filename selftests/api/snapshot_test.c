@@ -16,9 +16,7 @@
 #define WIDE_SLOTS	MIB
 #define SPARE_READS	14
 
-typedef KGC_ROOT(struct nodes) nodes_root;
-
-static nodes_root wide;
+static KGC_ROOT(struct nodes) wide;
 
 static const char *name_of(const struct kgc__graph *graph, uint32_t node)
 {
@@ -97,9 +95,7 @@ enum { QUEUED = 24, ORPHAN = 40 };
 KGC__DEFINE(queued_type, "queued", QUEUED, 0, { 0, 1, KGC_SLOT_REF });
 KGC__DEFINE(orphan_type, "orphan", ORPHAN, 0, { 0, 1, KGC_SLOT_REF });
 
-typedef KGC_ROOT(void) any_root;
-
-static any_root variable;
+static KGC_ROOT(void) variable;
 static struct kgc_stack stacks[3];
 static void *ranges[3][2];
 
@@ -326,6 +322,26 @@ TEST(does_not_slow_a_busy_program_down)
 	ASSERT_EQ(0, read_with(&graph, allocate_and_store, 1, SPARE_READS));
 	EXPECT_EQ(steps, heap_stats().pacing_delays.count);
 	EXPECT_EQ(0, count(&graph, "struct node").lost);
+	kgc__graph_destroy(&graph);
+}
+
+/* No marker has checked a slot that is written now, nor the new object that it leads into. */
+static void forge_a_slot(void)
+{
+	struct nodes *nodes = kgc_root_get(&wide);
+	char *bytes = kgc_new_bytes(64);
+	uint64_t forged = (uintptr_t)(bytes + 16) | own_block()->good_colours;
+
+	memset(bytes, 0xff, 64);
+	memcpy((void *)&nodes->at[WIDE_SLOTS - 2], &forged, sizeof(forged));
+}
+
+TEST(ends_at_an_object_that_makes_no_sense)
+{
+	struct kgc__graph graph = {};
+
+	make_wide_heap(128 * MIB);
+	EXPECT_EQ(-EIO, read_with(&graph, forge_a_slot, 1, 1));
 	kgc__graph_destroy(&graph);
 }
 

@@ -7,9 +7,7 @@
 
 #define LENGTH	3000
 
-typedef KGC_ROOT(struct node) node_root;
-
-static node_root root;
+static KGC_ROOT(struct node) root;
 
 struct tally {
 	size_t nodes;

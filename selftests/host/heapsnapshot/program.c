@@ -27,9 +27,7 @@ KGC_DEFINE_TYPE(cell_type, struct cell, rest, text);
 KGC_DEFINE_FLEX_TYPE(watcher_type, struct watcher, items, watched);
 KGC__DEFINE(awkward_type, "<b>\"]},\\\n", 8, 0, { 0, 0, 0 });
 
-typedef KGC_ROOT(struct cell) cell_root;
-
-static cell_root list;
+static KGC_ROOT(struct cell) list;
 
 /* In a thread, so that no stack holds a part of it afterwards. */
 static void *build(void *unused)

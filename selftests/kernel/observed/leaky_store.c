@@ -14,9 +14,7 @@ struct undo {
 
 KGC_DEFINE_TYPE(undo_type, struct undo, older, replaced);
 
-typedef KGC_ROOT(struct undo) undo_root;
-
-static undo_root history;
+static KGC_ROOT(struct undo) history;
 
 int store_set(struct text key, struct text value)
 {
