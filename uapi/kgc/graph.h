@@ -50,8 +50,8 @@ struct kgc__holder {
 /* May replace the default @name of the holder whose records have @kind and @value. */
 typedef void kgc__holder_namer(void *context, uint32_t kind, uint64_t value, char *name);
 
-/**
- * struct kgc__graph - a snapshot
+/*
+ * A snapshot.
  * @names: Its strings.
  * @nodes: Each &struct kgc__node, and room for one more that ends the edges.
  * @edges: Each &struct kgc__edge, in the order of their sources.

@@ -20,8 +20,8 @@ struct kgc__named_type {
 	uint32_t element_bytes;
 };
 
-/**
- * struct kgc__names - the strings. Number 0 is empty.
+/*
+ * The strings. Number 0 is empty.
  * @text: Their bytes, each with its NUL.
  * @starts: A size_t for each, into @text.
  * @types: By number, and as many as a header can name.
