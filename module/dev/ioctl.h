@@ -20,4 +20,9 @@ int kgc_ioctl_read_census(struct kgc_ioc_census *census, void __user *user);
 /* @cmd is one of the three ioctls for snapshots. */
 int kgc_ioctl_read_snapshot(unsigned int cmd, struct kgc_ioc_snapshot *snapshot, void __user *user);
 
+int kgc_ioctl_read_inherit(void __user *user);
+
+/* The part of KGC_IOC_FORK that comes before the descriptor. Returns the copy. */
+struct kgc_collector *kgc_ioctl_fork(struct kgc_collector *gc, void __user *user);
+
 #endif /* KGC_DEV_IOCTL_H */

@@ -54,6 +54,8 @@ static const struct fact ioctl_numbers[] = {
 	VALUE(KGC_IOC_SNAPSHOT_BEGIN, 0xbc1d),
 	VALUE(KGC_IOC_SNAPSHOT_READ, 0xbc1e),
 	VALUE(KGC_IOC_SNAPSHOT_CANCEL, 0xbc1f),
+	VALUE(KGC_IOC_FORK, 0xbc20),
+	VALUE(KGC_IOC_INHERIT, 0xbc21),
 };
 
 static const struct fact ioctl_constants[] = {
@@ -69,6 +71,7 @@ static const struct fact ioctl_constants[] = {
 	VALUE(KGC_INIT_MAX_PERCENT, 16),
 	VALUE(KGC_HOST_MODULE, 0),
 	VALUE(KGC_HOST_PROCESS, 1),
+	VALUE(KGC_INIT_FORK_COPY, 32),
 	VALUE(KGC_SYNC_WRITE, 1),
 	VALUE(KGC_SYNC_LOG, 2),
 	VALUE(KGC_SYNC_NOTICES, 4),
@@ -296,6 +299,7 @@ static const struct fact ioctl_structs[] = {
 
 static const struct fact shared_constants[] = {
 	VALUE(KGC_THREAD_SCANNING, 16),
+	VALUE(KGC_THREAD_SHARING, 32),
 	VALUE(KGC_STACK_GROUP, 64),
 	VALUE(KGC_STACK_TOUCHED, 1),
 	VALUE(KGC_STACK_ORPHANED, 1),
