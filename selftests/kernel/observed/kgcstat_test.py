@@ -111,8 +111,8 @@ def finds_the_leak_in_the_cache(pid):
     assert 950 <= int(lines[1].split()[0]) < 1000 and lines[1].endswith('KGC_ROOT history'), lines
     assert lines[2] == '-> struct undo, and more through older', lines
     assert lines[3].startswith('replaced -> struct entry'), lines
-    assert lines[4].endswith('pins') and lines[6] == 'of_shard -> struct table', lines
-    assert lines[7].startswith('buckets[].entry -> struct entry'), lines
+    assert lines[4].endswith('KGC_ROOT shards') and lines[5] == '-> struct table', lines
+    assert lines[6].startswith('buckets[].entry -> struct entry'), lines
     assert lines[-1] == '1000 39.1K 39.1K (total)', lines
 
 
