@@ -26,6 +26,7 @@
 #include "control/allocate.h"
 #include "control/driver.h"
 #include "control/fork.h"
+#include "control/snapshots.h"
 #include "mark/census.h"
 #include "mark/finalize.h"
 #include "relocate/relocation.h"
@@ -59,6 +60,7 @@ struct kgc_collector {
 	struct kgc_requests requests;
 	struct kgc_pacer pacer;
 	struct kgc_allocator allocator;
+	struct kgc_snapshots snapshots;
 	struct kgc_driver driver;
 	struct kgc_fork fork;
 	struct kgc_ioc_init settings;
