@@ -176,15 +176,26 @@ static bool watch_for_writes(struct kgc_collector *gc)
 	return true;
 }
 
+/* Compacting pages that another process shares would double them, as would marking a borrower. */
+static void give_back(struct kgc_collector *gc)
+{
+	if (!kgc_fork_is_sharing(gc)) {
+		run_request(gc, KGC_REQUEST_TRIM);
+		return;
+	}
+	if (gc->log.cause != KGC_CAUSE_IDLE)
+		run_request(gc, gc->fork.has_inherited ? KGC_REQUEST_MINOR : KGC_REQUEST_FULL);
+	shrink_pool(gc, 0, false);
+}
+
 static void tidy(struct kgc_collector *gc, enum kgc_cause cause)
 {
 	size_t before = gc->policy.base;
 	u64 start = ktime_get_ns();
 
 	gc->log.cause = cause;
-	/* Compacting pages that are shared with another process would only double them. */
-	if (cause != KGC_CAUSE_IDLE || (gc->driver.trims_idle && !kgc_fork_is_sharing(gc)))
-		run_request(gc, KGC_REQUEST_TRIM);
+	if (cause != KGC_CAUSE_IDLE || gc->driver.trims_idle)
+		give_back(gc);
 	kgc_idle_note_tidy(&gc->driver.idle, before, gc->policy.base, ktime_get_ns() - start);
 }
 

@@ -39,6 +39,44 @@ int kgc_fork_await(struct kgc_collector *gc, struct kgc_thread *thread, struct k
 	return err;
 }
 
+static bool has_dirty_cards(struct kgc_heap *heap, const struct kgc_region *region)
+{
+	size_t at, end, step = heap->space.layout.region_bytes;
+
+	for (at = 0; at < region->bytes; at += step) {
+		end = min(at + step, region->bytes);
+		if (kgc_cards_find_line(&heap->space, !heap->phase.card_table, region, at, end) != end)
+			return true;
+	}
+	return false;
+}
+
+static int claim(struct kgc_collector *gc, enum kgc_claim which)
+{
+	struct kgc_heap *heap = &gc->heap;
+	struct kgc_region *region;
+	unsigned long index;
+
+	lockdep_assert_held(&gc->pacer.quiescence);
+	if (!gc->fork.has_inherited)
+		return 0;
+	kgc_for_each_region(&heap->space, region, index) {
+		if (kgc_heap_error(heap))
+			return 0;
+		if (region->inherited &&
+		    (which == KGC_CLAIM_ALL || region->state == KGC_YOUNG ||
+		     (which == KGC_CLAIM_DIRTY && has_dirty_cards(heap, region))) &&
+		    !kgc_space_claim(&heap->space, region))
+			return kgc_heap_error(heap) ? 0 : -ENOMEM;
+		cond_resched();
+	}
+	if (which == KGC_CLAIM_ALL) {
+		gc->fork.has_inherited = false;
+		kgc_threads_set_lasting(&gc->threads, KGC_THREAD_SHARING, false);
+	}
+	return 0;
+}
+
 /* What the threads could change. */
 static int copy_while_held(struct kgc_collector *copy, struct kgc_collector *gc)
 {
@@ -61,6 +99,7 @@ static void copy_settings(struct kgc_collector *copy, struct kgc_collector *gc)
 	copy->heap.tagging = gc->heap.tagging;
 	/* The records of ranges have stamps up to this. */
 	copy->threads.sequence = gc->threads.sequence;
+	copy->threads.lineage = gc->threads.lineage;
 	copy->threads.lasting_flags = gc->threads.lasting_flags;
 	mutex_unlock(&gc->threads.lock);
 	copy->roots.pointer_guard = READ_ONCE(gc->roots.pointer_guard);
@@ -76,8 +115,8 @@ static void copy_settings(struct kgc_collector *copy, struct kgc_collector *gc)
 static int fill(struct kgc_collector *copy, struct kgc_collector *gc)
 {
 	/* A page is shared within one family only, so what is borrowed cannot be lent. */
-	int err = kgc_fork_claim(gc, KGC_CLAIM_ALL) ?: kgc_handshake_hold(&gc->handshake) ?:
-		  copy_while_held(copy, gc);
+	int err = claim(gc, KGC_CLAIM_ALL) ?: kgc_heap_error(&gc->heap) ?:
+		  kgc_handshake_hold(&gc->handshake) ?: copy_while_held(copy, gc);
 
 	kgc_handshake_release(&gc->handshake);
 	err = err ?: kgc_types_copy(&copy->heap.types, &gc->heap.types) ?:
@@ -136,42 +175,11 @@ int kgc_fork_wake(struct kgc_collector *gc)
 	return 0;
 }
 
-static bool has_dirty_cards(struct kgc_heap *heap, const struct kgc_region *region)
-{
-	size_t at, end, step = heap->space.layout.region_bytes;
-
-	for (at = 0; at < region->bytes; at += step) {
-		end = min(at + step, region->bytes);
-		if (kgc_cards_find_line(&heap->space, !heap->phase.card_table, region, at, end) != end)
-			return true;
-	}
-	return false;
-}
-
 int kgc_fork_claim(struct kgc_collector *gc, enum kgc_claim which)
 {
-	struct kgc_heap *heap = &gc->heap;
-	struct kgc_region *region;
-	unsigned long index;
-
-	lockdep_assert_held(&gc->pacer.quiescence);
-	if (!gc->fork.has_inherited)
-		return kgc_heap_error(heap);
-	kgc_for_each_region(&heap->space, region, index) {
-		if (kgc_heap_error(heap))
-			break;
-		if (region->inherited &&
-		    (which == KGC_CLAIM_ALL || region->state == KGC_YOUNG ||
-		     (which == KGC_CLAIM_DIRTY && has_dirty_cards(heap, region))) &&
-		    !kgc_space_claim(&heap->space, region))
-			kgc_heap_fail(heap, "there was no memory for its own copy of its parent's heap");
-		cond_resched();
-	}
-	if (which == KGC_CLAIM_ALL) {
-		gc->fork.has_inherited = false;
-		kgc_threads_set_lasting(&gc->threads, KGC_THREAD_SHARING, false);
-	}
-	return kgc_heap_error(heap);
+	if (claim(gc, which))
+		kgc_heap_fail(&gc->heap, "there was no memory for its own copy of its parent's heap");
+	return kgc_heap_error(&gc->heap);
 }
 
 bool kgc_fork_is_sharing(struct kgc_collector *gc)

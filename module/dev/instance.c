@@ -70,7 +70,9 @@ void kgc_instance_end(struct kgc_instance *instance)
 
 void kgc_instance_await_teardown(struct kgc_instance *instance)
 {
-	wait_for_completion_timeout(&instance->destroyed, TEARDOWN_JIFFIES);
+	/* This is called for each descriptor, of which there may be any number. */
+	if (!xchg(&instance->is_awaited, 1))
+		wait_for_completion_timeout(&instance->destroyed, TEARDOWN_JIFFIES);
 }
 
 /* Waits, so that a process that has been reaped has given all of its memory back. */

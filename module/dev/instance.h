@@ -26,6 +26,7 @@
  * @link: In the table of heaps that have not ended.
  * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
  * @destroyed: It has done so.
+ * @is_awaited: The owner's exit has waited for that, or is waiting.
  */
 struct kgc_instance {
 	refcount_t files;
@@ -37,6 +38,7 @@ struct kgc_instance {
 	struct hlist_node link;
 	struct work_struct teardown;
 	struct completion destroyed;
+	int is_awaited;
 };
 
 int kgc_instances_init(void);

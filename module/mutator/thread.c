@@ -16,6 +16,7 @@ void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap)
 	BUILD_BUG_ON(sizeof(struct kgc_thread_block) > KGC_SATB_OFFSET);
 	threads->heap = heap;
 	threads->type_key = (u64)(get_random_u32() | 1) << 32;
+	threads->lineage = threads->type_key;
 	threads->sequence = 1;
 	mutex_init(&threads->lock);
 	INIT_LIST_HEAD(&threads->all);
@@ -31,7 +32,10 @@ int kgc_threads_commit_common(struct kgc_threads *threads)
 	BUILD_BUG_ON(sizeof(struct kgc_common) > KGC_COMMON_BYTES);
 	threads->common = kgc_memory_commit(space->memory, kgc_layout_common(&space->layout),
 					    KGC_COMMON_BYTES);
-	return threads->common ? 0 : -ENOMEM;
+	if (!threads->common)
+		return -ENOMEM;
+	threads->common->lineage = threads->lineage;
+	return 0;
 }
 
 static const struct kgc_layout *layout_of(const struct kgc_thread *thread)

@@ -127,6 +127,7 @@ struct kgc_heir {
  * struct kgc_threads - all attached threads
  * @heap: Whose they are.
  * @type_key: See &struct kgc_thread_block.
+ * @lineage: See &struct kgc_common.
  * @common: The kernel's view of what the threads share. Not trusted.
  * @saved_bytes: The size of all their saved roots.
  * @lock: Guards the rest, the heap's phase and the start of a handshake, so that
@@ -148,6 +149,7 @@ struct kgc_heir {
 struct kgc_threads {
 	struct kgc_heap *heap;
 	u64 type_key;
+	u64 lineage;
 	struct kgc_common *common;
 	atomic_long_t saved_bytes;
 	struct mutex lock;	/* see above */

@@ -13,8 +13,11 @@
 #include <linux/kref.h>
 #include <linux/mm.h>
 #include <linux/pagemap.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
+#include "os/lent.h"
 #include "os/memory.h"
 #include "os/pages.h"
 #include "os/pressure.h"
@@ -33,12 +36,14 @@
  * @lock: Guards the rest, and their marked pages.
  * @parent: NULL once it is gone.
  * @children: The copies.
+ * @nofs: What the holder of @lock restores, if it took that to copy pages.
  */
 struct kgc_family {
 	struct kref ref;
 	struct mutex lock;	/* see above */
 	struct kgc_memory *parent;
 	struct list_head children;
+	unsigned int nofs;
 };
 
 #define for_each_marked(memory, index, page, first, end, mark) \
@@ -103,6 +108,23 @@ void kgc_share_leave(struct kgc_memory *memory)
 		mutex_unlock(&memory->children->lock);
 		kref_put(&memory->children->ref, free_family);
 	}
+}
+
+/* Reclaim waits for the heaps' drivers, which may want this lock, unless it is told not to. */
+static int lock_to_copy(struct kgc_family *family, bool killable)
+{
+	if (!killable)
+		mutex_lock(&family->lock);
+	else if (mutex_lock_killable(&family->lock))
+		return -EINTR;
+	family->nofs = memalloc_nofs_save();
+	return 0;
+}
+
+static void unlock_after_copy(struct kgc_family *family)
+{
+	memalloc_nofs_restore(family->nofs);
+	mutex_unlock(&family->lock);
 }
 
 static struct page *duplicate(struct page *page, gfp_t gfp)
@@ -185,6 +207,8 @@ int kgc_memory_copy(struct kgc_memory *to, struct kgc_memory *from, unsigned lon
 
 	BUILD_BUG_ON(BATCH_PAGES % BITS_PER_LONG);
 	for (done = 0; done < count && !err; done += BATCH_PAGES) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
 		err = copy_batch(to, from, (offset >> PAGE_SHIFT) + done,
 				 min_t(unsigned long, count - done, BATCH_PAGES),
 				 keep ? keep + done / BITS_PER_LONG : NULL,
@@ -245,43 +269,102 @@ static void take_back(struct kgc_family *family, pgoff_t index, struct page *pag
 	xa_clear_mark(&family->parent->pages, index, LENT);
 }
 
-void kgc_memory_unshare(struct kgc_memory *memory, unsigned long offset, size_t size)
+/* The family is made before any mark is set, which happens under this lock. */
+static struct kgc_family *family_of_marked(struct kgc_memory *parent)
 {
-	struct kgc_family *family = READ_ONCE(memory->children);
-	pgoff_t index, end = DIV_ROUND_UP(offset + size, PAGE_SIZE);
-	struct page *page;
+	struct kgc_family *family;
 
-	for_each_marked(memory, index, page, offset >> PAGE_SHIFT, end, LENT) {
-		mutex_lock(&family->lock);
-		if (xa_get_mark(&memory->pages, index, LENT))
-			take_back(family, index, xa_load(&memory->pages, index));
-		mutex_unlock(&family->lock);
-		cond_resched();
-	}
+	xa_lock(&parent->pages);
+	family = READ_ONCE(parent->children);
+	xa_unlock(&parent->pages);
+	return family;
 }
 
-/* Makes the page at @index the child's alone, if it is borrowed. Returns false without memory. */
-static bool own(struct kgc_memory *child, pgoff_t index)
+static int unshare(struct kgc_memory *parent, pgoff_t first, pgoff_t end, bool killable)
 {
-	struct kgc_family *family = child->siblings;
-	struct page *page, *mine = NULL;
-	bool borrowed;
+	struct page *page;
+	pgoff_t index;
 
-	mutex_lock(&family->lock);
-	borrowed = xa_get_mark(&child->pages, index, BORROWED);
-	page = xa_load(&child->pages, index);
-	if (borrowed)
-		mine = others_have(family, child, index, page) ? duplicate(page, KGC_GFP_QUIET) : page;
-	if (mine) {
-		kgc_page_place(child, page_folio(mine), index);
-		if (mine != page) {
-			replace(child, index, page, mine);
-			put_page(mine);
-		}
-		xa_clear_mark(&child->pages, index, BORROWED);
+	for_each_marked(parent, index, page, first, end, LENT) {
+		struct kgc_family *family = family_of_marked(parent);
+
+		if (lock_to_copy(family, killable))
+			return -EINTR;
+		if (xa_get_mark(&parent->pages, index, LENT))
+			take_back(family, index, xa_load(&parent->pages, index));
+		unlock_after_copy(family);
+		cond_resched();
 	}
-	mutex_unlock(&family->lock);
-	return mine || !borrowed;
+	return 0;
+}
+
+void kgc_memory_unshare(struct kgc_memory *memory, unsigned long offset, size_t size)
+{
+	unshare(memory, offset >> PAGE_SHIFT, DIV_ROUND_UP(offset + size, PAGE_SIZE), false);
+}
+
+/* A pipe or some I/O of a former holder must not see what the last one goes on to write. */
+static bool is_held_elsewhere(struct kgc_memory *child, pgoff_t index, struct page *page,
+			      int own_refs)
+{
+	if (page_ref_count(page) > own_refs)
+		kgc_pages_unmap(child, index, index + 1);
+	return page_ref_count(page) > own_refs;
+}
+
+/* Keeps the caller's reference to a page that no memory has any more, as long as I/O has one. */
+static void leave_to_io(struct kgc_quota *quota, struct page *page)
+{
+	if (kgc_lent_keep(quota, page))
+		return;
+	kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, PAGE_SIZE);
+	put_page(page);
+}
+
+static int own_locked(struct kgc_memory *child, pgoff_t index, struct page *faulted)
+{
+	struct page *mine, *page = xa_load(&child->pages, index);
+	struct kgc_quota *quota = child->owner->quota;
+	bool is_last = !others_have(child->siblings, child, index, page);
+
+	if (is_last && !is_held_elsewhere(child, index, page, 1 + (page == faulted))) {
+		kgc_page_place(child, page_folio(page), index);
+		return 0;
+	}
+	/* A fault is retried until it succeeds, so it has to be able to wake the OOM killer. */
+	mine = duplicate(page, faulted ? GFP_KERNEL_ACCOUNT : KGC_GFP_QUIET);
+	if (!mine)
+		return -ENOMEM;
+	if (is_last && !kgc_quota_charge(quota, KGC_RESOURCE_BYTES, PAGE_SIZE)) {
+		put_page(mine);
+		return -EDQUOT;
+	}
+	get_page(page);
+	kgc_page_place(child, page_folio(mine), index);
+	replace(child, index, page, mine);
+	put_page(mine);
+	if (is_last)
+		leave_to_io(quota, page);
+	else
+		put_page(page);
+	return 0;
+}
+
+/* Makes the page at @index the child's alone, if it is borrowed. A fault passes what it holds. */
+static int own(struct kgc_memory *child, pgoff_t index, struct page *faulted)
+{
+	int err = 0;
+
+	if (!xa_get_mark(&child->pages, index, BORROWED))
+		return 0;
+	if (lock_to_copy(child->siblings, true))
+		return -EINTR;
+	if (xa_get_mark(&child->pages, index, BORROWED))
+		err = own_locked(child, index, faulted);
+	if (!err)
+		xa_clear_mark(&child->pages, index, BORROWED);
+	unlock_after_copy(child->siblings);
+	return err;
 }
 
 void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t size,
@@ -291,7 +374,7 @@ void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t s
 	struct page *page;
 
 	for_each_marked(memory, index, page, first, end, XA_PRESENT) {
-		if (xa_get_mark(&memory->pages, index, BORROWED) && !own(memory, index))
+		if (own(memory, index, NULL))
 			return NULL;
 		committed -= xa_load(&memory->pages, index) ? PAGE_SIZE : 0;
 		cond_resched();
@@ -377,11 +460,11 @@ vm_fault_t kgc_memory_make_writable(struct kgc_memory *memory, struct vm_fault *
 {
 	struct folio *folio = page_folio(vmf->page);
 	pgoff_t index = vmf->pgoff;
+	int err = own(memory, index, vmf->page) ?: unshare(memory, index, index + 1, true);
 	bool is_own;
 
-	if (xa_get_mark(&memory->pages, index, BORROWED) && !own(memory, index))
-		return VM_FAULT_OOM;
-	kgc_memory_unshare(memory, index << PAGE_SHIFT, PAGE_SIZE);
+	if (err)
+		return vmf_error(err);
 
 	down_read(&memory->lock);
 	is_own = xa_load(&memory->pages, index) == vmf->page &&

@@ -381,6 +381,7 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_common, free_roots, 64),
 	FIELD(kgc_common, cancels, 192),
 	FIELD(kgc_common, ready, 200),
+	FIELD(kgc_common, lineage, 2248),
 
 	FIXED_SIZE(kgc_stack_record, 64),
 	FIELD(kgc_stack_record, start, 8),

@@ -4,6 +4,7 @@
  */
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 
 #include "lib/raw.h"
@@ -236,6 +237,41 @@ TEST(the_copy_outlives_the_parent)
 	close(ends[1]);
 	ASSERT_EQ(1, read(ends[0], &verdict, 1));
 	EXPECT_EQ('y', verdict);
+}
+
+static int pipes[2][2];
+
+/* The child is the page's last holder, but for the pipe. */
+static int lend_a_page_and_leave_it_to_a_child(void *unused)
+{
+	struct iovec lent = { .iov_len = 1 };
+	char byte;
+
+	make_forking_heap(8 * MIB);
+	lent.iov_base = memset(kgc_new_bytes(64), 'p', 64);
+	if (fork())
+		return vmsplice(pipes[0][1], &lent, 1, 0) != 1;
+	close(pipes[1][1]);
+	CHECK(read(pipes[1][0], &byte, 1) == 1);
+	memset(lent.iov_base, 'c', 64);
+	return write(pipes[0][1], lent.iov_base, 1) != 1;
+}
+
+TEST(a_pipe_of_the_parents_does_not_see_what_the_child_writes)
+{
+	char seen[3] = "";
+	struct child child;
+	int status;
+
+	ASSERT_EQ(0, pipe(pipes[0]) || pipe(pipes[1]));
+	child_start(&child, lend_a_page_and_leave_it_to_a_child, NULL);
+	ASSERT_TRUE(waitpid(child.pid, &status, 0) == child.pid && !status);
+	ASSERT_EQ(1, write(pipes[1][1], "", 1));
+	/* The end of its output is that of the last process. */
+	while (read(child.pipe, seen, 1) > 0)
+		;
+	ASSERT_EQ(2, read(pipes[0][0], seen, 2));
+	EXPECT_STREQ("pc", seen);
 }
 
 #define CELLS	64

@@ -226,6 +226,22 @@ CASE(a_forked_child_destroys_its_own_objects)
 	CHECK(child_succeeded(&child));
 }
 
+CASE(a_child_with_a_copy_destroys_what_it_has_inherited)
+{
+	struct kgc_config config = {};
+	auto token = std::make_shared<int>();
+	struct child child;
+
+	config.fork = KGC_FORK_COPY;
+	CHECK(!kgc_init(&config));
+	drop_people(token);
+	run_child(&child, [](void *arg) -> int {
+		kgc::run_destructors();
+		return static_cast<std::shared_ptr<int> *>(arg)->use_count() > 1 + strays;
+	}, &token);
+	CHECK(child_succeeded(&child));
+}
+
 static int constructed, destroyed;
 
 struct fussy {

@@ -104,6 +104,31 @@ TEST_F(cgroup, collector_time_is_charged)
 	check_values(values);
 }
 
+/* A tenth of the default period. */
+#define CPU_QUOTA_US	10000
+
+/* A kernel may throttle only threads that return to user space, and this one hardly does. */
+TEST_F_TIMEOUT(cgroup, collector_keeps_to_the_cpu_quota, QUOTA_TIMEOUT_S)
+{
+	uint64_t began, before, used;
+
+	make_heap(128 * MIB);
+	/* Until one cycle takes many quotas. */
+	do {
+		for (int i = 0; i < 16; i++)
+			ASSERT_EQ(0, kgc_pin(new_list(10000, 1)));
+		before = read_workers("schedstat", "");
+		collect_full(1);
+		used = read_workers("schedstat", "") - before;
+	} while (used < 20 * CPU_QUOTA_US * 1000 && heap_stats().bytes_live < 64 * MIB);
+	cgroup_write(GROUP, "cpu.max", CPU_QUOTA_US);
+	began = nanoseconds(CLOCK_MONOTONIC);
+	before = cgroup_read(GROUP, "cpu.stat", "usage_usec ");
+	collect_full(1);
+	used = cgroup_read(GROUP, "cpu.stat", "usage_usec ") - before;
+	EXPECT_LT(used, (nanoseconds(CLOCK_MONOTONIC) - began) / 1000 / 3 + 4 * CPU_QUOTA_US);
+}
+
 TEST_F(cgroup, default_size_follows_the_limit)
 {
 	cgroup_write(GROUP, "memory.max", 64 * MIB);
@@ -180,6 +205,64 @@ static int fill_another_heap(void *unused)
 {
 	make_heap(64 * MIB);
 	return !check_values(fill_heap(FILL_BYTES / 4));
+}
+
+#define SHARED_BYTES	(16 * MIB)
+
+static size_t charged_before_fork;
+
+static char *make_heap_to_share(void)
+{
+	char *bytes;
+
+	CHECK(!setenv("KGC_OPTIONS", "fork=copy", 1));
+	make_heap(64 * MIB);
+	bytes = kgc_new_bytes(SHARED_BYTES);
+	CHECK(bytes && !kgc_pin(memset(bytes, 7, SHARED_BYTES)) && !kgc_trim());
+	charged_before_fork = charged();
+	return bytes;
+}
+
+static int read_and_still_share(void *bytes)
+{
+	for (size_t at = 0; at < SHARED_BYTES; at += KIB)
+		CHECK(((char *)bytes)[at] == 7);
+	return charged() > charged_before_fork + SHARED_BYTES / 4;
+}
+
+/* Whatever reclaim has asked for is served no later than the request that follows. */
+static int share_through_pressure(void *bytes)
+{
+	CHECK(!read_and_still_share(bytes));
+	make_garbage(MIB);
+	cgroup_write(GROUP, "memory.reclaim", SHARED_BYTES);
+	collect_minor(1);
+	return read_and_still_share(bytes);
+}
+
+TEST_F(cgroup, child_that_reads_shares_its_parents_pages_under_pressure_too)
+{
+	struct child child;
+
+	run_child(&child, share_through_pressure, make_heap_to_share());
+	EXPECT_TRUE(child_succeeded(&child));
+}
+
+static int write_past_the_limit(void *bytes)
+{
+	write_number("/proc/self/oom_score_adj", 1000);
+	cgroup_write(GROUP, "memory.max", charged() + SHARED_BYTES / 4);
+	return !memset(bytes, 8, SHARED_BYTES);
+}
+
+TEST_F(cgroup, child_that_writes_past_the_limit_meets_the_oom_killer)
+{
+	char *bytes = make_heap_to_share();
+	struct child child;
+
+	run_child(&child, write_past_the_limit, bytes);
+	EXPECT_EQ(SIGKILL, child.signal);
+	EXPECT_EQ(7, bytes[0]);
 }
 
 TEST_F(cgroup, heap_gives_way_to_another_heap)

@@ -6,10 +6,10 @@
  *	KGC_FAULT_EVERY=1	leave out no allocation of a long series
  *	KGC_RELOADS		how often to unload and load the module
  */
-#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lib/cgroup.h"
 #include "lib/list.h"
@@ -243,18 +243,11 @@ TEST_F_TIMEOUT(failing, committing_memory, LONG_TIMEOUT)
 /* Opens a file in the /proc directory of this heap's first collector thread. */
 static int open_drivers(const char *file)
 {
-	char wanted[32], path[64];
-	glob_t found;
-	int fd = -1;
+	char path[64];
+	int fd;
 
-	snprintf(wanted, sizeof(wanted), "kgc/%d:0\n", getpid());
-	CHECK(!glob("/proc/[0-9]*/comm", 0, NULL, &found));
-	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
-		snprintf(path, sizeof(path), "/proc/%d/%s", atoi(found.gl_pathv[i] + 6), file);
-		if (file_says(found.gl_pathv[i], wanted))
-			fd = open(path, O_RDWR);
-	}
-	globfree(&found);
+	snprintf(path, sizeof(path), "/proc/%d/%s", find_driver(getpid()), file);
+	fd = open(path, O_RDWR);
 	CHECK(fd >= 0);
 	return fd;
 }
@@ -312,6 +305,83 @@ TEST_F_TIMEOUT(failing, many_allocations_of_many_cycles, LONG_TIMEOUT)
 		ASSERT_EQ(0, kgc_trim());
 	}
 	EXPECT_GT(heap_stats().bytes_returned, 0);
+}
+
+static int use_the_copy(void *list)
+{
+	if (kgc_attach())
+		return 2;
+	collect_full(1);
+	return !list_intact(list, LENGTH);
+}
+
+/* Returns whether the child had a copy. */
+static bool fork_while_armed(int fd, int nth, struct node *list)
+{
+	struct child child;
+
+	arm(fd, nth);
+	run_child(&child, use_the_copy, list);
+	CHECK(child_succeeded(&child) || child_said(&child, "no copy of the heap"));
+	return child_succeeded(&child);
+}
+
+TEST_F_TIMEOUT(failing, each_allocation_of_a_copy_for_a_child, LONG_TIMEOUT)
+{
+	struct attempt attempt = {};
+	struct node *list;
+	int fd;
+
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "fork=copy", 1));
+	make_heap(8 * MIB);
+	list = new_list(LENGTH, 1);
+	ASSERT_EQ(0, kgc_pin(list) || kgc_queue_watch(kgc_queue_create(-1), list));
+	collect_full(2);
+	fd = open_drivers("fail-nth");
+	while (next_fault(&attempt)) {
+		attempt.refusals += !fork_while_armed(fd, attempt.nth, list);
+		attempt.struck = disarm(fd);
+	}
+	EXPECT_GT(attempt.refusals, 3);
+	recycle_heap();
+	EXPECT_TRUE(list_intact(list, LENGTH));
+}
+
+TEST_F_TIMEOUT(failing, each_allocation_of_asking_for_a_copy_and_taking_it, LONG_TIMEOUT)
+{
+	struct kgc_ioc_fork copy = { .size = sizeof(copy) };
+	struct kgc_ioc_plain plain = { .size = sizeof(plain) };
+	struct attempt asking = { .request = KGC_IOC_FORK, .arg = &copy };
+	struct attempt taking = { .request = KGC_IOC_INHERIT, .arg = &plain };
+	struct node *list;
+
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "fork=copy", 1));
+	asking.fd = open_heap(8 * MIB);
+	list = new_list(LENGTH, 1);
+	while (next_fault(&asking))
+		if (!attempt_once(&asking))
+			close(copy.out_fd);
+	while (next_fault(&taking)) {
+		struct attempt *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+					      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		int status;
+
+		ASSERT_EQ(0, raw_ioctl(asking.fd, KGC_IOC_FORK, &copy));
+		taking.fd = copy.out_fd;
+		/* This runs no handlers. */
+		if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
+			attempt_once(&taking);
+			*shared = taking;
+			_exit(0);
+		}
+		ASSERT_TRUE(wait(&status) > 0 && !status);
+		taking = *shared;
+		munmap(shared, sizeof(*shared));
+		close(copy.out_fd);
+	}
+	EXPECT_TRUE(asking.refusals > 3 && taking.refusals > 3);
+	recycle_heap();
+	EXPECT_TRUE(list_intact(list, LENGTH));
 }
 
 /* A child works in a cgroup, which shows whether its threads and memory have gone. */
@@ -513,40 +583,6 @@ TEST_F(cgroup, collector_that_was_kept_outside_pauses_and_stays_there)
 	wait_for_progress(self->cycles);
 	EXPECT_FALSE(driver_says(child.pid, "cgroup", GROUP));
 	EXPECT_TRUE(was_alive(&child));
-}
-
-/* A quarter of the default period, and enough time for what is saved up to be a small part. */
-#define QUOTA_US	25000
-#define QUOTAS		16
-
-/* The one request keeps the program asleep, so nothing but the collector can be throttled. */
-static int collect_under_a_quota(void *unused)
-{
-	uint64_t began, used, before;
-
-	cgroup_enter(GROUP);
-	make_heap(256 * MIB);
-	do {
-		for (int i = 0; i < 4; i++)
-			CHECK(!kgc_pin(new_list(25000, 1)));
-		before = read_workers("schedstat", "");
-		collect_full(1);
-	} while (read_workers("schedstat", "") - before < QUOTAS * QUOTA_US * 1000ULL &&
-		 heap_stats().bytes_live < 96 * MIB);
-	cgroup_write(GROUP, "cpu.max", QUOTA_US);
-	began = now_ns();
-	before = read_workers("schedstat", "");
-	collect_full(1);
-	used = read_workers("schedstat", "") - before;
-	return used > (now_ns() - began) / 2 + 2 * QUOTA_US * 1000ULL;
-}
-
-TEST_F_TIMEOUT(cgroup, collector_keeps_to_the_cpu_quota, 120)
-{
-	struct child child;
-
-	run_child(&child, collect_under_a_quota, NULL);
-	EXPECT_TRUE(child_succeeded(&child));
 }
 
 static int compact_once(void *unused)

@@ -114,7 +114,7 @@ struct child {
 	char errors[4096];
 };
 
-/* Forks. The child has no heap, dumps no core and exits with what @run returns. */
+/* Forks. By default the child has no heap. It dumps no core and exits with what @run returns. */
 void child_start(struct child *child, int (*run)(void *arg), void *arg);
 void child_wait(struct child *child);
 void run_child(struct child *child, int (*run)(void *arg), void *arg);

@@ -20,13 +20,13 @@ inline destructor &destructor_of(void *object) noexcept
 	return static_cast<destructor *>(object)[kgc_size(object) / sizeof(destructor) - 1];
 }
 
-/* The queue's number, mixed with the heap's key so that a forked child makes its own. */
+/* The queue's number, mixed with the heap's lineage so that a child with a new heap makes its own. */
 inline uint64_t destructor_queue;
 
 /* Returns 0 if this heap has no queue yet. */
 inline int queue_in(uint64_t word) noexcept
 {
-	word ^= kgc__self->type_key;
+	word ^= kgc__common()->lineage;
 	return word >> 32 ? 0 : static_cast<int>(word);
 }
 
@@ -40,7 +40,7 @@ inline int open_destructor_queue() noexcept
 	queue = kgc_queue_create(-1);
 	if (queue < 0 ||
 	    __atomic_compare_exchange_n(&destructor_queue, &seen,
-					kgc__self->type_key ^ static_cast<uint64_t>(queue), false,
+					kgc__common()->lineage ^ static_cast<uint64_t>(queue), false,
 					__ATOMIC_RELAXED, __ATOMIC_RELAXED))
 		return queue;
 	kgc_queue_destroy(queue);

@@ -12,7 +12,7 @@
 #define KGC__LIMITED_SHARE	16
 
 /*
- * struct kgc__forking - what the handlers pass on, which the lock keeps to one fork at a time
+ * What the handlers pass on, which the lock keeps to one fork at a time
  * @start: The parent's heap, if this object is to look after its addresses in the child.
  * @bytes: Its length, or 0.
  * @copy: 0 if this object makes none. Otherwise its descriptor plus one, or a negative errno.

@@ -239,12 +239,14 @@ struct kgc_free_list {
  * @free_roots: Places for roots: for references, and for tagged values.
  * @cancels: How many cancellations of finalization there have been.
  * @ready: By a queue's number modulo %KGC_QUEUE_BUCKETS, how many queues are not empty.
+ * @lineage: Like &kgc_thread_block.type_key, but a copy for a forked child keeps it.
  */
 struct kgc_common {
 	struct kgc_free_list free_stacks;
 	struct kgc_free_list free_roots[2];
 	__aligned_u64 cancels;
 	__u16 ready[KGC_QUEUE_BUCKETS];
+	__aligned_u64 lineage;
 };
 
 /**
