@@ -87,7 +87,8 @@ static size_t find_hole(struct kgc_eden *eden, struct kgc_region *region,
 	while (eden->at < region->bytes) {
 		size_t skip = piece->aligned ? kgc_misalignment(eden->at) : 0;
 		unsigned long bit = eden->at / KGC_WORD_BYTES;
-		unsigned long end = min(eden->at + skip + piece->most, region->bytes) / KGC_WORD_BYTES;
+		unsigned long end = min(eden->at + skip + piece->most,
+					region->bytes) / KGC_WORD_BYTES;
 		size_t bytes = (find_next_bit(region->valid, end, bit) - bit) * KGC_WORD_BYTES;
 
 		if (bytes >= skip + piece->least) {

@@ -85,7 +85,8 @@ static struct kgc_region *find(struct kgc_holes *holes, struct list_head *list, 
 bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, bool any, size_t limit)
 {
 	struct kgc_region *roomy = find(holes, &holes->roomy, bytes, limit);
-	struct kgc_region *region = roomy ?: any ? find(holes, &holes->cramped, bytes, limit) : NULL;
+	struct kgc_region *region = roomy ?:
+				    any ? find(holes, &holes->cramped, bytes, limit) : NULL;
 
 	if (!region || !kgc_space_refill(&holes->eden->heap->space, region, limit) ||
 	    !kgc_region_make_residents(region, KGC_GFP_QUIET))

@@ -103,7 +103,8 @@ int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 	kgc_layout_init(&layout, max_bytes, kgc_owner_address_room(heap->owner), init->stress);
 	kgc_layout_widen(&layout, heap->ceiling);
 	err = kgc_space_init(&heap->space, &layout, max_bytes, init->stress,
-			     kgc_memory_create(heap->owner, kgc_layout_tables(&layout, KGC_GENERATIONS),
+			     kgc_memory_create(heap->owner,
+					       kgc_layout_tables(&layout, KGC_GENERATIONS),
 					       kgc_layout_alignment(&layout)));
 	if (!err && !init->stress)
 		err = kgc_space_commit_min(&heap->space, heap->owner, init->min_bytes);

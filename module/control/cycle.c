@@ -34,7 +34,8 @@ static void verify_cards(struct kgc_collector *gc, const struct kgc_phase *phase
 {
 	struct kgc_suspect suspect;
 
-	if (kgc_verify_find_suspect(&gc->heap, &suspect) && !kgc_handshake(&gc->handshake, phase, 0))
+	if (kgc_verify_find_suspect(&gc->heap, &suspect) &&
+	    !kgc_handshake(&gc->handshake, phase, 0))
 		kgc_verify_suspect(&gc->heap, &suspect);
 }
 

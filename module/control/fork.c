@@ -45,7 +45,8 @@ static bool has_dirty_cards(struct kgc_heap *heap, const struct kgc_region *regi
 
 	for (at = 0; at < region->bytes; at += step) {
 		end = min(at + step, region->bytes);
-		if (kgc_cards_find_line(&heap->space, !heap->phase.card_table, region, at, end) != end)
+		if (kgc_cards_find_line(&heap->space, !heap->phase.card_table, region, at,
+					end) != end)
 			return true;
 	}
 	return false;
@@ -178,7 +179,8 @@ int kgc_fork_wake(struct kgc_collector *gc)
 int kgc_fork_claim(struct kgc_collector *gc, enum kgc_claim which)
 {
 	if (claim(gc, which))
-		kgc_heap_fail(&gc->heap, "there was no memory for its own copy of its parent's heap");
+		kgc_heap_fail(&gc->heap,
+			      "there was no memory for its own copy of its parent's heap");
 	return kgc_heap_error(&gc->heap);
 }
 

@@ -212,7 +212,8 @@ static bool escalate(struct kgc_pacer *pacer, struct kgc_demand *demand)
 		return false;
 	if (demand->large)
 		put_large_first(pacer, fits && demand->cycles);
-	demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++], KGC_CAUSE_STALL);
+	demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++],
+				     KGC_CAUSE_STALL);
 	return true;
 }
 
@@ -237,7 +238,8 @@ static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_stall
 		int seen = atomic_read_acquire(&pacer->heap->events.progress);
 		/* The cycle that is running may be enough, and another would close its holes. */
 		bool served = kgc_request_is_served(pacer->requests, demand->ticket) &&
-			      (demand->cycles || !(edges & 1) || edges != READ_ONCE(pacer->cycle_edges));
+			      (demand->cycles || !(edges & 1) ||
+			       edges != READ_ONCE(pacer->cycle_edges));
 		bool gives_way = must_give_way(pacer, demand);
 		struct kgc_region *region;
 
@@ -248,7 +250,7 @@ static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_stall
 		region = gives_way ? ERR_PTR(-EAGAIN) : find_room(pacer, demand, served);
 		if (!IS_ERR(region)) {
 			queue->hopeless = region ? 0 : queue->hopeless;
-			/* If others fill the holes first, that is no reason to refuse this thread. */
+			/* That others fill the holes first is no reason to refuse a thread. */
 			demand->cycles = min(demand->cycles, CYCLES_TO_VERDICT);
 			return region;
 		}

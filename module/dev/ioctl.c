@@ -266,7 +266,8 @@ static int do_queue_add(struct kgc_call *call)
 {
 	struct kgc_ioc_queue *arg = &call->arg.queue;
 
-	return arg->reserved ? -EOPNOTSUPP : kgc_queues_add(&call->gc->queues, arg->eventfd, &arg->id);
+	return arg->reserved ? -EOPNOTSUPP :
+	       kgc_queues_add(&call->gc->queues, arg->eventfd, &arg->id);
 }
 
 static int do_queue_remove(struct kgc_call *call)
@@ -471,7 +472,8 @@ static int write_arg(const struct kgc_op *op, const void *arg, void __user *user
 {
 	const struct kgc_ioc_plain *head = arg;
 
-	return (op->flags & OP_OUT) && copy_to_user(user, arg, min(op->size, head->size)) ? -EFAULT : 0;
+	return (op->flags & OP_OUT) && copy_to_user(user, arg, min(op->size, head->size)) ?
+	       -EFAULT : 0;
 }
 
 static int read_arg(const struct kgc_op *op, void *arg, void __user *user)

@@ -161,8 +161,8 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 		return err;
 
 	if (inherited)
-		return find_vma_intersection(current->mm, inherited, inherited + length) ? -EEXIST :
-											   inherited;
+		return find_vma_intersection(current->mm, inherited, inherited + length) ?
+		       -EEXIST : inherited;
 	address = kgc_get_unmapped_area(length + align + (pgoff ? 0 : KGC_CLEARANCE_BYTES));
 	return IS_ERR_VALUE(address) ? address : ALIGN(address, align);
 }

@@ -99,8 +99,8 @@ int kgc_estate_add_tables(struct kgc_estate *estate, struct kgc_space *to, struc
 		estate->tables[gen] = tables[gen];
 		if (tables[gen].index)
 			err = kgc_memory_copy(to->memory, from->memory,
-					      kgc_layout_tables(&from->layout, gen), tables[gen].bytes,
-					      NULL, false);
+					      kgc_layout_tables(&from->layout, gen),
+					      tables[gen].bytes, NULL, false);
 	}
 	return err;
 }

@@ -71,7 +71,8 @@ size_t kgc_region_find_pages(const struct kgc_region *region, unsigned long *pag
 
 	bitmap_zero(pages, KGC_MAX_REGION_PAGES);
 	kgc_for_each_object(region, at, bytes)
-		bitmap_set(pages, at / PAGE_SIZE, (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
+		bitmap_set(pages, at / PAGE_SIZE,
+			   (at + bytes - 1) / PAGE_SIZE - at / PAGE_SIZE + 1);
 	return bitmap_weight(pages, KGC_MAX_REGION_PAGES) * PAGE_SIZE;
 }
 

@@ -173,7 +173,8 @@ static void publish_tails(struct kgc_space *space, struct kgc_region *region, u8
 {
 	unsigned long at;
 
-	for (at = space->layout.region_bytes; at < region->bytes; at += space->layout.region_bytes) {
+	for (at = space->layout.region_bytes; at < region->bytes;
+	     at += space->layout.region_bytes) {
 		struct kgc_region *tail = kgc_space_region(space, region->offset + at);
 
 		WRITE_ONCE(tail->head, region);
@@ -314,7 +315,8 @@ static struct kgc_region *take_similar(struct kgc_space *space, size_t bytes)
 	list_for_each_entry(region, &space->large_pool, link) {
 		size_t distance = max(bytes, region->bytes) - min(bytes, region->bytes);
 
-		if (distance < least && regions_for(space, bytes) <= regions_for(space, region->bytes)) {
+		if (distance < least &&
+		    regions_for(space, bytes) <= regions_for(space, region->bytes)) {
 			best = region;
 			least = distance;
 		}
@@ -460,7 +462,8 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 
 	if (!is_in_min_heap(space, region) &&
 	    (committed > MAX_POOLED_BYTES || committed < region->bytes || space->no_reuse ||
-	     (READ_ONCE(space->lends) && kgc_memory_is_shared(space->memory, region->offset, region->bytes)))) {
+	     (READ_ONCE(space->lends) &&
+	      kgc_memory_is_shared(space->memory, region->offset, region->bytes)))) {
 		release(space, region);
 		uncharge(space, committed, true);
 		return;

@@ -108,7 +108,8 @@ static char *label_fields(const struct kgc_ioc_type *arg, const struct kgc_slot_
 					  GFP_KERNEL_ACCOUNT) : NULL;
 	for (at = text, i = 0; text && i < arg->nr_runs && names < end; i++, names++) {
 		if (runs[i].count)
-			at += snprintf(at, label_bytes, "%s%u=", at > text ? "," : "", runs[i].offset);
+			at += snprintf(at, label_bytes, "%s%u=", at > text ? "," : "",
+				       runs[i].offset);
 		for (; names < end && *names != ','; names++)
 			if (runs[i].count && *names != ' ')
 				*at++ = printable(*names);

@@ -34,7 +34,8 @@ int kgc_finalizers_copy(struct kgc_finalizers *to, struct kgc_finalizers *from)
 	struct kgc_notices *notices = to->queues->notices;
 
 	kgc_notices_take(from->queues->notices, &from->registered[KGC_YOUNG]);
-	return kgc_notices_copy(notices, &to->registered[KGC_YOUNG], &from->registered[KGC_YOUNG]) ?:
+	return kgc_notices_copy(notices, &to->registered[KGC_YOUNG],
+				&from->registered[KGC_YOUNG]) ?:
 	       kgc_notices_copy(notices, &to->registered[KGC_OLD], &from->registered[KGC_OLD]) ?:
 	       kgc_queues_copy(to->queues, from->queues);
 }

@@ -148,7 +148,8 @@ static void visit_dependent(struct kgc_marker *marker, u64 *slot, bool tagged, b
 	if (!wanted(marker, word, tagged, card))
 		return;
 	if (!key_word) {
-		kgc_space_will_write(&marker->heap->space, slot_offset(marker, slot), sizeof(*slot));
+		kgc_space_will_write(&marker->heap->space, slot_offset(marker, slot),
+				     sizeof(*slot));
 		WRITE_ONCE(*slot, 0);
 		return;
 	}
@@ -213,7 +214,8 @@ static __always_inline size_t open_object(struct kgc_marker *marker, struct kgc_
 					  unsigned long at, size_t *length)
 {
 	u64 header = READ_ONCE(*kgc_region_word(region, at));
-	const struct kgc_type_info *type = kgc_types_get(&marker->heap->types, kgc_header_type(header));
+	const struct kgc_type_info *type = kgc_types_get(&marker->heap->types,
+							 kgc_header_type(header));
 	size_t payload = kgc_header_payload(header, region->large);
 	size_t bytes = kgc_region_fit(region, at, header);
 
@@ -394,7 +396,8 @@ void kgc_scan_slot(struct kgc_marker *marker, unsigned long offset, u32 kind)
 void kgc_scan_waiter(struct kgc_marker *marker, const struct kgc_waiter *waiter)
 {
 	if (waiter->kind == KGC_WAITER_OBJECT)
-		kgc_mark(marker, kgc_space_region(&marker->heap->space, waiter->what), waiter->what);
+		kgc_mark(marker, kgc_space_region(&marker->heap->space, waiter->what),
+			 waiter->what);
 	else if (waiter->kind != KGC_WAITER_RANGE)
 		kgc_scan_slot(marker, waiter->what, waiter->kind);
 }

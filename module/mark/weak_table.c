@@ -20,7 +20,8 @@ void kgc_weak_table_init(struct kgc_weak_table *table, struct kgc_heap *heap)
 }
 
 void kgc_weak_sift_waiters(struct kgc_weak_table *table, int gen,
-			   bool (*fn)(void *arg, unsigned long key, const struct kgc_waiter *waiter),
+			   bool (*fn)(void *arg, unsigned long key,
+				      const struct kgc_waiter *waiter),
 			   void *arg)
 {
 	struct kgc_waiter *list, *waiter, **link;

@@ -70,7 +70,8 @@ struct kgc_waiter *kgc_weak_take_waiters(struct kgc_weak_table *table, int gen, 
 
 /* Calls @fn for every waiter of generation @gen, and frees those for which it returns true. */
 void kgc_weak_sift_waiters(struct kgc_weak_table *table, int gen,
-			   bool (*fn)(void *arg, unsigned long key, const struct kgc_waiter *waiter),
+			   bool (*fn)(void *arg, unsigned long key,
+				      const struct kgc_waiter *waiter),
 			   void *arg);
 
 /* A recorded slot's object is marked, and does not move while the record lasts. */

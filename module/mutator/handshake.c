@@ -380,7 +380,8 @@ int kgc_handshake_hold(struct kgc_handshake *handshake)
 	int err;
 
 	do {
-		err = kgc_handshake(handshake, &handshake->heap->phase, KGC_ASK_TLAB | KGC_ASK_HOLD);
+		err = kgc_handshake(handshake, &handshake->heap->phase,
+				    KGC_ASK_TLAB | KGC_ASK_HOLD);
 	} while (!err && !change_hold(handshake, KGC_HOLD_GATHERING, KGC_HOLD_FIRM));
 	return err;
 }

@@ -91,7 +91,7 @@ static bool is_credible(struct kgc_heap *heap, const struct kgc_root_visitor *vi
 	unsigned int doubts = (flags & KGC_ROOT_DOUBTS) / KGC_ROOT_DOUBT;
 	bool is_data = type && !type->nr_runs;
 
-	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
+	/* Only arrays are indexed. This spares the nodes of lists and trees, which keep most. */
 	if (!type || (!is_data && !type->element_bytes && payload < MIN_ARRAY_BYTES))
 		return false;
 	if (visitor->trust == KGC_TRUST_ALL)
@@ -151,7 +151,8 @@ static void visit_root(struct kgc_heap *heap, const struct kgc_root_visitor *vis
 	}
 	for (ahead = KGC_HEADER_BYTES; ahead <= reach; ahead *= 2)
 		if (offset + ahead >= found.end)
-			found = visit_at(heap, visitor, offset + ahead, offset, flags | KGC_ROOT_SUM);
+			found = visit_at(heap, visitor, offset + ahead, offset,
+					 flags | KGC_ROOT_SUM);
 }
 
 static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_visitor *visitor)

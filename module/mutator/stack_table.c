@@ -90,7 +90,8 @@ int kgc_stack_table_take(struct kgc_stack_table *table, u32 most, u32 *first)
 	if (!(table->end % PAGE_RECORDS) && add_page(table, table->end / PAGE_RECORDS, false))
 		return -ENOMEM;
 	*first = table->end + !(table->end % KGC_STACK_GROUP);
-	count = min3(most, KGC_STACK_GROUP - *first % KGC_STACK_GROUP, KGC_MAX_STACKS - table->count);
+	count = min3(most, KGC_STACK_GROUP - *first % KGC_STACK_GROUP,
+		     KGC_MAX_STACKS - table->count);
 	table->count += count;
 	WRITE_ONCE(table->end, *first + count);
 	return count;
@@ -116,7 +117,8 @@ bool kgc_range_is_valid(const struct kgc_layout *layout, u64 start, u64 end, u64
 	u64 base = kgc_addr_bits(layout->base);
 
 	return start < end && end - start <= KGC_MAX_STACK_BYTES &&
-	       IS_ALIGNED(used, KGC_WORD_BYTES) && (start >= base + layout->heap_bytes || end <= base);
+	       IS_ALIGNED(used, KGC_WORD_BYTES) &&
+	       (start >= base + layout->heap_bytes || end <= base);
 }
 
 bool kgc_stack_table_read(struct kgc_stack_table *table, u32 id, struct kgc_range *range)

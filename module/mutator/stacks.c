@@ -60,7 +60,7 @@ int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 {
 	int got;
 
-	/* Code that knows nothing of records may come to enter these, and the ioctl touches them. */
+	/* Code that knows nothing of records may enter these, and the ioctl touches them. */
 	kgc_threads_set_lasting(thread->threads, KGC_THREAD_ASK_STACK, true);
 	if (mutex_lock_killable(&stacks->lock))
 		return -EINTR;

@@ -8,8 +8,8 @@
 #define UNKNOWN_STACK_BYTES	SZ_1M
 
 /* Calls @fn under the lock for each range that @thread has entered, until that gives an error. */
-static int for_each_entered(struct kgc_stacks *stacks, struct kgc_thread *thread,
-			    int (*fn)(void *arg, const struct kgc_range *range), void *arg)
+static int visit_entered(struct kgc_stacks *stacks, struct kgc_thread *thread,
+			 int (*fn)(void *arg, const struct kgc_range *range), void *arg)
 {
 	u32 i, most = KGC_THREAD_STACKS + READ_ONCE(stacks->table.end);
 	u32 next = READ_ONCE(thread->block->more_stacks);
@@ -88,7 +88,7 @@ static int read_entered(struct thread_reader *reader, struct kgc_thread *thread,
 {
 	reader->running = running;
 	reader->count = 0;
-	return for_each_entered(reader->stacks, thread, read_range, reader) ?: reader->count;
+	return visit_entered(reader->stacks, thread, read_range, reader) ?: reader->count;
 }
 
 static bool is_on_own_stack(const struct kgc_thread *thread, u64 sp)
@@ -144,5 +144,5 @@ static int stamp(void *arg, const struct kgc_range *range)
 /* It fails only if the process is being killed. */
 void kgc_stacks_stamp_entered(struct kgc_stacks *stacks, struct kgc_thread *thread)
 {
-	for_each_entered(stacks, thread, stamp, stacks);
+	visit_entered(stacks, thread, stamp, stacks);
 }

@@ -53,7 +53,10 @@ static u64 time_to_earn(u64 ns, u64 *period_ns)
 	return longest;
 }
 #else
-#define time_to_earn(ns, period_ns)	0
+static u64 time_to_earn(u64 ns, u64 *period_ns)
+{
+	return 0;
+}
 #endif
 
 void kgc_bandwidth_charge(struct kgc_owner *owner, u64 ns)

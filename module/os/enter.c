@@ -110,7 +110,8 @@ static bool enter_batch(struct kgc_memory *memory, struct vm_area_struct *vma, p
 	if (!(vma->vm_flags & VM_MIXEDMAP) || memory->shareable)
 		return kgc_get_user_pages_remote(vma->vm_mm, address,
 						 batch_end(vma, index, end) - index,
-						 memory->shareable ? FOLL_WRITE : 0, NULL, NULL) > 0;
+						 memory->shareable ? FOLL_WRITE : 0, NULL,
+						 NULL) > 0;
 	down_read(&memory->lock);
 	entered = !enter_pages(memory, vma, index, end);
 	up_read(&memory->lock);

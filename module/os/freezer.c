@@ -38,9 +38,9 @@ static bool share_cgroups(struct task_struct *one, struct task_struct *other)
 	return rcu_access_pointer(one->cgroups) == rcu_access_pointer(other->cgroups);
 }
 #else
-#define is_freezing(task)		false
-#define runs(task)			true
-#define share_cgroups(one, other)	true
+static bool is_freezing(struct task_struct *task) { return false; }
+static bool runs(struct task_struct *task) { return true; }
+static bool share_cgroups(struct task_struct *one, struct task_struct *other) { return true; }
 #endif
 
 static bool may_run(struct task_struct *task)
@@ -121,10 +121,9 @@ static int stand_in(struct subprocess_info *info, struct cred *new)
  */
 static void leave_freezing_cgroup(struct kgc_member *member)
 {
-	static char *nothing[] = { NULL };
 	struct subprocess_info *info;
 
-	info = call_usermodehelper_setup("/", nothing, nothing, GFP_KERNEL, stand_in, NULL, member);
+	info = call_usermodehelper_setup("/", NULL, NULL, GFP_KERNEL, stand_in, NULL, member);
 	if (info)
 		call_usermodehelper_exec(info, UMH_WAIT_PROC);
 	step_out(member);

@@ -46,6 +46,21 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 	return memory;
 }
 
+struct kgc_memory *kgc_memory_create_copy(struct kgc_owner *owner, struct kgc_memory *from)
+{
+	struct kgc_memory *memory = kgc_memory_create(owner, i_size_read(from->owner->inode), 0);
+
+	if (!memory || !kgc_share_join(memory, from))
+		return memory;
+	kgc_memory_destroy(memory);
+	return NULL;
+}
+
+struct kgc_memory *kgc_memory_wake(struct kgc_memory *memory)
+{
+	return memory;
+}
+
 bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
 {
 	return xa_find(&memory->pages, &first, end - 1, XA_PRESENT);
@@ -54,30 +69,6 @@ bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
 bool kgc_memory_has_huge_pages(struct kgc_memory *memory)
 {
 	return memory->huge_end;
-}
-
-/*
- * A futex that is not private is known by its page's file and index, and a fault maps a huge
- * page whole only if the index lies within the file. The pages are in no page cache.
- */
-void kgc_page_place(struct kgc_memory *memory, struct folio *folio, pgoff_t index)
-{
-	folio->mapping = memory->owner->inode->i_mapping;
-	folio->index = index;
-}
-
-/* I/O that still holds the page dirties it under this lock. */
-void kgc_page_displace(struct folio *folio)
-{
-	folio_lock(folio);
-	WRITE_ONCE(folio->mapping, NULL);
-	folio_unlock(folio);
-}
-
-void kgc_pages_unmap(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
-{
-	unmap_mapping_range(memory->owner->inode->i_mapping, (loff_t)first << PAGE_SHIFT,
-			    (loff_t)(end - first) << PAGE_SHIFT, 1);
 }
 
 /*
@@ -125,25 +116,6 @@ static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 		kgc_quota_uncharge(memory->owner->quota, KGC_RESOURCE_BYTES, count * PAGE_SIZE);
 		cond_resched();
 	}
-}
-
-void *kgc_pages_view(struct kgc_memory *memory, pgoff_t first, unsigned long count,
-		     const unsigned long *keep)
-{
-	struct page **pages = kvmalloc_array(count, sizeof(*pages), KGC_GFP_QUIET);
-	unsigned long i;
-	void *view;
-
-	if (!pages)
-		return NULL;
-	for (i = 0; i < count; i++) {
-		pages[i] = !keep || test_bit(i, keep) ? xa_load(&memory->pages, first + i) : NULL;
-		pages[i] = pages[i] ?: memory->sink;
-		cond_resched();
-	}
-	view = vmap(pages, count, VM_MAP, PAGE_KERNEL);
-	kvfree(pages);
-	return view;
 }
 
 static void unmap_view(void *view)

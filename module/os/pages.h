@@ -52,7 +52,8 @@ void *kgc_pages_view(struct kgc_memory *memory, pgoff_t first, unsigned long cou
 void kgc_share_drop(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 		    const unsigned long *keep);
 
-/* For a memory that has no pages left. */
+/* Both are for a memory that has no pages. */
+int kgc_share_join(struct kgc_memory *child, struct kgc_memory *parent);
 void kgc_share_leave(struct kgc_memory *memory);
 
 #endif /* KGC_OS_PAGES_H */

@@ -73,25 +73,18 @@ static struct kgc_family *family_of(struct kgc_memory *parent)
 	return READ_ONCE(parent->children);
 }
 
-struct kgc_memory *kgc_memory_create_copy(struct kgc_owner *owner, struct kgc_memory *from)
+int kgc_share_join(struct kgc_memory *child, struct kgc_memory *parent)
 {
-	struct kgc_family *family = family_of(from);
-	struct kgc_memory *memory;
+	struct kgc_family *family = family_of(parent);
 
-	memory = family ? kgc_memory_create(owner, i_size_read(from->owner->inode), 0) : NULL;
-	if (!memory)
-		return NULL;
+	if (!family)
+		return -ENOMEM;
 	kref_get(&family->ref);
-	memory->siblings = family;
+	child->siblings = family;
 	mutex_lock(&family->lock);
-	list_add(&memory->link, &family->children);
+	list_add(&child->link, &family->children);
 	mutex_unlock(&family->lock);
-	return memory;
-}
-
-struct kgc_memory *kgc_memory_wake(struct kgc_memory *memory)
-{
-	return memory;
+	return 0;
 }
 
 void kgc_share_leave(struct kgc_memory *memory)
@@ -260,7 +253,8 @@ static void take_back(struct kgc_family *family, pgoff_t index, struct page *pag
 			continue;
 		copy = copy ?: duplicate(page, KGC_GFP_QUIET);
 		if (!copy)
-			kgc_owner_log(child->owner, "no memory for a page that its parent has changed");
+			kgc_owner_log(child->owner,
+				      "no memory for a page that its parent has changed");
 		replace(child, index, page, copy);
 		cond_resched();
 	}
@@ -327,7 +321,7 @@ static int own_locked(struct kgc_memory *child, pgoff_t index, struct page *faul
 	struct kgc_quota *quota = child->owner->quota;
 	bool is_last = !others_have(child->siblings, child, index, page);
 
-	if (is_last && !is_held_elsewhere(child, index, page, 1 + (page == faulted))) {
+	if (is_last && !is_held_elsewhere(child, index, page, page == faulted ? 2 : 1)) {
 		kgc_page_place(child, page_folio(page), index);
 		return 0;
 	}

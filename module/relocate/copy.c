@@ -279,7 +279,8 @@ static bool points_down(const struct kgc_layout *layout, const struct kgc_region
 
 	for_each_set_bit_from(bit, region->valid, last) {
 		unsigned long end = min(bit + SAMPLE_BYTES / KGC_WORD_BYTES, last);
-		size_t i, bytes = (find_next_bit(region->valid, end, bit + 1) - bit) * KGC_WORD_BYTES;
+		size_t bytes = (find_next_bit(region->valid, end, bit + 1) - bit) * KGC_WORD_BYTES;
+		size_t i;
 		unsigned long at = bit * KGC_WORD_BYTES;
 
 		for (i = KGC_HEADER_BYTES; i < bytes; i += KGC_WORD_BYTES) {

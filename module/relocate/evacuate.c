@@ -60,7 +60,8 @@ static unsigned long keep_self_forwarded(struct kgc_space *space, struct kgc_reg
 			continue;
 		}
 		/* The owner may have set the bit itself. */
-		kgc_space_will_write(space, region->offset + bit * KGC_WORD_BYTES, KGC_HEADER_BYTES);
+		kgc_space_will_write(space, region->offset + bit * KGC_WORD_BYTES,
+				     KGC_HEADER_BYTES);
 		clear_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)header);
 		live += kgc_region_fit(region, bit * KGC_WORD_BYTES, word);
 		count++;
@@ -145,7 +146,10 @@ void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *
 	relocation->holes = holes;
 	relocation->pool = pool;
 	/* A worker has nothing to hand back, since its buffers stay with it until the end. */
-	relocation->job = (struct kgc_job){ .has_work = evacuate_has_work, .slice = evacuate_slice };
+	relocation->job = (struct kgc_job){
+		.has_work = evacuate_has_work,
+		.slice = evacuate_slice,
+	};
 	init_rwsem(&relocation->tables_lock);
 	spin_lock_init(&relocation->lock);
 	INIT_LIST_HEAD(&relocation->chosen);
@@ -188,7 +192,9 @@ static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 {
 	struct kgc_held held = {};
 	struct keeper keeper = { relocation, &held.by_stacks };
-	const struct kgc_root_visitor visitor = { is_chosen, keep_in_place, &keeper, KGC_TRUST_ALL };
+	const struct kgc_root_visitor visitor = {
+		is_chosen, keep_in_place, &keeper, KGC_TRUST_ALL
+	};
 	struct kgc_region *region;
 
 	kgc_roots_drain(roots, &visitor);

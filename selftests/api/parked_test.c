@@ -108,7 +108,8 @@ TEST(older_code_may_enter_any_stack)
 	coroutines[0].stack.id = add.out_id;
 	for (size_t i = 0; i < 2; i++) {
 		if (i)
-			ASSERT_EQ(0, kgc_stack_register(&coroutines[i].stack, coroutines[i].at, 32));
+			ASSERT_EQ(0,
+				  kgc_stack_register(&coroutines[i].stack, coroutines[i].at, 32));
 		collect_minor(4);
 		fill_without_touching(&coroutines[i], i);
 		scrub_stack();

@@ -17,7 +17,9 @@ KGC_DEFINE_TYPE_WITH(immobile_node_type, KGC_TYPE_IMMOBILE, struct node, next, o
 
 static size_t size_for(size_t i)
 {
-	static const size_t rare[] = { KGC_INLINE_BYTES, KGC_INLINE_BYTES + 8, 40 * KIB, 256 * KIB };
+	static const size_t rare[] = {
+		KGC_INLINE_BYTES, KGC_INLINE_BYTES + 8, 40 * KIB, 256 * KIB
+	};
 
 	return i % 25 ? i % 50 : rare[i / 25 % ARRAY_SIZE(rare)];
 }
@@ -80,7 +82,8 @@ TEST_F(aligned, objects_of_every_size_stay_aligned_as_they_move)
 static NOINLINE void fill_immobile(struct nodes *table, uintptr_t *places)
 {
 	for (size_t i = 0; i < WATCHED; i++) {
-		struct node *object = i % 2 ? kgc_new(&immobile_node_type) : kgc_new_immobile_bytes(40);
+		struct node *object = i % 2 ? kgc_new(&immobile_node_type) :
+				      kgc_new_immobile_bytes(40);
 
 		if (i % 2)
 			kgc_store(&object->next, new_node(i));
@@ -118,6 +121,7 @@ TEST(immobile_objects_stay_and_die_like_any_other)
 
 struct entry {
 	uint64_t key;
+
 	KGC_REF(struct node) strong;
 	KGC_WEAK(struct node) weak;
 };
@@ -164,7 +168,7 @@ TEST(resizing_keeps_what_fits_and_zeroes_the_rest)
 	make_heap(16 * MIB);
 	larger = kgc_resize(new_map(), 10 * ENTRIES);
 	smaller = kgc_resize(larger, 3);
-	text = kgc_resize(strcpy(kgc_new_bytes(4), "abc"), 5);
+	text = kgc_resize((char *)memcpy(kgc_new_bytes(4), "abc", 4), 5);
 	recycle_heap();
 	EXPECT_TRUE(has_entries(larger->entries, ENTRIES) && has_entries(smaller->entries, 3));
 	EXPECT_EQ(NULL, kgc_load(&larger->entries[ENTRIES].strong));
@@ -236,7 +240,8 @@ TEST(verify_and_stress_name_a_memcpy_of_slots)
 
 	for (int i = 0; i < 2; i++) {
 		run_child(&child, copy_slots_as_bytes, i ? "stress" : "verify");
-		EXPECT_TRUE(child_said(&child, "offset 8 of type \"struct node\" was copied as bytes"));
+		EXPECT_TRUE(child_said(&child,
+				       "offset 8 of type \"struct node\" was copied as bytes"));
 	}
 }
 

@@ -5,9 +5,7 @@
 #include "lib/test.h"
 #include "lib/watch.h"
 
-typedef KGC_ROOT(struct node) node_root;
-
-static node_root global;
+static KGC_ROOT(struct node) global;
 
 TEST(a_zeroed_root_is_empty_even_without_a_heap)
 {
@@ -16,7 +14,7 @@ TEST(a_zeroed_root_is_empty_even_without_a_heap)
 	kgc_root_clear(&global);
 }
 
-static NOINLINE void fill(node_root *roots, struct watch *watch)
+static NOINLINE void fill(typeof(global) *roots, struct watch *watch)
 {
 	struct nodes *nodes = watch_new_nodes(watch);
 
@@ -27,7 +25,7 @@ static NOINLINE void fill(node_root *roots, struct watch *watch)
 
 TEST(roots_keep_their_objects_and_follow_them)
 {
-	node_root *roots = calloc(WATCHED, sizeof(*roots));
+	typeof(global) *roots = calloc(WATCHED, sizeof(*roots));
 	struct watch *watch;
 	size_t moved = 0;
 
@@ -75,7 +73,7 @@ TEST(tagged_roots_keep_tags_and_immediates)
 static void *set_and_clear(void *number)
 {
 	struct node *own = new_node((size_t)number);
-	node_root roots[AT_ONCE] = {};
+	typeof(global) roots[AT_ONCE] = {};
 
 	for (size_t round = 0; round < scaled(5000, 500); round++) {
 		for (int i = 0; i < AT_ONCE; i++)

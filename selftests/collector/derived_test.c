@@ -170,28 +170,27 @@ FIXTURE_VARIANT(sum) {
 	enum fate if_reachable;
 };
 
-#define CASE(name, target, disguise, alone, if_reachable) \
-	FIXTURE_VARIANT_ADD(sum, name) { target, disguise, alone, if_reachable }
-
-CASE(none, BYTES, nothing, FREED, MOVED);
-CASE(biased, BYTES, biased, STAYED, STAYED);
-CASE(biased_large, LARGE, biased, STAYED, STAYED);
-CASE(biased_slots, SLOTS, biased, STAYED, STAYED);
-CASE(biased_node, NODE, biased, FREED, MOVED);
-CASE(negative_index, BYTES, biased_upwards_by_shorts, STAYED, STAYED);
-CASE(huge_index, BYTES, biased_by_a_timestamp, STAYED, STAYED);
-CASE(difference, BYTES, difference_from_a_global, STAYED, STAYED);
-CASE(just_before, SLOTS, one_element_before, STAYED, STAYED);
-CASE(just_before_large, LARGE, four_vectors_before, STAYED, STAYED);
-CASE(an_unrolled_step_before, BYTES, four_vectors_before, STAYED, STAYED);
-CASE(from_a_start, BYTES, from_another_object, STAYED, STAYED);
-CASE(from_a_start_into_large, LARGE, from_another_object, FREED, STAYED);
-CASE(from_a_start_to_a_bound, LARGE, from_another_object_to_the_end, STAYED, STAYED);
-CASE(unusual_scale, BYTES, counting_down_by_triples, STAYED, STAYED);
-CASE(past_a_buffer, LARGE, with_a_buffer_between, STAYED, STAYED);
-CASE(apart, BYTES, with_frames_between, STAYED, STAYED);
-CASE(apart_into_slots, SLOTS, with_frames_between, FREED, STAYED);
-CASE(far_out, BYTES, behind_a_deep_recursion, STAYED, STAYED);
+FIXTURE_VARIANT_ADD(sum, none) { BYTES, nothing, FREED, MOVED };
+FIXTURE_VARIANT_ADD(sum, biased) { BYTES, biased, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, biased_large) { LARGE, biased, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, biased_slots) { SLOTS, biased, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, biased_node) { NODE, biased, FREED, MOVED };
+FIXTURE_VARIANT_ADD(sum, negative_index) { BYTES, biased_upwards_by_shorts, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, huge_index) { BYTES, biased_by_a_timestamp, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, difference) { BYTES, difference_from_a_global, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, just_before) { SLOTS, one_element_before, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, just_before_large) { LARGE, four_vectors_before, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, an_unrolled_step_before) { BYTES, four_vectors_before, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, from_a_start) { BYTES, from_another_object, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, from_a_start_into_large) { LARGE, from_another_object, FREED, STAYED };
+FIXTURE_VARIANT_ADD(sum, from_a_start_to_a_bound) {
+	LARGE, from_another_object_to_the_end, STAYED, STAYED
+};
+FIXTURE_VARIANT_ADD(sum, unusual_scale) { BYTES, counting_down_by_triples, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, past_a_buffer) { LARGE, with_a_buffer_between, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, apart) { BYTES, with_frames_between, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, apart_into_slots) { SLOTS, with_frames_between, FREED, STAYED };
+FIXTURE_VARIANT_ADD(sum, far_out) { BYTES, behind_a_deep_recursion, STAYED, STAYED };
 
 FIXTURE_SETUP(sum)
 {

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "lib/cgroup.h"
+#include "lib/list.h"
 #include "lib/module.h"
 #include "lib/test.h"
 #include "lib/values.h"
@@ -115,8 +116,7 @@ TEST_F_TIMEOUT(cgroup, collector_keeps_to_the_cpu_quota, QUOTA_TIMEOUT_S)
 	make_heap(128 * MIB);
 	/* Until one cycle takes many quotas. */
 	do {
-		for (int i = 0; i < 16; i++)
-			ASSERT_EQ(0, kgc_pin(new_list(10000, 1)));
+		CHECK(!kgc_pin(new_list(100000, 0)));
 		before = read_workers("schedstat", "");
 		collect_full(1);
 		used = read_workers("schedstat", "") - before;

@@ -516,7 +516,7 @@ static void await_pause(pid_t owner)
 		usleep(1000);
 }
 
-static void freeze(pid_t owner)
+static void stop_all_work(pid_t owner)
 {
 	cgroup_write(GROUP, "cgroup.freeze", 1);
 	await_frozen(GROUP);
@@ -532,7 +532,7 @@ TEST_F(cgroup, collector_pauses_with_it_and_comes_back_and_can_be_killed_there)
 		cgroup_write(GROUP, "cgroup.freeze", 0);
 		wait_for_progress(self->cycles);
 		EXPECT_TRUE(driver_says(child.pid, "cgroup", GROUP));
-		freeze(child.pid);
+		stop_all_work(child.pid);
 	}
 	EXPECT_TRUE(was_alive(&child));
 }
@@ -565,7 +565,7 @@ TEST_F(cgroup, collector_goes_on_when_its_owner_is_moved_out_of_the_freeze)
 
 	child_start(&child, keep_compacting, self->cycles);
 	wait_for_progress(self->cycles);
-	freeze(child.pid);
+	stop_all_work(child.pid);
 	cgroup_write("", "cgroup.procs", child.pid);
 	wait_for_progress(self->cycles);
 	EXPECT_TRUE(was_alive(&child));
@@ -578,7 +578,7 @@ TEST_F(cgroup, collector_that_was_kept_outside_pauses_and_stays_there)
 	write_number(JOIN_CGROUPS, 0);
 	child_start(&child, keep_compacting, self->cycles);
 	wait_for_progress(self->cycles);
-	freeze(child.pid);
+	stop_all_work(child.pid);
 	cgroup_write(GROUP, "cgroup.freeze", 0);
 	wait_for_progress(self->cycles);
 	EXPECT_FALSE(driver_says(child.pid, "cgroup", GROUP));

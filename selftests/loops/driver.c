@@ -28,10 +28,11 @@ enum path { DIRECT, TOGETHER, PAST_TEXT, PAST_NUMBERS, PATHS, EACH_IN_TURN = PAT
 
 /* So many numbers push an index out of the collector's window, which leaves only KGC_HOLD. */
 #ifdef HELD
-#define TRIED_PATHS	PATHS
+#define IS_HELD		true
 #else
-#define TRIED_PATHS	PAST_NUMBERS
+#define IS_HELD		false
 #endif
+#define TRIED_PATHS	(IS_HELD ? PATHS : PAST_NUMBERS)
 
 enum verdict { UNFINISHED, PASSED, MOVED, FREED, FAULTED, WRONG };
 
@@ -366,7 +367,7 @@ static bool show_outcome(size_t index, enum layout layout, enum holder holder, i
  */
 static bool may_be_undefended(size_t index, enum layout layout, enum holder holder)
 {
-	return TRIED_PATHS != PATHS &&
+	return !IS_HELD &&
 	       (strstr(shapes[index].name, "__const") || (layout == DENSE && holder == LOOP_ONLY));
 }
 

@@ -30,7 +30,8 @@ KGC__FAST bool kgc__replace_head(struct kgc_free_list *list, uint64_t head, uint
 
 	/* The builtin is a library call unless the program is built for a newer CPU. */
 	__asm__ __volatile__("lock cmpxchg16b %1"
-			     : "=@ccz"(done), "+m"(*(volatile __int128_t *)(void *)list), "+a"(head),
+			     : "=@ccz"(done), "+m"(*(volatile __int128_t *)(void *)list),
+			       "+a"(head),
 			       "+d"(changes)
 			     : "b"(next), "c"(changes + 1) : "memory");
 	return done;
@@ -73,7 +74,8 @@ KGC__FAST uint64_t kgc__pop(struct kgc_free_list *list)
 		/* The link must be read after the count that vouches for it. Litmus: free_list. */
 		changes = __atomic_load_n(&list->changes, __ATOMIC_ACQUIRE);
 		head = KGC__READ(list->head);
-	} while (head && !kgc__replace_head(list, head, changes, KGC__READ(kgc__cell_at(head)->word)));
+	} while (head &&
+		 !kgc__replace_head(list, head, changes, KGC__READ(kgc__cell_at(head)->word)));
 	return head;
 }
 

@@ -130,7 +130,8 @@ KGC__SLOW void kgc__copy_shaped(const struct kgc__shape *shape, void *to, const 
 			size_t at = start + (upwards ? i : piece - 8 - i);
 
 			kgc__copy_word(kgc__cell_at(kgc__address(to) + at),
-				       kgc__cell_at(kgc__address(from) + at), kgc__kind_at(shape, at));
+				       kgc__cell_at(kgc__address(from) + at),
+				       kgc__kind_at(shape, at));
 		}
 	}
 	/* Only a tail without slots can end in part of a word. */

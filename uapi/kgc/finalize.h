@@ -97,7 +97,8 @@ static inline int kgc__give_notice(int queue, const void *object, bool is_cancel
 		return err;
 	notice = &self->notices[self->notice_count];
 	notice->address = kgc__address(object);
-	notice->cancels = is_cancel ? __atomic_add_fetch(&kgc__common()->cancels, 1, __ATOMIC_RELAXED) :
+	notice->cancels = is_cancel ?
+			  __atomic_add_fetch(&kgc__common()->cancels, 1, __ATOMIC_RELAXED) :
 				      KGC__READ(kgc__common()->cancels);
 	notice->queue = (uint32_t)queue;
 	notice->is_cancel = is_cancel;

@@ -144,7 +144,8 @@ KGC__COLD void kgc__report_no_copy(int err)
 	char line[160];
 	int length = snprintf(line, sizeof(line),
 			      "kgc: fork=copy: this child has no copy of the heap: %s\n",
-			      err == -EDQUOT ? "its user is at a limit in /sys/module/kgc/parameters" :
+			      err == -EDQUOT ?
+			      "its user is at a limit in /sys/module/kgc/parameters" :
 			      err == -EEXIST ? "the addresses are in use" : strerror(-err));
 
 	kgc__syscall(KGC__SYS_WRITE, (long)STDERR_FILENO, line, (size_t)length);

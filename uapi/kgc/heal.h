@@ -180,7 +180,8 @@ KGC__SLOW uint64_t kgc__load_slow(struct kgc__cell *slot, bool tagged)
 		struct kgc_thread_block *self = kgc__begin_synced();
 		uint64_t word;
 
-		if (kgc__read_healed(self, slot, tagged, !(self->flags & KGC_THREAD_SHARING), &word)) {
+		if (kgc__read_healed(self, slot, tagged, !(self->flags & KGC_THREAD_SHARING),
+				     &word)) {
 			word = kgc__plain(self, word, tagged);
 			kgc__end(self);
 			return word;

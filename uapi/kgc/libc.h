@@ -30,7 +30,7 @@ extern "C" {
 #define KGC__RLIMIT_AS	9
 #define KGC__MADV_RANDOM	1
 #define KGC__MADV_POPULATE_READ	22
-#define KGC__MAP_RESERVE	0x104022	/* private, anonymous, no reserve, here or nowhere */
+#define KGC__MAP_RESERVE	0x104022	/* private, anonymous, unreserved, only here */
 #define KGC__SA_ONCE	0x88000004	/* SA_RESETHAND, SA_ONSTACK and SA_SIGINFO */
 #define KGC__SIG_BLOCK	0
 #define KGC__SIG_SETMASK	2

@@ -53,7 +53,8 @@ KGC__FAST struct kgc_free_list *kgc__free_roots(uint32_t kind)
 KGC__COLD int kgc__add_roots(uint32_t kind)
 {
 	int saved = errno;
-	void *array = kgc_new_flex(kind == KGC_SLOT_VALUE ? &kgc__value_roots_type : &kgc__roots_type,
+	void *array = kgc_new_flex(kind == KGC_SLOT_VALUE ? &kgc__value_roots_type :
+				   &kgc__roots_type,
 				   KGC__ROOTS_PER_ARRAY);
 	int err = array ? kgc_pin(array) : -errno;
 

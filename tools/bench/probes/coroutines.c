@@ -18,7 +18,7 @@ struct coroutine {
 	void *words[STACK_BYTES / sizeof(void *)];
 };
 
-static struct coroutine *start(void *owner)
+static struct coroutine *new_coroutine(void *owner)
 {
 	struct coroutine *coroutine = malloc(sizeof(*coroutine));
 
@@ -32,7 +32,7 @@ static struct coroutine *start(void *owner)
 static void park(struct place *place)
 {
 	void *owner = heap_new_bytes(16);
-	struct coroutine *coroutine = start(owner);
+	struct coroutine *coroutine = new_coroutine(owner);
 
 	memset(coroutine->words, 0, STACK_BYTES);
 	coroutine->words[0] = owner;
@@ -52,7 +52,7 @@ static double time_lives(void *owner, long count)
 	int64_t began = bench_now_ns();
 
 	for (long i = 0; i < count; i++) {
-		struct coroutine *coroutine = owner ? start(owner) : malloc(sizeof(*coroutine));
+		struct coroutine *coroutine = owner ? new_coroutine(owner) : malloc(sizeof(*coroutine));
 
 		kgc_keep_alive(coroutine);
 		if (owner) {
