@@ -23,6 +23,8 @@
 #include "kgc/roots.h"
 #include "kgc/stack.h"
 #include "kgc/control.h"
+#include "kgc/walk.h"
+#include "kgc/snapshot.h"
 #include "kgc/foreign.h"
 
 #endif /* KGC_H */

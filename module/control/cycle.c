@@ -34,7 +34,8 @@ static void verify_cards(struct kgc_collector *gc, const struct kgc_phase *phase
 {
 	struct kgc_suspect suspect;
 
-	if (kgc_verify_find_suspect(&gc->heap, &suspect) && !kgc_handshake(&gc->handshake, phase, 0))
+	if (kgc_verify_find_suspect(&gc->heap, &suspect) &&
+	    !kgc_handshake(&gc->handshake, phase, 0))
 		kgc_verify_suspect(&gc->heap, &suspect);
 }
 
@@ -88,7 +89,10 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	kgc_eden_begin_cycle(&gc->eden);
 	phase->flags &= ~KGC_THREAD_LOG_STORED;
 	gc->stacks.pass = (struct kgc_stack_pass){
-		owned.precise, kgc_marking_root_visitor(marking, owned.trust), kgc_owned_defer, &owned,
+		.all = owned.precise,
+		.visitor = kgc_marking_stack_visitor(marking, owned.trust),
+		.defer = kgc_owned_defer,
+		.arg = &owned,
 	};
 	if (kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS | KGC_ASK_TLAB))
 		return kgc_heap_error(&gc->heap);
@@ -162,6 +166,18 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 	marking->active[KGC_OLD] &= !cycle->full;
 	set_ending_old(marking, false);
 	kgc_pacer_note_marking(&gc->pacer);
+	return kgc_heap_error(&gc->heap);
+}
+
+/* Nobody reads the logs during a survey, so the threads stop writing them first. Model: weak. */
+static int survey(struct kgc_collector *gc, struct kgc_phase *phase)
+{
+	phase->log_mask = 0;
+	phase->flags &= ~KGC_THREAD_ASK_WEAK;
+	if (kgc_handshake(&gc->handshake, phase, 0))
+		return kgc_heap_error(&gc->heap);
+	kgc_satb_discard(&gc->satb);
+	kgc_snapshots_survey(&gc->snapshots);
 	return kgc_heap_error(&gc->heap);
 }
 
@@ -258,6 +274,8 @@ int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	err = err ?: mark(gc, cycle, &phase, precise);
 	if (!err && precise && cycle->full)
 		kgc_census_take_if_wanted(&gc->census, gc->log.open.number);
+	if (!err && cycle->survey)
+		err = survey(gc, &phase);
 	marked = ktime_get_ns();
 	kgc_cycle_log_end_stage(&gc->log, KGC_STAGE_MARK);
 	err = err ?: choose_regions(gc, cycle);

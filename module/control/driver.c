@@ -5,6 +5,7 @@
 
 #include "control/collector.h"
 #include "control/cycle.h"
+#include "os/kthread.h"
 #include "os/owner.h"
 
 /* A write can wait for the next tick. */
@@ -50,6 +51,8 @@ static void plan(struct kgc_collector *gc)
 	};
 
 	kgc_policy_plan(&gc->policy, &limits);
+	if (kgc_snapshots_are_taking(&gc->snapshots))
+		kgc_policy_widen(&gc->policy, &limits);
 	kgc_pool_set_bounds(&gc->pool, gc->policy.goal, gc->policy.safe);
 }
 
@@ -128,7 +131,12 @@ static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compac
 {
 	struct kgc_cycle cycle = { .full = full, .compaction = compaction };
 
+	cycle.survey = full && !gc->marking.active[KGC_OLD] && kgc_snapshots_take(&gc->snapshots);
+	if (cycle.survey)
+		plan(gc);
 	run_cycle(gc, &cycle);
+	if (cycle.survey)
+		kgc_snapshots_finish(&gc->snapshots);
 }
 
 static void run_request(struct kgc_collector *gc, enum kgc_request request)
@@ -168,15 +176,26 @@ static bool watch_for_writes(struct kgc_collector *gc)
 	return true;
 }
 
+/* Compacting pages that another process shares would double them, as would marking a borrower. */
+static void give_back(struct kgc_collector *gc)
+{
+	if (!kgc_fork_is_sharing(gc)) {
+		run_request(gc, KGC_REQUEST_TRIM);
+		return;
+	}
+	if (gc->log.cause != KGC_CAUSE_IDLE)
+		run_request(gc, gc->fork.has_inherited ? KGC_REQUEST_MINOR : KGC_REQUEST_FULL);
+	shrink_pool(gc, 0, false);
+}
+
 static void tidy(struct kgc_collector *gc, enum kgc_cause cause)
 {
 	size_t before = gc->policy.base;
 	u64 start = ktime_get_ns();
 
 	gc->log.cause = cause;
-	/* Compacting pages that are shared with another process would only double them. */
-	if (cause != KGC_CAUSE_IDLE || (gc->driver.trims_idle && !kgc_fork_is_sharing(gc)))
-		run_request(gc, KGC_REQUEST_TRIM);
+	if (cause != KGC_CAUSE_IDLE || gc->driver.trims_idle)
+		give_back(gc);
 	kgc_idle_note_tidy(&gc->driver.idle, before, gc->policy.base, ktime_get_ns() - start);
 }
 
@@ -289,6 +308,7 @@ static void drive(void *arg)
 
 	for (;;) {
 		next_tick = rest(gc, next_tick);
+		kgc_kthread_pause();
 		if (kgc_heap_error(&gc->heap))
 			break;
 		mutex_lock(&gc->pacer.quiescence);

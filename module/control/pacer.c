@@ -78,6 +78,17 @@ static bool external_is_over(const struct kgc_pacer *pacer, long budgets)
 	       budgets * (long)READ_ONCE(pacer->policy->external);
 }
 
+bool kgc_pacer_is_pressed(struct kgc_pacer *pacer)
+{
+	size_t used = kgc_space_used(&pacer->heap->space);
+
+	return kgc_policy_allowance(pacer->policy, used) != SIZE_MAX || kgc_pacer_stalled(pacer) ||
+	       external_is_over(pacer, MAX_EXTERNAL_BUDGETS) || atomic_read(&pacer->checking) ||
+	       kgc_pressure_is_pending(pacer->heap->owner) ||
+	       /* The caller asks again and again, so it may miss a waiter once. */
+	       waitqueue_active(&pacer->requests->wait);
+}
+
 /*
  * Steps alone cannot hold back a program whose objects cost more to collect than to make. The
  * wait ends with a marking, since the thread may be the one that frees what that has queued.
@@ -93,8 +104,10 @@ static int wait_for_external(struct kgc_pacer *pacer, struct kgc_handshake *hand
 		int seen = atomic_read_acquire(&events->progress);
 
 		if (!external_is_over(pacer, MAX_EXTERNAL_BUDGETS) || kgc_heap_error(pacer->heap) ||
-		    READ_ONCE(pacer->markings) != markings ||
-		    kgc_handshake_is_held_up(handshake))
+		    READ_ONCE(pacer->markings) != markings)
+			return 0;
+		/* The cycle may be waiting for a stopped thread, or for a survey's reader. */
+		if (kgc_handshake_is_held_up(handshake) || READ_ONCE(pacer->surveying))
 			return 0;
 		kgc_events_wake_driver(events);
 		if (wait_event_interruptible_timeout(events->progress_wait,
@@ -251,7 +264,8 @@ static bool escalate(struct kgc_pacer *pacer, struct kgc_demand *demand)
 		return false;
 	if (demand->large)
 		put_large_first(pacer, fits && demand->cycles);
-	demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++], KGC_CAUSE_STALL);
+	demand->ticket = kgc_request(pacer->requests, escalation[demand->cycles++],
+				     KGC_CAUSE_STALL);
 	return true;
 }
 
@@ -276,7 +290,8 @@ static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_stall
 		int seen = atomic_read_acquire(&pacer->heap->events.progress);
 		/* The cycle that is running may be enough, and another would close its holes. */
 		bool served = kgc_request_is_served(pacer->requests, demand->ticket) &&
-			      (demand->cycles || !(edges & 1) || edges != READ_ONCE(pacer->cycle_edges));
+			      (demand->cycles || !(edges & 1) ||
+			       edges != READ_ONCE(pacer->cycle_edges));
 		bool gives_way = must_give_way(pacer, demand);
 		struct kgc_region *region;
 
@@ -287,7 +302,7 @@ static struct kgc_region *wait_in_turn(struct kgc_pacer *pacer, struct kgc_stall
 		region = gives_way ? ERR_PTR(-EAGAIN) : find_room(pacer, demand, served);
 		if (!IS_ERR(region)) {
 			queue->hopeless = region ? 0 : queue->hopeless;
-			/* If others fill the holes first, that is no reason to refuse this thread. */
+			/* That others fill the holes first is no reason to refuse a thread. */
 			demand->cycles = min(demand->cycles, CYCLES_TO_VERDICT);
 			return region;
 		}

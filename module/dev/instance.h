@@ -26,6 +26,7 @@
  * @link: In the table of heaps that have not ended.
  * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
  * @destroyed: It has done so.
+ * @is_awaited: The owner's exit has waited for that, or is waiting.
  */
 struct kgc_instance {
 	refcount_t files;
@@ -37,6 +38,7 @@ struct kgc_instance {
 	struct hlist_node link;
 	struct work_struct teardown;
 	struct completion destroyed;
+	int is_awaited;
 };
 
 int kgc_instances_init(void);
@@ -61,6 +63,10 @@ static inline struct kgc_instance *kgc_instance_of(struct file *file)
 /* Returns @gc if it belongs to @mm; else -ENODEV or -EPERM. @instance may be NULL. */
 struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
 void kgc_instance_leave(struct kgc_instance *instance);
+
+/* Holds the instance of @mm as a file would, or returns NULL. @mm is only compared. */
+struct kgc_instance *kgc_instance_get(struct mm_struct *mm);
+void kgc_instance_put(struct kgc_instance *instance);
 
 /* For the heap of any process that the caller may observe. */
 int kgc_instance_request_census(pid_t nr);

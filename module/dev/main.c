@@ -15,6 +15,7 @@
 #include "dev/ioctl.h"
 #include "dev/mapping.h"
 #include "os/lent.h"
+#include "dev/tracer.h"
 #include "os/process.h"
 
 static int kgc_open(struct inode *inode, struct file *file)
@@ -112,6 +113,13 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		if (err || census.pid)
 			return err ?: kgc_instance_request_census(census.pid);
 	}
+	if (kgc_ioctl_is_for_snapshot(cmd)) {
+		struct kgc_ioc_snapshot snapshot;
+
+		err = kgc_ioctl_read_snapshot(cmd, &snapshot, (void __user *)arg);
+		if (err || (snapshot.flags & KGC_SNAPSHOT_OTHER))
+			return err ?: kgc_tracer_ioctl(cmd, &snapshot, (void __user *)arg);
+	}
 
 	gc = kgc_instance_enter(instance, current->mm);
 	if (IS_ERR(gc))
@@ -151,9 +159,12 @@ static int __init kgc_module_init(void)
 	err = kgc_pressure_init();
 	if (err)
 		goto exit_inodes;
-	err = kgc_instances_init();
+	err = kgc_freezers_init();
 	if (err)
 		goto exit_pressure;
+	err = kgc_instances_init();
+	if (err)
+		goto exit_freezers;
 	err = misc_register(&kgc_device);
 	if (err)
 		goto exit_instances;
@@ -161,6 +172,8 @@ static int __init kgc_module_init(void)
 
 exit_instances:
 	kgc_instances_exit();
+exit_freezers:
+	kgc_freezers_exit();
 exit_pressure:
 	kgc_pressure_exit();
 exit_inodes:
@@ -173,6 +186,7 @@ static void __exit kgc_module_exit(void)
 	misc_deregister(&kgc_device);
 	kgc_instances_exit();
 	kgc_lent_exit();
+	kgc_freezers_exit();
 	kgc_pressure_exit();
 	kgc_inodes_exit();
 }

@@ -2,6 +2,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
+#include "mark/holders.h"
 #include "mark/mark.h"
 #include "mark/remembered.h"
 #include "mark/scan.h"
@@ -169,17 +170,34 @@ static void mark_root(void *marking, struct kgc_region *region, unsigned long at
 	kgc_mark(kgc_driver_marker(marking), region, region->offset + at);
 }
 
-struct kgc_root_visitor kgc_marking_root_visitor(struct kgc_marking *marking, enum kgc_trust trust)
+static void mark_and_tell(void *arg, struct kgc_region *region, unsigned long at)
 {
-	return (struct kgc_root_visitor){ is_covered, mark_root, marking, trust };
+	struct kgc_marking *marking = arg;
+
+	kgc_holders_add_root(marking->holders, region->offset + at);
+	mark_root(marking, region, at);
+}
+
+struct kgc_root_visitor kgc_marking_stack_visitor(struct kgc_marking *marking, enum kgc_trust trust)
+{
+	struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
+
+	if (marking->holders) {
+		visitor.visit = mark_and_tell;
+		visitor.source = &marking->holders->source;
+	}
+	return visitor;
 }
 
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust)
 {
-	const struct kgc_root_visitor visitor = kgc_marking_root_visitor(marking, trust);
+	const struct kgc_root_visitor of_stacks = kgc_marking_stack_visitor(marking, trust);
+	const struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
 
-	kgc_roots_drain(roots, &visitor);
+	if (marking->holders)
+		kgc_holders_name_threads(marking->holders);
+	kgc_roots_drain(roots, &of_stacks);
 	kgc_roots_visit_pins(roots, &visitor);
 }
 

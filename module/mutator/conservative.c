@@ -56,7 +56,7 @@ static u64 offset_of(const struct kgc_root_scan *scan, u64 address)
 
 static __always_inline void add_root(struct kgc_root_scan *scan, u64 root)
 {
-	scan->batch[scan->nr_batched++] = root;
+	scan->batch[scan->nr_batched++] = root | scan->source;
 	if (scan->nr_batched == KGC_ROOT_BATCH)
 		flush(scan);
 }
@@ -304,12 +304,13 @@ void kgc_root_scan_values(void *arg, u64 address, const u64 *words, size_t count
 		note_word(scan, READ_ONCE(*words));
 }
 
-void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots)
+void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u32 source)
 {
 	const struct kgc_space *space = &roots->heap->space;
 
 	memset(scan, 0, offsetof(struct kgc_root_scan, bases));
 	scan->roots = roots;
+	scan->source = source * KGC_ROOT_SOURCE;
 	scan->found = &roots->noted;
 	scan->heap = roots->heap;
 	/* The thread cannot have the address of anything newer than this. */

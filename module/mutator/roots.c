@@ -116,11 +116,12 @@ static void settle(struct visit *visit, unsigned long offset, unsigned long star
 	unsigned long number = offset / LINE_BYTES, line = number * LINE_BYTES;
 	unsigned long first = (max(start, line) - line) / KGC_WORD_BYTES;
 	unsigned long last = (min(end, line + LINE_BYTES) - 1 - line) / KGC_WORD_BYTES;
+	unsigned long mask = (~0UL << first) & (~0UL >> (BITS_PER_LONG - 1 - last));
 
 	if (visit->lines[number % LINES].number != number)
 		visit->lines[number % LINES].settled = 0;
 	visit->lines[number % LINES].number = number;
-	visit->lines[number % LINES].settled |= (~0UL << first) & (~0UL >> (BITS_PER_LONG - 1 - last));
+	visit->lines[number % LINES].settled |= mask;
 }
 
 /* Only arrays are indexed. This spares the nodes of lists and trees, which keep the most. */
@@ -203,7 +204,9 @@ static void visit_root(struct visit *visit, u64 root)
 	size_t ahead, reach = flags ? KGC_HEADER_BYTES : KGC_LOOK_AHEAD_BYTES;
 	struct extent found;
 
-	if (flags && is_settled(visit, offset) && is_settled(visit, offset + reach))
+	/* A visitor that asks for sources wants to hear of an object from each. */
+	if (flags && !visit->visitor->source && is_settled(visit, offset) &&
+	    is_settled(visit, offset + reach))
 		return;
 	found = visit_at(visit, offset, offset, flags);
 	if (!flags && found.payload == ALIGN_DOWN(offset + 1, KGC_WORD_BYTES)) {
@@ -242,10 +245,14 @@ void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 	while (!kgc_heap_error(heap) &&
 	       (count = kgc_worklist_take(&heap->chunks, found, batch, KGC_ROOT_BATCH))) {
 		while (count--) {
-			if (batch[count] & KGC_ROOT_ROUGH)
-				visit_around(&visit, batch[count] & KGC_ROOT_OFFSET);
+			u64 root = batch[count];
+
+			if (visitor->source)
+				*visitor->source = (root & KGC_ROOT_SOURCES) / KGC_ROOT_SOURCE;
+			if (root & KGC_ROOT_ROUGH)
+				visit_around(&visit, root & KGC_ROOT_OFFSET);
 			else
-				visit_root(&visit, batch[count]);
+				visit_root(&visit, root & ~KGC_ROOT_SOURCES);
 		}
 		cond_resched();
 	}
@@ -254,6 +261,8 @@ void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
 {
 	kgc_roots_visit(roots->heap, &roots->noted, visitor);
+	if (visitor->source)
+		*visitor->source = KGC_SOURCE_UNKNOWN;
 	visit_flagged_regions(roots->heap, visitor);
 }
 

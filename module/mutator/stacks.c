@@ -61,7 +61,7 @@ int kgc_stacks_reserve(struct kgc_stacks *stacks, struct kgc_thread *thread,
 {
 	int got;
 
-	/* Code that knows nothing of records may come to enter these, and the ioctl touches them. */
+	/* Code that knows nothing of records may enter these, and the ioctl touches them. */
 	kgc_threads_set_lasting(thread->threads, KGC_THREAD_ASK_STACK, true);
 	if (mutex_lock_killable(&stacks->lock))
 		return -EINTR;
@@ -157,7 +157,7 @@ static bool will_recur(const struct kgc_stacks *stacks, const struct kgc_range *
 }
 
 /* Returns 0, 1 if some roots could not be put in @found, or an error. */
-static noinline int scan_range(struct kgc_stacks *stacks, struct kgc_page_copies *copies,
+static noinline int scan_range(struct kgc_stacks *stacks, struct kgc_page_copies *copies, u32 id,
 			       const struct kgc_range *range, struct kgc_worklist *found)
 {
 	kgc_words_fn *fn = READ_ONCE(range->record->values) ? kgc_root_scan_values :
@@ -166,7 +166,7 @@ static noinline int scan_range(struct kgc_stacks *stacks, struct kgc_page_copies
 	struct kgc_root_scan scan;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots);
+	kgc_root_scan_begin(&scan, stacks->roots, kgc_source_of_range(id));
 	scan.found = found;
 	kgc_root_scan_values(&scan, 0, &range->owner, 1);
 	err = find_used(stacks, copies, range, &part);
@@ -201,7 +201,7 @@ int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 i
 	if (!kgc_stack_table_read(&stacks->table, id, &range))
 		got = -ENOENT;
 	else if (scanning && is_due(stacks, &range))
-		got = scan_range(stacks, NULL, &range, &stacks->roots->noted);
+		got = scan_range(stacks, NULL, id, &range, &stacks->roots->noted);
 	if (got >= 0) {
 		if (scanning)
 			WRITE_ONCE(range.record->scanned, stacks->scanning);
@@ -284,7 +284,7 @@ static int scan_parked(struct kgc_stacks *stacks, struct kgc_page_copies *copies
 		return 0;
 
 	kgc_worklist_init(&found);
-	got = due ? scan_range(stacks, copies, &range, &found) : 0;
+	got = due ? scan_range(stacks, copies, id, &range, &found) : 0;
 	if (due && got >= 0)
 		WRITE_ONCE(range.record->scanned, stacks->scanning);
 	if (!got && pass->defer)

@@ -54,7 +54,8 @@ static void keep_self_forwarded(struct kgc_space *space, struct kgc_region *regi
 			continue;
 		}
 		/* The owner may have set the bit itself. */
-		kgc_space_will_write(space, region->offset + bit * KGC_WORD_BYTES, KGC_HEADER_BYTES);
+		kgc_space_will_write(space, region->offset + bit * KGC_WORD_BYTES,
+				     KGC_HEADER_BYTES);
 		clear_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)header);
 		live += kgc_region_fit(region, bit * KGC_WORD_BYTES, word);
 	}
@@ -138,7 +139,10 @@ void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *
 	relocation->holes = holes;
 	relocation->pool = pool;
 	/* A worker has nothing to hand back, since its buffers stay with it until the end. */
-	relocation->job = (struct kgc_job){ .has_work = evacuate_has_work, .slice = evacuate_slice };
+	relocation->job = (struct kgc_job){
+		.has_work = evacuate_has_work,
+		.slice = evacuate_slice,
+	};
 	init_rwsem(&relocation->tables_lock);
 	spin_lock_init(&relocation->lock);
 	INIT_LIST_HEAD(&relocation->chosen);

@@ -6,10 +6,10 @@
  *	KGC_FAULT_EVERY=1	leave out no allocation of a long series
  *	KGC_RELOADS		how often to unload and load the module
  */
-#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include "lib/cgroup.h"
 #include "lib/list.h"
@@ -243,18 +243,11 @@ TEST_F_TIMEOUT(failing, committing_memory, LONG_TIMEOUT)
 /* Opens a file in the /proc directory of this heap's first collector thread. */
 static int open_drivers(const char *file)
 {
-	char wanted[32], path[64];
-	glob_t found;
-	int fd = -1;
+	char path[64];
+	int fd;
 
-	snprintf(wanted, sizeof(wanted), "kgc/%d:0\n", getpid());
-	CHECK(!glob("/proc/[0-9]*/comm", 0, NULL, &found));
-	for (size_t i = 0; i < found.gl_pathc && fd < 0; i++) {
-		snprintf(path, sizeof(path), "/proc/%d/%s", atoi(found.gl_pathv[i] + 6), file);
-		if (file_says(found.gl_pathv[i], wanted))
-			fd = open(path, O_RDWR);
-	}
-	globfree(&found);
+	snprintf(path, sizeof(path), "/proc/%d/%s", find_driver(getpid()), file);
+	fd = open(path, O_RDWR);
 	CHECK(fd >= 0);
 	return fd;
 }
@@ -312,6 +305,83 @@ TEST_F_TIMEOUT(failing, many_allocations_of_many_cycles, LONG_TIMEOUT)
 		ASSERT_EQ(0, kgc_trim());
 	}
 	EXPECT_GT(heap_stats().bytes_returned, 0);
+}
+
+static int use_the_copy(void *list)
+{
+	if (kgc_attach())
+		return 2;
+	collect_full(1);
+	return !list_intact(list, LENGTH);
+}
+
+/* Returns whether the child had a copy. */
+static bool fork_while_armed(int fd, int nth, struct node *list)
+{
+	struct child child;
+
+	arm(fd, nth);
+	run_child(&child, use_the_copy, list);
+	CHECK(child_succeeded(&child) || child_said(&child, "no copy of the heap"));
+	return child_succeeded(&child);
+}
+
+TEST_F_TIMEOUT(failing, each_allocation_of_a_copy_for_a_child, LONG_TIMEOUT)
+{
+	struct attempt attempt = {};
+	struct node *list;
+	int fd;
+
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "fork=copy", 1));
+	make_heap(8 * MIB);
+	list = new_list(LENGTH, 1);
+	ASSERT_EQ(0, kgc_pin(list) || kgc_queue_watch(kgc_queue_create(-1), list));
+	collect_full(2);
+	fd = open_drivers("fail-nth");
+	while (next_fault(&attempt)) {
+		attempt.refusals += !fork_while_armed(fd, attempt.nth, list);
+		attempt.struck = disarm(fd);
+	}
+	EXPECT_GT(attempt.refusals, 3);
+	recycle_heap();
+	EXPECT_TRUE(list_intact(list, LENGTH));
+}
+
+TEST_F_TIMEOUT(failing, each_allocation_of_asking_for_a_copy_and_taking_it, LONG_TIMEOUT)
+{
+	struct kgc_ioc_fork copy = { .size = sizeof(copy) };
+	struct kgc_ioc_plain plain = { .size = sizeof(plain) };
+	struct attempt asking = { .request = KGC_IOC_FORK, .arg = &copy };
+	struct attempt taking = { .request = KGC_IOC_INHERIT, .arg = &plain };
+	struct node *list;
+
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "fork=copy", 1));
+	asking.fd = open_heap(8 * MIB);
+	list = new_list(LENGTH, 1);
+	while (next_fault(&asking))
+		if (!attempt_once(&asking))
+			close(copy.out_fd);
+	while (next_fault(&taking)) {
+		struct attempt *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+					      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		int status;
+
+		ASSERT_EQ(0, raw_ioctl(asking.fd, KGC_IOC_FORK, &copy));
+		taking.fd = copy.out_fd;
+		/* This runs no handlers. */
+		if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
+			attempt_once(&taking);
+			*shared = taking;
+			_exit(0);
+		}
+		ASSERT_TRUE(wait(&status) > 0 && !status);
+		taking = *shared;
+		munmap(shared, sizeof(*shared));
+		close(copy.out_fd);
+	}
+	EXPECT_TRUE(asking.refusals > 3 && taking.refusals > 3);
+	recycle_heap();
+	EXPECT_TRUE(list_intact(list, LENGTH));
 }
 
 /* A child works in a cgroup, which shows whether its threads and memory have gone. */
@@ -425,27 +495,35 @@ TEST_F(cgroup, cpu_goes_offline_and_comes_back)
 	EXPECT_TRUE(was_alive(&child));
 }
 
-static bool is_frozen(const char *wchan)
+static void await_frozen(const char *group)
 {
-	return file_says(wchan, "freezer") || file_says(wchan, "get_signal");
+	while (!cgroup_read(group, "cgroup.events", "frozen "))
+		usleep(1000);
 }
 
-/* cgroup.events would also wait for the collector's threads, which cannot freeze. */
-static void freeze_process(pid_t pid)
+static bool driver_says(pid_t owner, const char *file, const char *text)
 {
-	char pattern[64];
-	glob_t threads;
+	char path[64];
 
+	snprintf(path, sizeof(path), "/proc/%d/%s", find_driver(owner), file);
+	return file_says(path, text);
+}
+
+/* A driver with nothing to do gets there at its next tick. */
+static void await_pause(pid_t owner)
+{
+	while (!driver_says(owner, "wchan", "kgc_freezer_pause"))
+		usleep(1000);
+}
+
+static void stop_all_work(pid_t owner)
+{
 	cgroup_write(GROUP, "cgroup.freeze", 1);
-	snprintf(pattern, sizeof(pattern), "/proc/%d/task/*/wchan", pid);
-	CHECK(!glob(pattern, 0, NULL, &threads));
-	for (size_t i = 0; i < threads.gl_pathc; i++)
-		while (!is_frozen(threads.gl_pathv[i]))
-			usleep(1000);
-	globfree(&threads);
+	await_frozen(GROUP);
+	await_pause(owner);
 }
 
-TEST_F(cgroup, frozen_heap_thaws_and_can_be_killed)
+TEST_F(cgroup, collector_pauses_with_it_and_comes_back_and_can_be_killed_there)
 {
 	struct child child;
 
@@ -453,23 +531,57 @@ TEST_F(cgroup, frozen_heap_thaws_and_can_be_killed)
 	for (int round = 0; round < 3; round++) {
 		cgroup_write(GROUP, "cgroup.freeze", 0);
 		wait_for_progress(self->cycles);
-		freeze_process(child.pid);
+		EXPECT_TRUE(driver_says(child.pid, "cgroup", GROUP));
+		stop_all_work(child.pid);
 	}
 	EXPECT_TRUE(was_alive(&child));
 }
 
-TEST_F(cgroup, freezing_completes_if_the_collector_stays_outside)
+static int sleep_with_heaps(void *started)
+{
+	make_heap_in_cgroup();
+	if (!fork())
+		make_heap(BALLAST);
+	raise_count(started);
+	return pause();
+}
+
+/* The program has stopped long before the collector's threads are gone. */
+TEST_F(cgroup, freezing_completes_with_several_idle_heaps)
+{
+	struct child child;
+
+	child_start(&child, sleep_with_heaps, self->cycles);
+	wait_for_count(self->cycles, 2);
+	cgroup_write(GROUP, "cgroup.freeze", 1);
+	await_frozen(GROUP);
+	cgroup_write(GROUP, "cgroup.kill", 1);
+	EXPECT_TRUE(was_alive(&child));
+}
+
+TEST_F(cgroup, collector_goes_on_when_its_owner_is_moved_out_of_the_freeze)
+{
+	struct child child;
+
+	child_start(&child, keep_compacting, self->cycles);
+	wait_for_progress(self->cycles);
+	stop_all_work(child.pid);
+	cgroup_write("", "cgroup.procs", child.pid);
+	wait_for_progress(self->cycles);
+	EXPECT_TRUE(was_alive(&child));
+}
+
+TEST_F(cgroup, collector_that_was_kept_outside_pauses_and_stays_there)
 {
 	struct child child;
 
 	write_number(JOIN_CGROUPS, 0);
 	child_start(&child, keep_compacting, self->cycles);
 	wait_for_progress(self->cycles);
-	cgroup_write(GROUP, "cgroup.freeze", 1);
-	while (!cgroup_read(GROUP, "cgroup.events", "frozen "))
-		usleep(1000);
+	stop_all_work(child.pid);
 	cgroup_write(GROUP, "cgroup.freeze", 0);
 	wait_for_progress(self->cycles);
+	EXPECT_FALSE(driver_says(child.pid, "cgroup", GROUP));
 	EXPECT_TRUE(was_alive(&child));
 }
 

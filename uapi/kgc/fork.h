@@ -12,7 +12,7 @@
 #define KGC__LIMITED_SHARE	16
 
 /*
- * struct kgc__forking - what the handlers pass on, which the lock keeps to one fork at a time
+ * What the handlers pass on, which the lock keeps to one fork at a time
  * @start: The parent's heap, if this object is to look after its addresses in the child.
  * @bytes: Its length, or 0.
  * @copy: 0 if this object makes none. Otherwise its descriptor plus one, or a negative errno.
@@ -144,7 +144,8 @@ KGC__COLD void kgc__report_no_copy(int err)
 	char line[160];
 	int length = snprintf(line, sizeof(line),
 			      "kgc: fork=copy: this child has no copy of the heap: %s\n",
-			      err == -EDQUOT ? "its user is at a limit in /sys/module/kgc/parameters" :
+			      err == -EDQUOT ?
+			      "its user is at a limit in /sys/module/kgc/parameters" :
 			      err == -EEXIST ? "the addresses are in use" : strerror(-err));
 
 	kgc__syscall(KGC__SYS_WRITE, (long)STDERR_FILENO, line, (size_t)length);
