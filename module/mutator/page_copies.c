@@ -65,7 +65,8 @@ static const u64 *find_word(struct kgc_page_copies *copies, u64 address)
 		return NULL;
 	if (copies->ends[place] != end) {
 		copies->ends[place] = 0;
-		if (kgc_owner_scan(copies->owner, start, end, KGC_SCAN_READABLE, copy_words, &reader) ||
+		if (kgc_owner_scan(copies->owner, start, end, KGC_SCAN_READABLE, copy_words,
+				   &reader) ||
 		    reader.count != PIECE_WORDS)
 			return NULL;
 		copies->ends[place] = end;

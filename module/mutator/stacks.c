@@ -261,7 +261,9 @@ static void advance(struct kgc_stacks *stacks, const struct kgc_range *range,
 		    const struct kgc_worklist *found)
 {
 	u8 state = READ_ONCE(*range->state);
-	struct young_search search = { &stacks->heap->space, state == YOUNG_HELD, .last = ULONG_MAX };
+	struct young_search search = {
+		.space = &stacks->heap->space, .ripen = state == YOUNG_HELD, .last = ULONG_MAX,
+	};
 
 	if (READ_ONCE(range->record->always) && range->start)
 		return;
@@ -312,7 +314,8 @@ static int scan_groups(struct kgc_stacks *stacks, struct kgc_page_copies *copies
 		for (;; ++*id) {
 			if (all || READ_ONCE(states[*id % KGC_STACK_GROUP]) != CLEAN) {
 				mutex_lock(&stacks->lock);
-				err = kgc_heap_error(stacks->heap) ?: scan_parked(stacks, copies, *id);
+				err = kgc_heap_error(stacks->heap) ?:
+				      scan_parked(stacks, copies, *id);
 				mutex_unlock(&stacks->lock);
 				if (err)
 					return err;
