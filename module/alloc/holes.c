@@ -12,6 +12,9 @@
 /* A small heap has fewer in all, and cannot spare more than this share of them. */
 #define MANY_SHARE		4
 
+/* A heap counts as full when less than this share of it is not live. It has promised 85%. */
+#define FULL_SHARE		8
+
 void kgc_holes_init(struct kgc_holes *holes, struct kgc_eden *eden)
 {
 	holes->eden = eden;
@@ -107,12 +110,34 @@ bool kgc_holes_exist(const struct kgc_holes *holes)
 	return !list_empty(&holes->roomy) || !list_empty(&holes->cramped);
 }
 
-/* What a thread needs of a region. */
+/**
+ * struct need - what a thread asks of a region
+ * @bytes: A hole of this size.
+ * @spare: How much it may commit to undo a trim.
+ * @thrift: What it makes do with.
+ * @takes_trimmed: Whether that includes a region that has to stay trimmed.
+ */
 struct need {
-	size_t bytes;		/* a hole of this size */
-	size_t spare;		/* it may commit this much to undo a trim */
+	size_t bytes;
+	size_t spare;
 	enum kgc_thrift thrift;
+	bool takes_trimmed;
 };
+
+/*
+ * Copies may have gone into the evacuation reserve, and filling the holes that they left would
+ * use it up for good. That is better only than refusing a thread while the heap is not full.
+ */
+static struct need need_for(struct kgc_heap *heap, size_t bytes, enum kgc_thrift thrift,
+			    size_t limit)
+{
+	size_t used = kgc_space_used(&heap->space), max_bytes = READ_ONCE(heap->space.max_bytes);
+	bool full = READ_ONCE(heap->stats.total.bytes_live) >= max_bytes - max_bytes / FULL_SHARE;
+
+	if (thrift == KGC_USE_SPARSE && used > kgc_space_mutator_limit(&heap->space))
+		thrift = KGC_USE_ROOMY;
+	return (struct need){ bytes, limit - min(limit, used), thrift, !full };
+}
 
 static bool can_refill(const struct kgc_region *region, const struct need *need)
 {
@@ -146,7 +171,8 @@ static bool will_do(const struct kgc_region *region, bool roomy, const struct ne
 {
 	bool whole = can_refill(region, need);
 
-	if (need->bytes > (whole ? region->largest_hole : region->largest_kept_hole))
+	if ((!whole && !need->takes_trimmed) ||
+	    need->bytes > (whole ? region->largest_hole : region->largest_kept_hole))
 		return false;
 	return (roomy && whole) || need->thrift == KGC_USE_ANY ||
 	       (need->thrift == KGC_USE_SPARSE && is_half_empty(region));
@@ -170,7 +196,7 @@ static struct kgc_region *find(struct kgc_holes *holes, bool roomy, const struct
 bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thrift, size_t limit)
 {
 	struct kgc_space *space = &holes->eden->heap->space;
-	const struct need need = { bytes, limit - min(limit, kgc_space_used(space)), thrift };
+	const struct need need = need_for(holes->eden->heap, bytes, thrift, limit);
 	struct kgc_region *roomy = find(holes, true, &need);
 	struct kgc_region *region = roomy ?: find(holes, false, &need);
 
