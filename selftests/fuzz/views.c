@@ -11,7 +11,6 @@
 
 #include "fuzz.h"
 #include "os/memory.h"
-#include "os/process.h"
 
 /* Wider than the most that the header of a small object can claim. */
 #define GUARD_BYTES	(1UL << 20)
@@ -131,4 +130,41 @@ void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t s
 	new_view = map_view(offset, size);
 	unmap_view(view, size);
 	return new_view;
+}
+
+void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
+			  size_t new_size)
+{
+	if (should_fail())
+		return NULL;
+	if (new_size < size)
+		reserve(memory->base + offset + new_size, size - new_size);
+	if (new_size > size)
+		punch(offset + size, new_size - size);
+	unmap_view(view, size);
+	map_file(memory->base + offset, offset, new_size);
+	return map_view(offset, new_size);
+}
+
+/* There is never memory for a child's copy, so the three that follow this are not reached. */
+struct kgc_memory *kgc_memory_create_copy(struct kgc_owner *owner, struct kgc_memory *from)
+{
+	return NULL;
+}
+
+int kgc_memory_copy(struct kgc_memory *to, struct kgc_memory *from, unsigned long offset,
+		    size_t size, const unsigned long *keep, bool may_share)
+{
+	abort();
+}
+
+struct kgc_memory *kgc_memory_wake(struct kgc_memory *memory)
+{
+	abort();
+}
+
+void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t size,
+		       size_t committed)
+{
+	abort();
 }

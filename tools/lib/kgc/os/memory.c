@@ -334,22 +334,3 @@ void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t s
 {
 	return memory->base + offset;
 }
-
-bool kgc_memory_lends(struct kgc_memory *memory)
-{
-	return false;
-}
-
-bool kgc_memory_borrows(struct kgc_memory *memory)
-{
-	return false;
-}
-
-bool kgc_memory_is_shared(struct kgc_memory *memory, unsigned long offset, size_t size)
-{
-	return false;
-}
-
-void kgc_memory_unshare(struct kgc_memory *memory, unsigned long offset, size_t size)
-{
-}
