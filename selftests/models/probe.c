@@ -34,6 +34,11 @@ void probe_store(struct node *node, struct node *next)
 	kgc_store(&node->next, next);
 }
 
+void probe_store_value(KGC_VALUE *slot, uint64_t value)
+{
+	kgc_store_value(slot, value);
+}
+
 struct node *probe_new(void)
 {
 	return kgc_new(&node_type);
