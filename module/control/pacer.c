@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/delay.h>
 #include <linux/err.h>
+#include <linux/jiffies.h>
 #include <linux/ktime.h>
 #include <linux/sched/signal.h>
 
@@ -10,9 +11,15 @@
 /* The work that one TLAB costs. It is short enough not to show in a request's latency. */
 #define STEP_US			50
 
-/* Past two nurseries of it, external memory costs a step for this much, up to a few at once. */
+/* Past its budget, external memory costs a step for this much, up to a few at once. */
 #define EXTERNAL_STEP_BYTES	SZ_128K
 #define MAX_EXTERNAL_STEPS	64L
+
+/* Past this many budgets, a thread that adds to it waits for the collector. */
+#define MAX_EXTERNAL_BUDGETS	2
+
+/* It stops waiting if a stopped thread holds the cycle up. No event says so, so it looks. */
+#define HELD_UP_POLL_JIFFIES	(HZ / 10)
 
 /* A large object leaves only this share of the heap, or a region, for evacuation. */
 #define LARGE_RESERVE_SHARE	32
@@ -65,9 +72,10 @@ size_t kgc_pacer_pace(struct kgc_pacer *pacer, struct kgc_demand *demand, size_t
 	return min(bytes, allowance);
 }
 
-static bool external_is_far_ahead(const struct kgc_pacer *pacer)
+static bool external_is_over(const struct kgc_pacer *pacer, long budgets)
 {
-	return kgc_external_growth(&pacer->external) >= 2 * (long)READ_ONCE(pacer->policy->nursery);
+	return kgc_external_growth(&pacer->external) >=
+	       budgets * (long)READ_ONCE(pacer->policy->external);
 }
 
 bool kgc_pacer_is_pressed(struct kgc_pacer *pacer)
@@ -75,21 +83,58 @@ bool kgc_pacer_is_pressed(struct kgc_pacer *pacer)
 	size_t used = kgc_space_used(&pacer->heap->space);
 
 	return kgc_policy_allowance(pacer->policy, used) != SIZE_MAX || kgc_pacer_stalled(pacer) ||
-	       external_is_far_ahead(pacer) || atomic_read(&pacer->checking) ||
+	       external_is_over(pacer, MAX_EXTERNAL_BUDGETS) || atomic_read(&pacer->checking) ||
 	       kgc_pressure_is_pending(pacer->heap->owner) ||
 	       /* The caller asks again and again, so it may miss a waiter once. */
 	       waitqueue_active(&pacer->requests->wait);
 }
 
-void kgc_pacer_add_external(struct kgc_pacer *pacer, long bytes)
+/*
+ * Steps alone cannot hold back a program whose objects cost more to collect than to make. The
+ * wait ends with a marking, since the thread may be the one that frees what that has queued.
+ * Anything that is still queued when the next cycle begins survives again, and is promoted.
+ */
+static int wait_for_external(struct kgc_pacer *pacer, struct kgc_handshake *handshake)
+{
+	struct kgc_events *events = &pacer->heap->events;
+	unsigned int markings = READ_ONCE(pacer->markings);
+
+	for (;;) {
+		/* Litmus: pacer_events. */
+		int seen = atomic_read_acquire(&events->progress);
+
+		if (!external_is_over(pacer, MAX_EXTERNAL_BUDGETS) || kgc_heap_error(pacer->heap) ||
+		    READ_ONCE(pacer->markings) != markings)
+			return 0;
+		/* The cycle may be waiting for a stopped thread, or for a survey's reader. */
+		if (kgc_handshake_is_held_up(handshake) || READ_ONCE(pacer->surveying))
+			return 0;
+		kgc_events_wake_driver(events);
+		if (wait_event_interruptible_timeout(events->progress_wait,
+						     seen != atomic_read(&events->progress),
+						     HELD_UP_POLL_JIFFIES) < 0)
+			return -ERESTARTNOINTR;
+	}
+}
+
+int kgc_pacer_add_external(struct kgc_pacer *pacer, struct kgc_handshake *handshake, long bytes)
 {
 	long steps = min(bytes / EXTERNAL_STEP_BYTES, MAX_EXTERNAL_STEPS);
 
+	if (bytes > 0 && external_is_over(pacer, MAX_EXTERNAL_BUDGETS)) {
+		u64 start = ktime_get_ns();
+		int err = wait_for_external(pacer, handshake);
+
+		kgc_count(pacer->heap, delay, stall_delays, ktime_get_ns() - start);
+		if (err)
+			return err;
+	}
 	kgc_external_add(&pacer->external, bytes);
 	if (kgc_pacer_cycle_is_due(pacer))
 		kgc_events_wake_driver(&pacer->heap->events);
-	while (steps-- > 0 && external_is_far_ahead(pacer))
+	while (steps-- > 0 && external_is_over(pacer, 1))
 		kgc_pacer_step(pacer);
+	return 0;
 }
 
 int kgc_pacer_wait_for_satb(struct kgc_pacer *pacer, struct kgc_handshake *handshake,
@@ -148,9 +193,9 @@ static struct kgc_region *find_free(struct kgc_pacer *pacer, const struct kgc_de
 	return try_take(pacer, demand) ?: ERR_PTR(-EAGAIN);
 }
 
-/* With @insist it waits for the driver to finish, and makes do with small holes. */
+/* With @insist it waits for the driver to finish. */
 static struct kgc_region *reuse_holes(struct kgc_pacer *pacer, const struct kgc_demand *demand,
-				      bool insist)
+				      enum kgc_thrift thrift, bool insist)
 {
 	struct kgc_region *region = ERR_PTR(-EAGAIN);
 
@@ -162,7 +207,7 @@ static struct kgc_region *reuse_holes(struct kgc_pacer *pacer, const struct kgc_
 	if (insist)
 		region = find_free(pacer, demand);
 	if (IS_ERR(region) && !kgc_heap_error(pacer->heap) &&
-	    kgc_holes_reopen(pacer->holes, demand->bytes, insist, limit_for(pacer, demand)))
+	    kgc_holes_reopen(pacer->holes, demand->bytes, thrift, limit_for(pacer, demand)))
 		region = NULL;
 	mutex_unlock(&pacer->quiescence);
 	return region;
@@ -173,8 +218,15 @@ static struct kgc_region *find_room(struct kgc_pacer *pacer, const struct kgc_de
 {
 	struct kgc_region *region = find_free(pacer, demand);
 
-	return !IS_ERR(region) ? region :
-	       reuse_holes(pacer, demand, served && demand->cycles >= CYCLES_TO_VERDICT);
+	if (!IS_ERR(region))
+		return region;
+	if (served && demand->cycles >= CYCLES_TO_VERDICT)
+		return reuse_holes(pacer, demand, KGC_USE_ANY, true);
+	/*
+	 * Small holes are slow to allocate in, but not as slow as cycles that free nothing. The
+	 * driver wakes this thread before it lets go of its lock, so trying that is not enough.
+	 */
+	return reuse_holes(pacer, demand, KGC_USE_SPARSE, served && kgc_holes_exist(pacer->holes));
 }
 
 static bool can_fit(const struct kgc_pacer *pacer, const struct kgc_demand *demand)
@@ -307,7 +359,7 @@ struct kgc_region *kgc_pacer_take(struct kgc_pacer *pacer, struct kgc_demand *de
 		return ERR_PTR(-ENOMEM);
 	if (atomic_read(&pacer->ordinary.length) || READ_ONCE(pacer->large_comes_first))
 		return stall(pacer, demand);
-	if (kgc_holes_are_many(pacer->holes) && !reuse_holes(pacer, demand, false))
+	if (kgc_holes_are_many(pacer->holes) && !reuse_holes(pacer, demand, KGC_USE_ROOMY, false))
 		return NULL;
 	return try_take(pacer, demand) ?: stall(pacer, demand);
 }

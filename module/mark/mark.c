@@ -178,17 +178,25 @@ static void mark_and_tell(void *arg, struct kgc_region *region, unsigned long at
 	mark_root(marking, region, at);
 }
 
+struct kgc_root_visitor kgc_marking_stack_visitor(struct kgc_marking *marking, enum kgc_trust trust)
+{
+	struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
+
+	if (marking->holders) {
+		visitor.visit = mark_and_tell;
+		visitor.source = &marking->holders->source;
+	}
+	return visitor;
+}
+
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust)
 {
+	const struct kgc_root_visitor of_stacks = kgc_marking_stack_visitor(marking, trust);
 	const struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
-	struct kgc_root_visitor of_stacks = visitor;
 
-	if (marking->holders) {
+	if (marking->holders)
 		kgc_holders_name_threads(marking->holders);
-		of_stacks.visit = mark_and_tell;
-		of_stacks.source = &marking->holders->source;
-	}
 	kgc_roots_drain(roots, &of_stacks);
 	kgc_roots_visit_pins(roots, &visitor);
 }

@@ -9,12 +9,6 @@
 /* The cards of a large object are dirtied this much at a time, with a chance to reschedule. */
 #define CARD_STEP_BYTES		SZ_256K
 
-/* The argument of the visitor that keeps roots in place. */
-struct keeper {
-	struct kgc_relocation *relocation;
-	u64 *count;
-};
-
 void kgc_relocation_age(struct kgc_relocation *relocation, struct kgc_region *region)
 {
 	struct kgc_heap *heap = relocation->heap;
@@ -45,10 +39,10 @@ void kgc_relocation_offer_holes(struct kgc_relocation *relocation, struct kgc_re
 		kgc_holes_add(relocation->holes, region);
 }
 
-/* Leaves valid the objects that stayed, and flips their bit back. Returns how many. */
-static unsigned long keep_self_forwarded(struct kgc_space *space, struct kgc_region *region)
+/* Leaves valid the objects that stayed, and flips their bit back. */
+static void keep_self_forwarded(struct kgc_space *space, struct kgc_region *region)
 {
-	unsigned long bit, count = 0;
+	unsigned long bit;
 	size_t live = 0;
 
 	for_each_set_bit(bit, region->valid, region->nr_starts) {
@@ -64,10 +58,8 @@ static unsigned long keep_self_forwarded(struct kgc_space *space, struct kgc_reg
 				     KGC_HEADER_BYTES);
 		clear_bit(ilog2(KGC_HEADER_SELF_FORWARDED), (unsigned long *)header);
 		live += kgc_region_fit(region, bit * KGC_WORD_BYTES, word);
-		count++;
 	}
 	atomic_long_set(&region->live_bytes, min(live, region->bytes));
-	return count;
 }
 
 /* If copies have gone into the reserve, filling the holes they left would use it up for good. */
@@ -78,15 +70,16 @@ static bool reserve_is_whole(const struct kgc_space *space)
 
 static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region *region)
 {
-	unsigned long count = keep_self_forwarded(&relocation->heap->space, region);
-	bool sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
+	bool sparse;
 
+	keep_self_forwarded(&relocation->heap->space, region);
+	sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
 	region->kept = false;
 	region->stayed = true;
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
 	if (region->state == KGC_YOUNG && (!sparse || !relocation->recycle || region->ripe))
 		kgc_relocation_age(relocation, region);
-	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region, count) &&
+	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region) &&
 		 region->committed == region->bytes && reserve_is_whole(&relocation->heap->space))
 		kgc_eden_recycle(relocation->holes->eden, region);
 	kgc_relocation_offer_holes(relocation, region);
@@ -167,9 +160,14 @@ static bool is_chosen(void *keeper, const struct kgc_region *region)
 
 static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at)
 {
-	struct keeper *keeper = arg;
+	struct kgc_keeper *keeper = arg;
 
-	*keeper->count += kgc_self_forward(keeper->relocation, region, at);
+	keeper->count += kgc_self_forward(keeper->relocation, region, at);
+}
+
+struct kgc_root_visitor kgc_keeper_visitor(struct kgc_keeper *keeper)
+{
+	return (struct kgc_root_visitor){ is_chosen, keep_in_place, keeper, KGC_TRUST_ALL };
 }
 
 static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc_region *region)
@@ -190,16 +188,15 @@ static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc
 static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 					   struct kgc_roots *roots)
 {
-	struct kgc_held held = {};
-	struct keeper keeper = { relocation, &held.by_stacks };
-	const struct kgc_root_visitor visitor = {
-		is_chosen, keep_in_place, &keeper, KGC_TRUST_ALL
-	};
+	struct kgc_keeper keeper = { relocation };
+	const struct kgc_root_visitor visitor = kgc_keeper_visitor(&keeper);
 	struct kgc_region *region;
+	struct kgc_held held;
 
 	kgc_roots_drain(roots, &visitor);
-	keeper.count = &held.by_pins;
+	held.by_stacks = keeper.count;
 	kgc_roots_visit_pins(roots, &visitor);
+	held.by_pins = keeper.count - held.by_stacks;
 	list_for_each_entry(region, &relocation->chosen, link)
 		if (region->residents || region->has_immobile)
 			keep_immobile_in_place(relocation, region);

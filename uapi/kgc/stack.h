@@ -6,6 +6,13 @@
 #define KGC_STACK_H
 
 #include "common.h"
+#include "finalize.h"
+
+/*
+ * However small it is, a stack with an owner costs a record, and each cycle that reads it about
+ * as much as this many bytes of objects do. So it counts as that much external memory.
+ */
+#define KGC__OWNED_STACK_BYTES	2048
 
 /**
  * struct kgc_stack - memory outside the heap that is scanned like a thread's stack
@@ -69,7 +76,8 @@ KGC__SLOW int kgc__take_record(void)
 }
 
 /* Returns the number of a new record for the range, or a negative errno. */
-KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes)
+KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t bytes,
+			      uint32_t values)
 {
 	int id, err = kgc__attach_common();
 	struct kgc_thread_block *self = kgc__self;
@@ -87,6 +95,7 @@ KGC__FAST int kgc__open_range(struct kgc_stack *stack, uint64_t start, size_t by
 	/* Model: abandon. */
 	KGC__BARRIER();
 	record = kgc__record(self, (uint32_t)id);
+	KGC__WRITE(record->values, values);
 	KGC__WRITE(record->used, kgc__address(&stack->used));
 	KGC__WRITE(record->start, start);
 	KGC__WRITE(record->end, start + bytes);
@@ -204,10 +213,12 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
 	int err = kgc__begin_range(closed);
 	struct kgc_thread_block *self = kgc__self;
 	struct kgc_stack_record *record;
+	bool gives_up_owner;
 
 	if (err)
 		return err;
 	record = kgc__record(self, closed);
+	gives_up_owner = !next && KGC__READ(record->owner);
 	if (kgc__may_be_in(self, closed))
 		kgc__leave_range(self, closed);
 	KGC__WRITE(*id, next);
@@ -221,7 +232,20 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
 		KGC__WRITE(self->spare_record, closed);
 	else
 		kgc__push(&kgc__common()->free_stacks, kgc__address(record), kgc__address(record));
+	if (gives_up_owner)
+		kgc_external(-KGC__OWNED_STACK_BYTES);
 	return 0;
+}
+
+KGC__FAST int kgc__register(struct kgc_stack *stack, void *start, size_t bytes, uint32_t values)
+{
+	int id;
+
+	stack->used.start = kgc__address(start);
+	stack->used.end = kgc__address(start) + bytes;
+	id = kgc__open_range(stack, kgc__address(start), bytes, values);
+	stack->id = id < 0 ? 0 : (uint32_t)id;
+	return id < 0 ? id : 0;
 }
 
 /**
@@ -236,19 +260,31 @@ static inline int kgc__close_range(uint32_t *id, uint32_t next)
  * registers must lie in such memory too, as a ucontext_t in its own frame does.
  *
  * None of these functions makes a system call, except while the collector is scanning
- * stacks, or when there are more than there have ever been.
+ * stacks, when there are more than there have ever been, or when the number that have
+ * owners has changed by some dozens.
  *
  * Return: 0 or a negative errno.
  */
 static inline int kgc_stack_register(struct kgc_stack *stack, void *start, size_t bytes)
 {
-	int id;
+	return kgc__register(stack, start, bytes, 0);
+}
 
-	stack->used.start = kgc__address(start);
-	stack->used.end = kgc__address(start) + bytes;
-	id = kgc__open_range(stack, kgc__address(start), bytes);
-	stack->id = id < 0 ? 0 : (uint32_t)id;
-	return id < 0 ? id : 0;
+/**
+ * kgc_stack_register_values() - the same, for a stack on which no machine code runs
+ * @stack: Filled in here.
+ * @start: The memory, outside the heap, which holds no pointers to objects yet.
+ * @bytes: Its size.
+ *
+ * A compiler may leave only a base and an index in a frame, and looking for those takes most
+ * of a scan. Here the program promises that each pointer is one word, tagged or not, so the
+ * stack must hold no C frames, saved registers or jmp_buf.
+ *
+ * Return: 0 or a negative errno.
+ */
+static inline int kgc_stack_register_values(struct kgc_stack *stack, void *start, size_t bytes)
+{
+	return kgc__register(stack, start, bytes, 1);
 }
 
 /**
@@ -291,16 +327,20 @@ static inline int kgc_stack_leave(struct kgc_stack *stack)
  * owner a thread must hold that until the call returns. If finalization keeps the owner, the
  * stack stays intact too. Otherwise all that is left to do is to unregister it.
  *
+ * A stack with an owner counts as 2 KiB for kgc_external(), so this may wait as that does.
+ *
  * Return: As for kgc_stack_enter().
  */
 static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *object)
 {
 	int err = kgc__begin_range(stack->id);
 	struct kgc_thread_block *self = kgc__self;
+	uint64_t before;
 
 	if (err)
 		return err;
-	if (KGC__READ(kgc__record(self, stack->id)->owner) == KGC_STACK_ORPHANED) {
+	before = KGC__READ(kgc__record(self, stack->id)->owner);
+	if (before == KGC_STACK_ORPHANED) {
 		err = -ESRCH;
 	} else {
 		kgc__touch(self, stack->id);
@@ -309,6 +349,8 @@ static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *objec
 		KGC__WRITE(kgc__record(self, stack->id)->owner, kgc__address(object));
 	}
 	kgc__end(self);
+	if (!err && !before != !object)
+		kgc_external(object ? KGC__OWNED_STACK_BYTES : -KGC__OWNED_STACK_BYTES);
 	return err;
 }
 
@@ -324,11 +366,16 @@ static inline int kgc_stack_set_owner(struct kgc_stack *stack, const void *objec
  */
 static inline int kgc_stack_move(struct kgc_stack *stack, void *start, size_t bytes)
 {
-	int err, got = stack->id ? kgc__open_range(stack, kgc__address(start), bytes) : -ENOENT;
-	uint32_t id = (uint32_t)got;
+	int got, err = stack->id ? kgc__attach_common() : -ENOENT;
+	uint32_t id;
 
+	if (err)
+		return err;
+	got = kgc__open_range(stack, kgc__address(start), bytes,
+			      KGC__READ(kgc__record(kgc__self, stack->id)->values));
 	if (got < 0)
 		return got;
+	id = (uint32_t)got;
 	/* Both ranges count in full while both exist. */
 	kgc_stack_set_used(stack, NULL, (const void *)UINTPTR_MAX);
 	err = kgc__enter_range(id);
