@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <kgc.h>
-#include <strings.h>
 
 #include "commands.h"
+#include "gate.h"
+#include "save.h"
 #include "store.h"
 
 #define ANY		SIZE_MAX
@@ -38,9 +39,11 @@ static void set(struct connection *client, const struct request *request)
 {
 	const char *error = request->count % 2 ? NULL : WRONG_COUNT;
 
+	gate_enter();
 	for (size_t i = 1; i < request->count && !error; i += 2)
 		if (store_set(request->words[i], request->words[i + 1]))
 			error = NO_ROOM;
+	gate_leave();
 	if (error)
 		reply_error(client, error);
 	else
@@ -51,16 +54,21 @@ static void del(struct connection *client, const struct request *request)
 {
 	long long deleted = 0;
 
+	gate_enter();
 	for (size_t i = 1; i < request->count; i++)
 		deleted += store_delete(request->words[i]);
+	gate_leave();
 	reply_number(client, deleted);
 }
 
 static void incr(struct connection *client, const struct request *request)
 {
 	long long result;
-	int err = store_increment(request->words[1], &result);
+	int err;
 
+	gate_enter();
+	err = store_increment(request->words[1], &result);
+	gate_leave();
 	if (err == -ENOMEM)
 		reply_error(client, NO_ROOM);
 	else if (err)
@@ -78,27 +86,61 @@ static void dbsize(struct connection *client, const struct request *request)
 static void flushall(struct connection *client, const struct request *request)
 {
 	(void)request;
+	gate_enter();
 	store_clear();
+	gate_leave();
 	reply_status(client, "OK");
+}
+
+/* Some clients always add SCHEDULE, which only matters to a server with an append-only file. */
+static void bgsave(struct connection *client, const struct request *request)
+{
+	int err;
+
+	if (request->count > 1 && !is_word(request->words[1], "SCHEDULE")) {
+		reply_error(client, "ERR syntax error");
+		return;
+	}
+	err = save_start();
+	if (err == -ENOENT)
+		reply_error(client, "ERR the server was started without --dbfilename");
+	else if (err == -EBUSY)
+		reply_error(client, "ERR Background save already in progress");
+	else if (err)
+		reply_error(client, "ERR Background save could not start; see the server's log");
+	else
+		reply_status(client, "Background saving started");
+}
+
+static void lastsave(struct connection *client, const struct request *request)
+{
+	(void)request;
+	reply_number(client, save_status().last_success);
 }
 
 /* Gives every section, whichever is asked for. */
 static void info(struct connection *client, const struct request *request)
 {
 	struct store_usage usage = store_usage();
+	struct save_status save = save_status();
 	struct kgc_stats heap;
-	char text[512];
+	char text[1024];
 	size_t length;
 
 	(void)request;
 	kgc_stats(&heap);
 	length = snprintf(text, sizeof(text),
 			  "# Memory\r\nused_memory:%zu\r\nmaxmemory:%zu\r\nevicted_keys:%zu\r\n"
+			  "# Persistence\r\nrdb_bgsave_in_progress:%d\r\n"
+			  "rdb_last_save_time:%lld\r\nrdb_last_bgsave_status:%s\r\n"
+			  "# Stats\r\nlatest_fork_usec:%lld\r\n"
 			  "# Heap\r\nkgc_committed:%llu\r\nkgc_returned:%llu\r\n"
 			  "kgc_minor_cycles:%llu\r\nkgc_full_cycles:%llu\r\n"
 			  "# Keyspace\r\ndb0:keys=%zu,expires=0\r\n",
-			  usage.bytes, usage.max_bytes, usage.evictions, heap.bytes_committed,
-			  heap.bytes_returned, heap.minor_cycles, heap.full_cycles, usage.keys);
+			  usage.bytes, usage.max_bytes, usage.evictions, save.in_progress,
+			  save.last_success, save.failed ? "err" : "ok", save.fork_us,
+			  heap.bytes_committed, heap.bytes_returned, heap.minor_cycles,
+			  heap.full_cycles, usage.keys);
 	reply_text(client, (struct text){ text, length });
 }
 
@@ -112,6 +154,8 @@ static const struct command commands[] = {
 	{ "ECHO", 1, 1, ping },
 	{ "DBSIZE", 0, 0, dbsize },
 	{ "FLUSHALL", 0, 1, flushall },
+	{ "BGSAVE", 0, 1, bgsave },
+	{ "LASTSAVE", 0, 0, lastsave },
 	{ "INFO", 0, ANY, info },
 	{ 0 },
 };
@@ -119,8 +163,7 @@ static const struct command commands[] = {
 static const struct command *find_command(struct text name)
 {
 	for (const struct command *command = commands; command->name; command++)
-		if (strlen(command->name) == name.length &&
-		    !strncasecmp(command->name, name.bytes, name.length))
+		if (is_word(name, command->name))
 			return command;
 	return NULL;
 }

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The commands. Each is atomic for one key, but not across keys.
+ * The commands. Other clients see each as atomic for one key, but not across keys.
+ * A save has either all of a command's changes or none.
  */
 #ifndef CACHE_COMMANDS_H
 #define CACHE_COMMANDS_H

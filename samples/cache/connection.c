@@ -15,6 +15,9 @@
 /* A client that leaves more than this unread is not served until it catches up. */
 #define MAX_BACKLOG_BYTES	(16 << 20)
 
+/* A file is written in pieces of about this size. */
+#define FILE_BACKLOG_BYTES	(32 << 10)
+
 #define LINGER_SECONDS		2
 
 static size_t waiting(const struct buffer *buffer)
@@ -54,28 +57,30 @@ static void rewind_if_empty(struct buffer *buffer)
 static void send_some(struct connection *connection, int flags)
 {
 	struct buffer *output = &connection->output;
-	ssize_t sent = send(connection->socket, output->bytes + output->start, waiting(output),
-			    flags | MSG_NOSIGNAL);
+	struct text text = buffer_contents(output);
+	ssize_t sent = connection->is_file ?
+		write(connection->fd, text.bytes, text.length) :
+		send(connection->fd, text.bytes, text.length, flags | MSG_NOSIGNAL);
 
 	if (sent >= 0)
 		output->start += sent;
 	else if (errno != EAGAIN && errno != EINTR)
-		connection->broken = true;
+		connection->error = errno;
 	rewind_if_empty(output);
 }
 
 static void send_down_to(struct connection *connection, size_t length)
 {
-	while (waiting(&connection->output) > length && !connection->broken)
+	while (waiting(&connection->output) > length && !connection->error)
 		send_some(connection, 0);
 }
 
 /* A client may send a whole pipeline before it reads, so output must not hold up input. */
 static void send_until_readable(struct connection *connection)
 {
-	struct pollfd ready = { .fd = connection->socket, .events = POLLIN | POLLOUT };
+	struct pollfd ready = { .fd = connection->fd, .events = POLLIN | POLLOUT };
 
-	while (waiting(&connection->output) && !connection->broken && !(ready.revents & POLLIN)) {
+	while (waiting(&connection->output) && !connection->error && !(ready.revents & POLLIN)) {
 		send_some(connection, MSG_DONTWAIT);
 		if (waiting(&connection->output))
 			poll(&ready, 1, -1);
@@ -89,13 +94,18 @@ bool connection_read(struct connection *connection)
 
 	send_until_readable(connection);
 	rewind_if_empty(input);
-	if (connection->broken || !make_room(input, READ_BYTES))
+	if (connection->error)
 		return false;
+	if (!make_room(input, READ_BYTES)) {
+		connection->error = ENOMEM;
+		return false;
+	}
 	do {
-		got = recv(connection->socket, input->bytes + input->end,
-			   input->capacity - input->end, 0);
+		got = read(connection->fd, input->bytes + input->end, input->capacity - input->end);
 	} while (got < 0 && errno == EINTR);
-	if (got > 0)
+	if (got < 0)
+		connection->error = errno;
+	else
 		input->end += got;
 	return got > 0;
 }
@@ -104,13 +114,19 @@ void connection_write(struct connection *connection, const char *bytes, size_t l
 {
 	struct buffer *output = &connection->output;
 
-	send_down_to(connection, MAX_BACKLOG_BYTES);
-	if (connection->broken || !make_room(output, length)) {
-		connection->broken = true;
+	send_down_to(connection, connection->is_file ? FILE_BACKLOG_BYTES : MAX_BACKLOG_BYTES);
+	if (!connection->error && !make_room(output, length))
+		connection->error = ENOMEM;
+	if (connection->error)
 		return;
-	}
 	memcpy(output->bytes + output->end, bytes, length);
 	output->end += length;
+}
+
+bool connection_flush(struct connection *connection)
+{
+	send_down_to(connection, 0);
+	return !connection->error;
 }
 
 /* Closing with input unread would reset the connection, and lose the last reply. */
@@ -127,9 +143,11 @@ static void discard_input(int socket)
 
 void connection_close(struct connection *connection)
 {
-	send_down_to(connection, 0);
-	discard_input(connection->socket);
-	close(connection->socket);
+	if (!connection->is_file) {
+		connection_flush(connection);
+		discard_input(connection->fd);
+	}
+	close(connection->fd);
 	free(connection->input.bytes);
 	free(connection->output.bytes);
 }

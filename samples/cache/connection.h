@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A client's socket, with a buffer each way. Output is sent while waiting for
- * input, so the replies to a pipeline leave together.
+ * A client's socket or a file, with a buffer each way. Output is sent while waiting
+ * for input, so the replies to a pipeline leave together.
  */
 #ifndef CACHE_CONNECTION_H
 #define CACHE_CONNECTION_H
@@ -16,9 +16,11 @@ struct buffer {
 	size_t capacity;
 };
 
+/* Once @error is an errno and not 0, nothing more is read or written. */
 struct connection {
-	int socket;
-	bool broken;
+	int fd;
+	bool is_file;
+	int error;
 	struct buffer input;
 	struct buffer output;
 };
@@ -33,7 +35,10 @@ bool connection_read(struct connection *connection);
 
 void connection_write(struct connection *connection, const char *bytes, size_t length);
 
-/* Sends what is left first. */
+/* Waits until all output has left. Returns false if any was lost. */
+bool connection_flush(struct connection *connection);
+
+/* Flushes a socket first, but not a file, whose writer has to know the outcome. */
 void connection_close(struct connection *connection);
 
 #endif /* CACHE_CONNECTION_H */

@@ -2,7 +2,7 @@
 /*
  * A cache server for Redis clients, with a thread for each. Its memory follows its
  * data down as well as up, though nothing in it frees, moves or trims an entry.
- * store.c is the part that uses the heap.
+ * store.c is the part that uses the heap, and save.c forks to get a snapshot of it.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -14,6 +14,8 @@
 #include <strings.h>
 
 #include "commands.h"
+#include "dump.h"
+#include "save.h"
 #include "store.h"
 
 #define MAX_CLIENTS	1000
@@ -24,8 +26,9 @@ static atomic_int clients;
 
 static __attribute__((noreturn)) void show_usage(void)
 {
-	fputs("usage: cache --port N [--maxmemory SIZE]\n"
-	      "Port 0 takes any free one. SIZE is at least 1mb, in bytes, kb, mb or gb.\n", stderr);
+	fputs("usage: cache --port N [--maxmemory SIZE] [--dbfilename FILE]\n"
+	      "Port 0 takes any free one. SIZE is at least 1mb, in bytes, kb, mb or gb.\n"
+	      "BGSAVE writes FILE, and the server loads it at start if it exists.\n", stderr);
 	exit(2);
 }
 
@@ -43,11 +46,13 @@ static size_t parse_size(const char *size)
 	show_usage();
 }
 
-static void parse_options(int argc, char **argv, long long *port, size_t *maxmemory)
+static void parse_options(int argc, char **argv, long long *port, size_t *maxmemory,
+			  const char **file)
 {
 	static const struct option options[] = {
 		{ "port", required_argument, NULL, 'p' },
 		{ "maxmemory", required_argument, NULL, 'm' },
+		{ "dbfilename", required_argument, NULL, 'f' },
 		{ 0 },
 	};
 	int option;
@@ -55,6 +60,8 @@ static void parse_options(int argc, char **argv, long long *port, size_t *maxmem
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
 		if (option == 'm')
 			*maxmemory = parse_size(optarg);
+		else if (option == 'f' && *optarg)
+			*file = optarg;
 		else if (option != 'p' ||
 			 !parse_number((struct text){ optarg, strlen(optarg) }, port))
 			show_usage();
@@ -86,7 +93,7 @@ static int listen_on(uint16_t port)
 
 static void *serve(void *socket)
 {
-	struct connection connection = { .socket = (intptr_t)socket };
+	struct connection connection = { .fd = (intptr_t)socket };
 	struct request request = { 0 };
 
 	if (kgc_attach())
@@ -117,18 +124,23 @@ int main(int argc, char **argv)
 {
 	struct kgc_config config = { 0 };
 	pthread_attr_t attributes;
+	const char *file = NULL;
 	size_t maxmemory = 0;
 	long long port = -1;
 	int listener;
 
-	parse_options(argc, argv, &port, &maxmemory);
+	parse_options(argc, argv, &port, &maxmemory, &file);
 	/* Evicted entries stay until a cycle finds them, so the heap needs more than the data. */
 	config.soft_limit = maxmemory + maxmemory / 2;
+	config.fork = file ? KGC_FORK_COPY : KGC_FORK_NONE;
 	if (kgc_init(&config))
 		return 1;
 	errno = -store_init(maxmemory);
 	if (errno)
 		err(1, "cannot make the table");
+	save_init(file);
+	if (file && !dump_load(file))
+		return 1;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);

@@ -8,6 +8,9 @@
 #define MAX_REQUEST_BYTES	(16 << 20)
 #define MAX_WORDS		(64 << 10)
 
+/* The longest key that INCR can make is saved as a SET, which adds a value to it. */
+#define FILE_EXTRA_BYTES	64U
+
 static bool refuse(struct connection *connection, const char *message)
 {
 	reply_error(connection, message);
@@ -82,7 +85,7 @@ static bool read_bulk_string(struct connection *connection, struct request *requ
 	if (!parse_size(line, '$', &length))
 		return refuse(connection, "ERR Protocol error: expected $ and a length");
 	offset = request->length;
-	if (offset + (size_t)length > MAX_REQUEST_BYTES)
+	if (offset + (size_t)length > MAX_REQUEST_BYTES + (connection->is_file ? FILE_EXTRA_BYTES : 0))
 		return refuse(connection, "ERR Protocol error: the request is over 16 MiB");
 
 	request->length += length + 2;
@@ -147,6 +150,15 @@ static void write_line(struct connection *connection, const char *mark, struct t
 	connection_write(connection, mark, strlen(mark));
 	connection_write(connection, text.bytes, text.length);
 	connection_write(connection, "\r\n", 2);
+}
+
+void write_request(struct connection *connection, const struct text *words, size_t count)
+{
+	char digits[NUMBER_BYTES];
+
+	write_line(connection, "*", format_number(count, digits));
+	for (size_t i = 0; i < count; i++)
+		reply_text(connection, words[i]);
 }
 
 void reply_status(struct connection *connection, const char *status)

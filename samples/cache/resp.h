@@ -27,6 +27,8 @@ struct request {
 bool read_request(struct connection *connection, struct request *request);
 void free_request(struct request *request);
 
+void write_request(struct connection *connection, const struct text *words, size_t count);
+
 void reply_status(struct connection *connection, const char *status);
 void reply_error(struct connection *connection, const char *message);
 void reply_number(struct connection *connection, long long number);

@@ -358,3 +358,18 @@ struct store_usage store_usage(void)
 	}
 	return usage;
 }
+
+void store_walk(bool (*visit)(struct text key, struct text value, void *context), void *context)
+{
+	for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+		struct table *table = table_of(shard);
+
+		for (size_t i = 0; i < table->length; i++) {
+			struct entry *entry = kgc_load(&table->buckets[i].entry);
+
+			for (; entry; entry = kgc_load(&entry->next.entry))
+				if (!visit(key_of(entry), value_of(entry), context))
+					return;
+		}
+	}
+}

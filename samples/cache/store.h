@@ -33,4 +33,10 @@ bool store_delete(struct text key);
 void store_clear(void);
 struct store_usage store_usage(void);
 
+/*
+ * Calls @visit for each key until it returns false. This takes no lock, so it is only for a
+ * child that was forked while no thread was changing the store.
+ */
+void store_walk(bool (*visit)(struct text key, struct text value, void *context), void *context);
+
 #endif /* CACHE_STORE_H */

@@ -1,5 +1,13 @@
 // SPDX-License-Identifier: MIT
+#include <string.h>
+#include <strings.h>
+
 #include "text.h"
+
+bool is_word(struct text text, const char *word)
+{
+	return strlen(word) == text.length && !strncasecmp(word, text.bytes, text.length);
+}
 
 bool parse_number(struct text text, long long *number)
 {

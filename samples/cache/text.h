@@ -15,6 +15,9 @@ struct text {
 	size_t length;
 };
 
+/* Compares with a word of the protocol, in which case does not matter. */
+bool is_word(struct text text, const char *word);
+
 /* Accepts only what format_number() writes: no plus sign, spaces or leading zeros. */
 bool parse_number(struct text text, long long *number);
 struct text format_number(long long number, char digits[NUMBER_BYTES]);

@@ -2,11 +2,9 @@
 /*
  * samples/cache, through its socket.
  */
-#include <limits.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
-#include "lib/client.h"
+#include "cache_server.h"
 #include "lib/test.h"
 
 #define MAXMEMORY	(2 * MIB)
@@ -14,55 +12,19 @@
 #define WRITERS		4
 
 FIXTURE(cache) {
-	pid_t server;
-	int port;
+	struct server server;
 	struct client client;
 };
 
 FIXTURE_SETUP(cache)
 {
-	const char *build = getenv("KGC_BUILD");
-	char path[PATH_MAX];
-	int ends[2];
-
-	snprintf(path, sizeof(path), "%s/samples/cache", build ? build : "build");
-	ASSERT_EQ(0, pipe(ends));
-	self->server = fork();
-	if (!self->server) {
-		dup2(ends[1], STDOUT_FILENO);
-		execl(path, path, "--port", "0", "--maxmemory", "2mb", NULL);
-		_exit(127);
-	}
-	close(ends[1]);
-	signal(SIGPIPE, SIG_IGN);
-	ASSERT_EQ(1, fscanf(fdopen(ends[0], "r"), "listening on 127.0.0.1:%d", &self->port));
-	ASSERT_TRUE(client_connect(&self->client, self->port));
+	ASSERT_TRUE(server_start(&self->server, "--maxmemory", "2mb"));
+	ASSERT_TRUE(client_connect(&self->client, self->server.port));
 }
 
 FIXTURE_TEARDOWN(cache)
 {
-	int status = 0;
-
-	kill(self->server, SIGTERM);
-	waitpid(self->server, &status, 0);
-	EXPECT_EQ(SIGTERM, status);
-}
-
-static bool is(struct reply reply, const char *expected)
-{
-	if (reply.kind == expected[0] && !strncmp(reply.text, expected + 1, strlen(expected + 1)) &&
-	    (reply.kind == '-' || !reply.text[strlen(expected + 1)]))
-		return true;
-	fprintf(stderr, "# expected %s, got %c%.80s\n", expected, reply.kind, reply.text);
-	return false;
-}
-
-static void send_set(struct client *client, const char *key, const void *value, size_t length)
-{
-	send_request(client, 3);
-	send_string(client, "SET");
-	send_string(client, key);
-	send_word(client, value, length);
+	EXPECT_EQ(SIGTERM, server_stop(&self->server));
 }
 
 TEST_F(cache, commands)
@@ -81,6 +43,7 @@ TEST_F(cache, commands)
 		{ "DEL a a x b", ":2" }, { "GET a", "$-1" }, { "DBSIZE", ":2" },
 		{ "GET", "-ERR wrong" }, { "SET a", "-ERR wrong" }, { "MSET a 1 b", "-ERR wrong" },
 		{ "GETX a", "-ERR unknown" }, { "GET a", "$-1" },
+		{ "BGSAVE", "-ERR the server was started without --dbfilename" },
 		{ "FLUSHALL", "+OK" }, { "DBSIZE", ":0" }, { "GET c", "$-1" },
 	};
 	uint64_t empty = ask_info(&self->client, "used_memory:");
@@ -137,12 +100,12 @@ TEST_F(cache, bad_requests_harm_no_other_client)
 
 	memset(long_line, 'x', sizeof(long_line) - 1);
 	EXPECT_TRUE(is(ask(&self->client, "SET kept value"), "+OK"));
-	ASSERT_TRUE(client_connect(&stalled, self->port));
+	ASSERT_TRUE(client_connect(&stalled, self->server.port));
 	fputs("*3\r\n$3\r\nSET\r\n$4\r\nkept\r\n$1000000\r\nnever", stalled.out);
 	fflush(stalled.out);
 
 	for (size_t i = 0; i < ARRAY_SIZE(requests); i++) {
-		ASSERT_TRUE(client_connect(&bad, self->port));
+		ASSERT_TRUE(client_connect(&bad, self->server.port));
 		EXPECT_TRUE(is(ask(&bad, "%s", requests[i]), "-ERR Protocol error"));
 		EXPECT_EQ(EOF, read_reply(&bad).kind);
 		client_close(&bad);
@@ -214,7 +177,7 @@ TEST_F(cache, writers_evict_old_keys_and_lose_no_increment)
 
 	for (int i = 0; i < WRITERS; i++) {
 		writers[i].id = i;
-		ASSERT_TRUE(client_connect(&writers[i].client, self->port));
+		ASSERT_TRUE(client_connect(&writers[i].client, self->server.port));
 		writers[i].thread = start_thread(write_keys, &writers[i]);
 	}
 	for (int i = 0; i < WRITERS; i++)
