@@ -9,7 +9,7 @@
 #define MAX_WORDS		(64 << 10)
 
 /* The longest key that INCR can make is saved as a SET, which adds a value to it. */
-#define FILE_EXTRA_BYTES	64U
+#define FILE_EXTRA_BYTES	64
 
 static bool refuse(struct connection *connection, const char *message)
 {
@@ -76,6 +76,7 @@ static bool parse_size(struct text line, char mark, long long *size)
 
 static bool read_bulk_string(struct connection *connection, struct request *request)
 {
+	size_t limit = MAX_REQUEST_BYTES + (connection->is_file ? FILE_EXTRA_BYTES : 0);
 	struct text line;
 	long long length;
 	size_t offset;
@@ -85,7 +86,7 @@ static bool read_bulk_string(struct connection *connection, struct request *requ
 	if (!parse_size(line, '$', &length))
 		return refuse(connection, "ERR Protocol error: expected $ and a length");
 	offset = request->length;
-	if (offset + (size_t)length > MAX_REQUEST_BYTES + (connection->is_file ? FILE_EXTRA_BYTES : 0))
+	if (offset + (size_t)length > limit)
 		return refuse(connection, "ERR Protocol error: the request is over 16 MiB");
 
 	request->length += length + 2;

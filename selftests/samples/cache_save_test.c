@@ -17,7 +17,7 @@
 #define LARGE_BYTES	(1200 * KIB)
 
 #define WRITERS		3
-#define GROUP_KEYS	200
+#define GROUP_KEYS	3000
 
 /* Debian's package redis-server would start a service. Its program is this, by another name. */
 #define REDIS_SERVER	"/usr/bin/redis-check-rdb"
@@ -26,8 +26,7 @@
 #define SET_A		"*3\r\n$3\r\nSET\r\n$1\r\na\r\n$1\r\n1\r\n"
 #define END_OF_ONE	"*2\r\n$4\r\nECHO\r\n$13\r\nend of 1 keys\r\n"
 
-static char directory[] = "/tmp/cache_save.XXXXXX";
-static char file[64], temporary[96], noise[LARGE_BYTES + KEYS];
+static char directory[32], file[64], temporary[96], noise[LARGE_BYTES + KEYS];
 static struct server server;
 static struct client client;
 
@@ -57,6 +56,7 @@ FIXTURE_SETUP(save)
 
 	for (size_t i = 0; i < sizeof(noise); i++)
 		noise[i] = next_random(&state) >> 24;
+	snprintf(directory, sizeof(directory), "/tmp/cache_save.XXXXXX");
 	ASSERT_TRUE(mkdtemp(directory));
 	snprintf(file, sizeof(file), "%s/dump", directory);
 	start();
@@ -171,7 +171,8 @@ TEST_F(save, a_restart_finds_what_was_saved)
 {
 	fill();
 	ASSERT_TRUE(save());
-	EXPECT_EQ(ask_info(&client, "rdb_last_save_time:"), (size_t)ask(&client, "LASTSAVE").number);
+	EXPECT_EQ(ask_info(&client, "rdb_last_save_time:"),
+		  (size_t)ask(&client, "LASTSAVE").number);
 	EXPECT_TRUE(is(ask(&client, "SET unsaved 1"), "+OK"));
 	restart();
 	EXPECT_TRUE(is_filled(&client));
@@ -335,19 +336,30 @@ TEST_F(save, a_truncated_or_damaged_file_is_refused)
 
 static int writers_started, writers_stop;
 
-/* In turn, sets all of a group's keys to one number and deletes them, which resizes tables. */
+/*
+ * Sets all of a group's keys to 0, then to 1, and then deletes them, which resizes tables. The
+ * requests are long and made in advance, so that the server is usually in the middle of one.
+ */
 static void *change_group(void *arg)
 {
 	int group = (intptr_t)arg;
 	struct client writer;
+	char *requests;
+	size_t length;
+	FILE *stream = open_memstream(&requests, &length);
 
-	CHECK(client_connect(&writer, server.port));
-	for (int round = 0; !read_count(&writers_stop); round++) {
-		fputs(round % 4 == 3 ? "DEL" : "MSET", writer.out);
+	CHECK(stream && client_connect(&writer, server.port));
+	for (int step = 0; step < 3; step++) {
+		fputs(step < 2 ? "MSET" : "DEL", stream);
 		for (int i = 0; i < GROUP_KEYS; i++)
-			fprintf(writer.out, " %d:%d %d", group, i, round);
-		fprintf(writer.out, "\r\nGET %d:0\r\n", group);
-		CHECK(read_reply(&writer).kind != '-' && read_reply(&writer).kind == '$');
+			fprintf(stream, " %d:%d %d", group, i, step);
+		fprintf(stream, "\r\nGET %d:0\r\n", group);
+	}
+	fclose(stream);
+	for (int round = 0; !read_count(&writers_stop); round++) {
+		fwrite(requests, 1, length, writer.out);
+		for (int step = 0; step < 3; step++)
+			CHECK(read_reply(&writer).kind != '-' && read_reply(&writer).kind == '$');
 		if (!round)
 			raise_count(&writers_started);
 	}
@@ -382,7 +394,7 @@ TEST_F(save, a_save_under_load_has_only_whole_commands)
 	for (intptr_t i = 0; i < WRITERS; i++)
 		writers[i] = start_thread(change_group, (void *)i);
 	wait_for_count(&writers_started, WRITERS);
-	for (size_t i = 0; i < scaled(40, 5) && whole; i++)
+	for (size_t i = 0; i < (is_native() ? 40U : 8U) && whole; i++)
 		whole = save() && has_whole_groups();
 	raise_count(&writers_stop);
 	for (int i = 0; i < WRITERS; i++)
