@@ -16,6 +16,7 @@ WORKLOADS = {
     "pins": "300 pins in 150 MiB of garbage",
     "evict": "Cache: 240-byte then 492-byte values, 100 MB cap",
     "delete": "Cache: nine keys in ten deleted",
+    "save": "Cache: BGSAVE at 0",
 }
 
 
@@ -48,6 +49,18 @@ class Run:
         return f"{self.latencies[math.ceil(share * len(self.latencies)) - 1] * 1000:.1f}"
 
 
+class Save(Run):
+    """Times count from BGSAVE, and the run ends when the save does."""
+
+    def __init__(self, lines: dict[str, list[list[float]]]) -> None:
+        super().__init__(lines)
+        self.before = lines["before"][0][0]
+        self.fork = lines["fork"][0][0]
+        self.length = self.memory[-1][0]
+        self.most = max(self.before, *(size for time, size in self.memory if time >= 0))
+        self.latencies = sorted(taken for _, taken in lines["latency"])
+
+
 Runs = dict[str, dict[str, Run]]
 
 
@@ -59,29 +72,52 @@ def load(path: Path) -> Runs:
         for name, *numbers in map(str.split, rest):
             lines[name].append([float(number) for number in numbers])
         workload, peer = heading.split()
-        runs[workload][peer] = Run(lines)
+        runs[workload][peer] = Save(lines) if workload == "save" else Run(lines)
     return runs
 
 
-def table(runs: Runs) -> str:
+def table(rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    rule = ["=" * width for width in widths]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip()
+            for row in (rule, rows[0], rule, *rows[1:], rule)]
+
+
+def settling_report(runs: Runs) -> list[str]:
     rows = [["Workload", "", "Keys", "Live MiB", "Peak MiB", "Final MiB", "Settled s",
              "p50 ms", "p99 ms", "Worst ms"]]
     rows += [[workload, peer, str(run.keys or "-"),
               *(f"{size / MIB:.1f}" for size in (run.live, run.peak, run.final)),
               f"{run.settled:.1f}", *map(run.latency, (0.5, 0.99, 1))]
-             for workload, peers in runs.items() for peer, run in peers.items()]
-    widths = [max(map(len, column)) for column in zip(*rows)]
-    rule = ["=" * width for width in widths]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip()
-                     for row in (rule, rows[0], rule, *rows[1:], rule))
+             for workload, peers in runs.items() for peer, run in peers.items()
+             if not isinstance(run, Save)]
+    if len(rows) == 1:
+        return []
+    return ["Latency is of GET, until memory has settled.", "", *table(rows), ""]
+
+
+def save_report(runs: Runs) -> list[str]:
+    rows = [["", "Keys", "Live MiB", "Before MiB", "Peak MiB", "Save s", "Fork ms",
+             "p50 ms", "p99 ms", "Worst ms"]]
+    rows += [[peer, str(run.keys),
+              *(f"{size / MIB:.1f}" for size in (run.live, run.before, run.most)),
+              f"{run.length:.1f}", f"{run.fork * 1000:.1f}", *map(run.latency, (0.5, 0.99, 1))]
+             for peer, run in runs.get("save", {}).items() if isinstance(run, Save)]
+    if len(rows) == 1:
+        return []
+    return ["During BGSAVE. The peak is of parent and child, and latency is of SET and GET.", "",
+            *table(rows), ""]
 
 
 def verdicts(runs: Runs) -> list[tuple[bool, str]]:
-    values, pins = runs["values"]["kgc"], runs["pins"]["kgc"]
-    found = [(values.final <= 1.25 * values.live,
-              f"values: {values.final / values.live:.2f} times the live bytes, of at most 1.25"),
-             (pins.final < 16 * MIB, f"pins: {pins.final / MIB:.1f} MiB, of under 16")]
-    for workload in ("evict", "delete"):
+    found = []
+    if "values" in runs:
+        ratio = runs["values"]["kgc"].final / runs["values"]["kgc"].live
+        found.append((ratio <= 1.25, f"values: {ratio:.2f} times the live bytes, of at most 1.25"))
+    if "pins" in runs:
+        mib = runs["pins"]["kgc"].final / MIB
+        found.append((mib < 16, f"pins: {mib:.1f} MiB, of under 16"))
+    for workload in (name for name in ("evict", "delete") if name in runs):
         kgc, redis = runs[workload]["kgc"], runs[workload]["Redis"]
         peer = "Redis" if redis.defragments else "Redis WITHOUT activedefrag"
         found += [(kgc.final < redis.final,
@@ -127,8 +163,8 @@ def main() -> None:
           [title(f"Memory charged to the cgroup ({label})"),
            text(12, 40, "MiB against seconds. The load ends at 0.")],
           [panel(workload, peers) for workload, peers in runs.items()], 262)
-    report = "\n".join([f"Memory ({label}). Latency is of GET, until memory has settled.", "",
-                        table(runs), "", "Every surviving value was intact.",
+    report = "\n".join([f"Memory ({label}).", "", *settling_report(runs), *save_report(runs),
+                        "Every surviving value was intact.",
                         *(f"{'met   ' if met else 'MISSED'}  {claim}"
                           for met, claim in verdicts(runs))])
     (directory / "results.txt").write_text(report + "\n")

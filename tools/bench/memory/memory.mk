@@ -2,6 +2,9 @@
 #
 # How much memory goes back, and how soon: in a guest, as its cgroups see it.
 
+LOADS := values pins evict delete save
+SAVE_KEYS := 700000
+
 memory_source := tools/bench/memory
 memory_output := $(BUILD)/bench/memory
 memory_shared := $(memory_source)/sampler.c \
@@ -15,8 +18,9 @@ $(memory_output)/idle $(memory_output)/server: $(memory_output)/%: $(memory_sour
 	$(Q)$(CC) $(BENCH_CFLAGS) -Iselftests $(USERCFLAGS) $(filter %.c,$^) $(USERLDFLAGS) -o $@
 
 .PHONY: bench-memory
-bench-memory: $(memory_output)/idle $(memory_output)/server $(BUILD)/samples/cache ## memory over time, and the cache beside Redis
+bench-memory: $(memory_output)/idle $(memory_output)/server $(BUILD)/samples/cache ## memory over time, and the cache beside Redis (LOADS=, SAVE_KEYS=)
 	$(Q)tools/need python3
 	$(Q)redis=$$($(memory_source)/find-redis) && tools/kgc-vm --kernel $(KERNEL) --timeout 900 \
-		-- $(memory_source)/run $(BUILD) "$$redis" >$(memory_output)/samples.txt
+		-- $(memory_source)/run $(BUILD) "$$redis" $(SAVE_KEYS) $(LOADS) \
+		>$(memory_output)/samples.txt
 	$(Q)python3 -B $(bench_dir)/driver/memory.py $(memory_output)

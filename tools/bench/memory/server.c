@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * usage: server evict|delete PORT COMMAND...
+ * usage: server evict|delete|save=KEYS PORT COMMAND...
  *
- * Start a server, load it, time requests while its memory settles, and then check
- * every key. Requests are batched, or emulation would spend its time in TCP.
+ * Start a server, load it, time requests while its memory settles or while it saves,
+ * and then check every key. Requests are batched, or emulation would spend its time in TCP.
  */
+#include <poll.h>
+
 #include "lib/client.h"
 #include "sampler.h"
 
@@ -13,6 +15,7 @@
 #define LARGE_KEYS	170000
 #define LARGE_BYTES	492
 #define KEY_BYTES	10
+#define MOST_KEYS	1000000	/* that KEY_BYTES can tell apart */
 #define BATCH		500
 
 #define PROBE_US	5000
@@ -20,6 +23,10 @@
 /* Memory has settled when it has fallen by under a hundredth in this long. */
 #define SETTLED_SECONDS	10
 #define MOST_SECONDS	40
+
+/* A server gets this long between its load and a save, which it is asked about this often. */
+#define REST_SECONDS	5
+#define PROBES_PER_INFO	10
 
 static struct client client;
 static char noise[65536 + LARGE_BYTES];
@@ -131,6 +138,53 @@ static void watch(size_t keys, bool deleted)
 	printf("final %.2f %zu\n", seconds(), subject_memory());
 }
 
+/* The SET stores the value that the key already has, so that it can still be checked. */
+static void probe_set_and_get(size_t keys)
+{
+	static uint64_t state;
+	size_t index = next_random(&state) % keys;
+	double sent = seconds();
+
+	send_request(&client, 3);
+	send_string(&client, "SET");
+	send_key(index);
+	send_word(&client, value_of(index), value_bytes(index));
+	CHECK(read_reply(&client).kind == '+');
+	printf("latency %.2f %.6f\n", sent, seconds() - sent);
+
+	index = next_random(&state) % keys;
+	sent = seconds();
+	send_get(index);
+	CHECK(check_reply(index));
+	printf("latency %.2f %.6f\n", sent, seconds() - sent);
+	usleep(PROBE_US);
+}
+
+/* BGSAVE has a connection of its own, so that the probes also meet the fork. */
+static void watch_save(size_t keys, int port)
+{
+	struct pollfd answered = { .events = POLLIN };
+	struct client control;
+
+	CHECK(client_connect(&control, port));
+	answered.fd = fileno(control.in);
+	sleep(REST_SECONDS);
+	printf("before %zu\nquiet %.2f\n", subject_memory(), seconds());
+	fputs("BGSAVE\r\n", control.out);
+	fflush(control.out);
+	do {
+		probe_set_and_get(keys);
+	} while (!poll(&answered, 1, 0));
+	CHECK(read_reply(&control).kind == '+');
+	do {
+		for (int i = 0; i < PROBES_PER_INFO; i++)
+			probe_set_and_get(keys);
+	} while (ask_info(&control, "rdb_bgsave_in_progress:"));
+	printf("final %.2f %zu\n", seconds(), subject_memory());
+	CHECK(strstr(ask(&control, "INFO").text, "rdb_last_bgsave_status:ok"));
+	printf("fork %.6f\n", ask_info(&control, "latest_fork_usec:") / 1e6);
+}
+
 /* DBSIZE shows that there are no keys besides those found. */
 static void check_keys(size_t keys, bool deleted)
 {
@@ -155,10 +209,13 @@ static void check_keys(size_t keys, bool deleted)
 int main(int argc, char **argv)
 {
 	bool deleting = argc > 3 && !strcmp(argv[1], "delete");
+	bool saving = argc > 3 && !strncmp(argv[1], "save=", strlen("save="));
 	size_t keys = SMALL_KEYS + (deleting ? 0 : LARGE_KEYS);
 	uint64_t state = 1;
 
-	CHECK(argc > 3);
+	if (saving)
+		keys = atol(argv[1] + strlen("save=")) / BATCH * BATCH;
+	CHECK(argc > 3 && keys && keys <= MOST_KEYS);
 	if (start_subject()) {
 		CHECK(freopen("/dev/null", "w", stdout));
 		CHECK(!execv(argv[3], argv + 3));
@@ -170,12 +227,16 @@ int main(int argc, char **argv)
 		usleep(10000);
 	}
 	/* The cache has no such command, and a Redis built on the system's jemalloc refuses. */
-	printf("defrag %d\n", ask(&client, "CONFIG SET activedefrag yes").kind == '+');
+	if (!saving)
+		printf("defrag %d\n", ask(&client, "CONFIG SET activedefrag yes").kind == '+');
 
 	insert(keys);
 	if (deleting)
 		delete_most(keys);
-	watch(keys, deleting);
+	if (saving)
+		watch_save(keys, atoi(argv[2]));
+	else
+		watch(keys, deleting);
 	check_keys(keys, deleting);
 	end_subject();
 	return 0;
