@@ -148,6 +148,42 @@ static bool can_share(struct kgc_memory *from, pgoff_t index, struct page *page)
 	return page_ref_count(page) == 1 || xa_get_mark(&from->pages, index, LENT);
 }
 
+/*
+ * Does what add_shared() does, from page @i of a batch on, but without a walk from the root for
+ * each step. Returns the first page that needs copying, or memory that must be waited for.
+ */
+static unsigned long share_run(struct kgc_memory *to, struct kgc_memory *from, pgoff_t first,
+			       unsigned long i, unsigned long count, const unsigned long *keep,
+			       unsigned long *added)
+{
+	XA_STATE(source, &from->pages, first + i);
+	XA_STATE(target, &to->pages, first + i);
+
+	lockdep_assert_held(&to->siblings->lock);
+	xas_lock(&source);
+	xa_lock_nested(&to->pages, SINGLE_DEPTH_NESTING);
+	for (; i < count; i++) {
+		struct page *page = xas_next(&source);
+
+		if (xas_next(&target))
+			break;
+		if (!page || (keep && !test_bit(i, keep)))
+			continue;
+		if (!can_share(from, first + i, page))
+			break;
+		xas_store(&target, page);
+		if (xas_error(&target))
+			break;
+		get_page(page);
+		xas_set_mark(&target, BORROWED);
+		xas_set_mark(&source, LENT);
+		++*added;
+	}
+	xa_unlock(&to->pages);
+	xas_unlock(&source);
+	return i;
+}
+
 static int copy_batch(struct kgc_memory *to, struct kgc_memory *from, pgoff_t first,
 		      unsigned long count, const unsigned long *keep, bool share)
 {
@@ -161,8 +197,11 @@ static int copy_batch(struct kgc_memory *to, struct kgc_memory *from, pgoff_t fi
 	if (share)
 		kgc_pages_unmap(from, first, first + count);
 	for (i = 0; i < count && !err; i++) {
-		struct page *page = xa_load(&from->pages, first + i);
+		struct page *page;
 
+		if (share)
+			i = share_run(to, from, first, i, count, keep, &added);
+		page = i < count ? xa_load(&from->pages, first + i) : NULL;
 		if (!page || (keep && !test_bit(i, keep)))
 			continue;
 		if (share && can_share(from, first + i, page))
