@@ -45,6 +45,12 @@ $(OUTPUT)/leaky-cache: $(OBJ)/kernel/observed/leaky_store.o $(wildcard ../sample
 	$(call msg,LD,,$@)
 	$(Q)$(LINK.c) $(filter %.c %.o,$^) $(LDLIBS) -o $@
 
+# One case loads a save into a real Redis.
+$(OUTPUT)/cache_save_test: | redis-tools
+.PHONY: redis-tools
+redis-tools:
+	$(Q)../tools/need redis-tools
+
 # The native build's own test uses this harness too. "make native-tests" asks for it.
 $(OUTPUT)/native/test/preload_test: $(OBJ)/libkgc/preload_test.o
 
