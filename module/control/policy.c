@@ -182,6 +182,12 @@ static size_t room_for(const struct kgc_limits *limits, size_t used, size_t reus
 	return min(above(limits->hard, used) + reusable, ceiling - used);
 }
 
+/* Holes around held objects must not count here, or each full cycle would allow for more. */
+static size_t settled_data(const struct kgc_policy *policy)
+{
+	return above(policy->settled, policy->settled_reusable);
+}
+
 /*
  * Unlike the nursery, this does not grow with the time that cycles take. Dead owners cost as much
  * as live ones, so collecting them later would save nothing.
@@ -189,7 +195,7 @@ static size_t room_for(const struct kgc_limits *limits, size_t used, size_t reus
 static size_t external_budget(const struct kgc_policy *policy, const struct kgc_limits *limits)
 {
 	return max3(min_t(size_t, MIN_NURSERY, limits->hard / EXTERNAL_SHARE),
-		    policy->settled / EXTERNAL_SHARE, policy->for_roots);
+		    settled_data(policy) / EXTERNAL_SHARE, policy->for_roots);
 }
 
 void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
@@ -197,7 +203,7 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	size_t base = policy->base, settled = policy->settled;
 	size_t room = room_for(limits, base, policy->reusable);
 	size_t old_room = room_for(limits, settled, policy->settled_reusable);
-	size_t old_growth = max(settled + MIN_OLD_GROWTH,
+	size_t old_growth = max(settled_data(policy) + MIN_OLD_GROWTH,
 				above(limits->min, settled) / GENERATION_SHARE);
 	size_t trigger = clamp(above(room, policy->runway), percent(room, EARLIEST_PERCENT),
 			       percent(room, LATEST_PERCENT));
