@@ -193,14 +193,13 @@ static struct kgc_region *find(struct kgc_holes *holes, bool roomy, const struct
 	return NULL;
 }
 
-bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thrift, size_t limit)
+static bool reopen(struct kgc_holes *holes, const struct need *need, size_t limit)
 {
 	struct kgc_space *space = &holes->eden->heap->space;
-	const struct need need = need_for(holes->eden->heap, bytes, thrift, limit);
-	struct kgc_region *roomy = find(holes, true, &need);
-	struct kgc_region *region = roomy ?: find(holes, false, &need);
+	struct kgc_region *roomy = find(holes, true, need);
+	struct kgc_region *region = roomy ?: find(holes, false, need);
 
-	if (!region || (can_refill(region, &need) && !kgc_space_refill(space, region, limit)) ||
+	if (!region || (can_refill(region, need) && !kgc_space_refill(space, region, limit)) ||
 	    !kgc_region_make_residents(region, KGC_GFP_QUIET))
 		return false;
 	spin_lock(&holes->lock);
@@ -210,4 +209,15 @@ bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thr
 	kgc_region_publish(region, KGC_YOUNG);
 	kgc_eden_recycle(holes->eden, region);
 	return true;
+}
+
+bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thrift, size_t limit)
+{
+	struct need need = need_for(holes->eden->heap, bytes, thrift, limit);
+
+	if (reopen(holes, &need, limit))
+		return true;
+	/* The cgroup or the quota may refuse pages that the heap's own limit allows. */
+	need.spare = 0;
+	return thrift == KGC_USE_ANY && reopen(holes, &need, limit);
 }

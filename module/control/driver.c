@@ -213,12 +213,16 @@ static void relieve(struct kgc_collector *gc)
 
 static void serve(struct kgc_collector *gc)
 {
-	enum kgc_request request = kgc_requests_take(&gc->requests, &gc->log.cause);
+	enum kgc_request ordinary;
+	bool pressed = kgc_requests_take(&gc->requests, &gc->log.cause, &ordinary) ==
+		       KGC_REQUEST_RELIEVE;
+	/* Otherwise relief is a trim, which serves every other request too. */
+	bool is_mild = pressed && kgc_fork_is_sharing(gc);
 
-	if (request == KGC_REQUEST_RELIEVE)
+	if (ordinary && (!pressed || is_mild))
+		run_request(gc, ordinary);
+	if (pressed)
 		relieve(gc);
-	else
-		run_request(gc, request);
 	kgc_requests_finish(&gc->requests);
 }
 

@@ -19,6 +19,8 @@ u64 kgc_request(struct kgc_requests *requests, enum kgc_request request, enum kg
 		requests->cause = cause;
 		WRITE_ONCE(requests->strongest, request);
 	}
+	if (request != KGC_REQUEST_RELIEVE)
+		requests->ordinary = max(requests->ordinary, request);
 	ticket = kgc_requests_next_ticket(requests);
 	spin_unlock(&requests->lock);
 	kgc_events_wake_driver(&requests->heap->events);
@@ -48,13 +50,16 @@ int kgc_request_and_wait(struct kgc_requests *requests, struct kgc_thread *threa
 	return err ? -ERESTARTNOINTR : kgc_heap_error(requests->heap);
 }
 
-enum kgc_request kgc_requests_take(struct kgc_requests *requests, enum kgc_cause *cause)
+enum kgc_request kgc_requests_take(struct kgc_requests *requests, enum kgc_cause *cause,
+				   enum kgc_request *ordinary)
 {
 	enum kgc_request request;
 
 	spin_lock(&requests->lock);
 	request = requests->strongest;
 	*cause = requests->cause;
+	*ordinary = requests->ordinary;
+	requests->ordinary = KGC_REQUEST_NONE;
 	WRITE_ONCE(requests->strongest, KGC_REQUEST_NONE);
 	WRITE_ONCE(requests->taken, requests->taken + 1);
 	spin_unlock(&requests->lock);

@@ -25,8 +25,9 @@ enum kgc_request {
 /**
  * struct kgc_requests - what has been asked of the driver
  * @heap: The heap.
- * @lock: Guards @strongest, @cause and @taken.
+ * @lock: Guards the next four.
  * @strongest: Of those that are waiting.
+ * @ordinary: The same without %KGC_REQUEST_RELIEVE, which does less in a heap that shares pages.
  * @cause: Why that one was made.
  * @taken: How many turns the driver has begun.
  * @served: How many it has finished.
@@ -36,6 +37,7 @@ struct kgc_requests {
 	struct kgc_heap *heap;
 	spinlock_t lock;	/* see above */
 	enum kgc_request strongest;
+	enum kgc_request ordinary;
 	enum kgc_cause cause;
 	u64 taken;
 	u64 served;
@@ -53,7 +55,8 @@ int kgc_request_and_wait(struct kgc_requests *requests, struct kgc_thread *threa
 			 enum kgc_request request);
 
 /* The driver brackets each turn with these. */
-enum kgc_request kgc_requests_take(struct kgc_requests *requests, enum kgc_cause *cause);
+enum kgc_request kgc_requests_take(struct kgc_requests *requests, enum kgc_cause *cause,
+				   enum kgc_request *ordinary);
 void kgc_requests_finish(struct kgc_requests *requests);
 
 static inline u64 kgc_requests_next_ticket(const struct kgc_requests *requests)

@@ -124,6 +124,7 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 	gc = kgc_instance_enter(instance, current->mm);
 	if (IS_ERR(gc))
 		return PTR_ERR(gc);
+	kgc_freezer_recall(instance->owner);
 	if (cmd == KGC_IOC_FORK)
 		err = fork_heap(file, gc, (void __user *)arg);
 	else

@@ -13,7 +13,8 @@ static bool is_memory_file(const struct file *file)
 
 	/* Nothing in procfs is ever renamed. */
 	return dentry->d_sb->s_magic == PROC_SUPER_MAGIC && S_ISREG(file_inode(file)->i_mode) &&
-	       (file->f_mode & FMODE_READ) && !strcmp(dentry->d_name.name, "mem");
+	       (file->f_mode & FMODE_READ) && file->private_data &&
+	       !strcmp(dentry->d_name.name, "mem");
 }
 
 static int serve(struct mm_struct *mm, unsigned int cmd, struct kgc_ioc_snapshot *arg)

@@ -4,6 +4,7 @@
 
 #include "mark/marker.h"
 #include "mark/survey.h"
+#include "os/kthread.h"
 
 /* The pool is tended and the CPU offered after this many bytes of objects, as by a marker. */
 #define BUDGET_BYTES	SZ_32K
@@ -42,6 +43,7 @@ static bool spend(struct survey *survey, size_t bytes)
 	if (unlikely(survey->work >= BUDGET_BYTES)) {
 		survey->work = 0;
 		kgc_pool_tend(survey->pool);
+		kgc_kthread_pause();
 		if (kgc_heap_error(survey->heap))
 			kgc_pen_fail(survey->pen, kgc_heap_error(survey->heap));
 	}

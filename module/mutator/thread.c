@@ -226,7 +226,7 @@ static void adopt_locked(struct kgc_thread *thread)
 	thread->phase = threads->heap->phase;
 	WRITE_ONCE(thread->adopted, threads->sequence);
 	WRITE_ONCE(thread->armed, false);
-	thread->quiet = false;
+	WRITE_ONCE(thread->quiet, false);
 	thread->frameless_looks = 0;
 	WRITE_ONCE(block->sequence, thread->adopted);
 	WRITE_ONCE(block->good_colours, thread->phase.colours);
@@ -426,7 +426,7 @@ bool kgc_thread_is_quiet(struct kgc_thread *thread)
 		 */
 		kgc_task_fence(thread->task);
 		/* Pairs with the release in the owner's kgc__end(). Litmus: busy_end. */
-		thread->quiet = !smp_load_acquire(&thread->block->busy);
+		WRITE_ONCE(thread->quiet, !smp_load_acquire(&thread->block->busy));
 	}
 	return thread->quiet;
 }

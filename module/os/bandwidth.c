@@ -2,13 +2,17 @@
 /*
  * cpu.max, where the scheduler throttles a task only on its way to user space. It still counts
  * a kernel thread's time against the quota, so the program gives way to its collector. What is
- * left to do here is to keep the collector itself within the quota.
+ * left to do here is to keep the collector itself within the quota. On any kernel that is so
+ * while a freeze has it outside the cgroup.
  */
 #include <linux/cgroup.h>
 #include <linux/hrtimer.h>
 #include <linux/math64.h>
 
 #include "os/process.h"
+
+/* The quota of this long may be saved up. It is the scheduler's default period. */
+#define SAVED_NS	(100 * NSEC_PER_MSEC)
 
 /* What a cgroup may use in each period. A negative quota is none. */
 struct bandwidth {
@@ -32,44 +36,46 @@ static struct bandwidth read_bandwidth(struct cgroup_subsys_state *css)
 	return bandwidth;
 }
 
-/* How long the tightest of the caller's cgroups takes to earn @ns, and its period. */
-static u64 time_to_earn(u64 ns, u64 *period_ns)
+/* How long the tightest of @task's cgroups takes to earn a millisecond, or 0 without any. */
+static u64 price_for(struct task_struct *task)
 {
 	struct cgroup_subsys_state *css;
-	u64 longest = 0;
+	u64 price = 0;
 
 	rcu_read_lock();
-	for (css = task_css(current, cpu_cgrp_id); css->parent; css = css->parent) {
+	for (css = task_css(task, cpu_cgrp_id); css->parent; css = css->parent) {
 		struct bandwidth bandwidth = read_bandwidth(css);
-		u64 time = bandwidth.quota_us <= 0 ? 0 :
-			   mul_u64_u64_div_u64(ns, bandwidth.period_us, bandwidth.quota_us);
 
-		if (time > longest) {
-			longest = time;
-			*period_ns = bandwidth.period_us * NSEC_PER_USEC;
-		}
+		if (bandwidth.quota_us > 0)
+			price = max(price, div64_u64(NSEC_PER_MSEC * bandwidth.period_us,
+						     bandwidth.quota_us));
 	}
 	rcu_read_unlock();
-	return longest;
+	return price;
 }
 #else
-static u64 time_to_earn(u64 ns, u64 *period_ns)
+static u64 price_for(struct task_struct *task)
 {
 	return 0;
 }
 #endif
 
-void kgc_bandwidth_charge(struct kgc_owner *owner, u64 ns)
+void kgc_bandwidth_remember(struct kgc_owner *owner, struct task_struct *task)
 {
-	u64 period_ns = 0, cost = time_to_earn(ns, &period_ns);
+	WRITE_ONCE(owner->price_ns, price_for(task));
+}
+
+void kgc_bandwidth_charge(struct kgc_owner *owner, u64 ns, bool outside)
+{
+	u64 price = outside ? READ_ONCE(owner->price_ns) : price_for(current);
+	u64 cost = mul_u64_u64_div_u64(ns, price, NSEC_PER_MSEC);
 	s64 now = ktime_get_ns(), old, earned;
 
 	if (!cost)
 		return;
-	/* As in the scheduler, at most one period's quota is saved up. */
 	old = atomic64_read(&owner->earned_at_ns);
 	do {
-		earned = max_t(s64, old, now - period_ns) + cost;
+		earned = max_t(s64, old, now - SAVED_NS) + cost;
 	} while (!atomic64_try_cmpxchg(&owner->earned_at_ns, &old, earned));
 	if (earned > now)
 		wait_event_interruptible_hrtimeout(owner->freezer.thaw,

@@ -16,15 +16,17 @@
  * @follow: Looks at the owner's cgroups, and moves the kthreads.
  * @lock: Guards @members, and where they are.
  * @members: The kthreads that have joined the owner's cgroups.
+ * @has_strays: Some of them may be outside.
  * @freezing: Every thread of the owner is in a cgroup that is frozen or on its way.
  * @released: The heap is ending, so nobody pauses any more.
- * @thaw: For changes of those two.
+ * @thaw: For changes of the last two.
  */
 struct kgc_freezer {
 	struct list_head link;
 	struct work_struct follow;
 	struct mutex lock;	/* see above */
 	struct list_head members;
+	bool has_strays;
 	bool freezing;
 	bool released;
 	wait_queue_head_t thaw;
@@ -33,7 +35,7 @@ struct kgc_freezer {
 struct kgc_member {
 	struct list_head link;
 	struct task_struct *task;
-	bool outside;		/* in the root cgroup for the length of a freeze */
+	bool outside;		/* in the root cgroup, because of a freeze */
 };
 
 struct kgc_owner;
@@ -48,11 +50,17 @@ void kgc_freezer_destroy(struct kgc_owner *owner);
 int kgc_freezer_join(struct kgc_owner *owner, struct kgc_member *member);
 void kgc_freezer_leave(struct kgc_owner *owner, struct kgc_member *member);
 
+/* For a thread of the owner's. Brings the members that are outside into its cgroups. */
+void kgc_freezer_recall(struct kgc_owner *owner);
+
 /* Waits while the owner is frozen, until kgc_freezer_release(). */
 void kgc_freezer_pause(struct kgc_owner *owner);
 void kgc_freezer_release(struct kgc_owner *owner);
 
-/* Sleeps if the owner's kthreads, of which the caller ran for @ns, have outrun its cpu.max. */
-void kgc_bandwidth_charge(struct kgc_owner *owner, u64 ns);
+/* Notes the cpu.max that @task is under, before it steps outside. */
+void kgc_bandwidth_remember(struct kgc_owner *owner, struct task_struct *task);
+
+/* Sleeps if the owner's kthreads, of which the caller ran for @ns, have outrun their cpu.max. */
+void kgc_bandwidth_charge(struct kgc_owner *owner, u64 ns, bool outside);
 
 #endif /* KGC_OS_CGROUPS_H */

@@ -2,7 +2,8 @@
 /*
  * Kernel threads do not freeze, and a cgroup that has one never reports itself frozen. So a
  * heap's kthreads step out of a cgroup when it begins to freeze, pause once their owner has
- * stopped, and come back at the thaw. Only its tracepoints tell a module of either.
+ * stopped, and go on at the thaw. Only its tracepoints tell a module of either. The owner's next
+ * call brings them back.
  */
 #include <linux/cgroup.h>
 #include <linux/cred.h>
@@ -70,39 +71,29 @@ static bool any(struct task_struct *task)
 	return true;
 }
 
-/* A thread of the owner that @is_wanted and is not exiting, with a reference, or NULL. */
-static struct task_struct *find_thread(struct kgc_owner *owner,
-				       bool (*is_wanted)(struct task_struct *task))
+/* Whether the owner has a thread that @is_wanted and is not exiting. */
+static bool has_thread(struct kgc_owner *owner, bool (*is_wanted)(struct task_struct *task))
 {
-	struct task_struct *leader, *thread, *found = NULL;
+	struct task_struct *leader, *thread;
+	bool found = false;
 
 	rcu_read_lock();
 	leader = pid_task(READ_ONCE(owner->tgid), PIDTYPE_TGID);
 	if (leader) {
 		for_each_thread(leader, thread) {
-			if (!(READ_ONCE(thread->flags) & PF_EXITING) && is_wanted(thread)) {
-				found = get_task_struct(thread);
+			found = !(READ_ONCE(thread->flags) & PF_EXITING) && is_wanted(thread);
+			if (found)
 				break;
-			}
 		}
 	}
 	rcu_read_unlock();
 	return found;
 }
 
-static bool has_thread(struct kgc_owner *owner, bool (*is_wanted)(struct task_struct *task))
-{
-	struct task_struct *thread = find_thread(owner, is_wanted);
-
-	if (thread)
-		put_task_struct(thread);
-	return thread;
-}
-
 static void step_out(struct kgc_member *member)
 {
 	if (!move(member->task, &init_task))
-		member->outside = true;
+		WRITE_ONCE(member->outside, true);
 }
 
 /* Runs in a new task that is no kernel thread. The error keeps it from executing anything. */
@@ -133,27 +124,37 @@ static void follow(struct work_struct *work)
 {
 	struct kgc_owner *owner = container_of(work, struct kgc_owner, freezer.follow);
 	struct kgc_freezer *freezer = &owner->freezer;
-	struct task_struct *home;
 	struct kgc_member *member;
 
 	mutex_lock(&freezer->lock);
-	home = find_thread(owner, may_run);
-	if (!home)
-		WRITE_ONCE(freezer->freezing, has_thread(owner, any));
+	WRITE_ONCE(freezer->freezing, !has_thread(owner, may_run) && has_thread(owner, any));
 	list_for_each_entry(member, &freezer->members, link) {
-		if (is_freezing(member->task))
-			leave_freezing_cgroup(member);
-		if (home && member->outside && !move(member->task, home))
-			member->outside = false;
-	}
-	/* They are back before they go on, so that the owner pays for their time. */
-	if (home) {
-		WRITE_ONCE(freezer->freezing, false);
-		put_task_struct(home);
+		if (!is_freezing(member->task))
+			continue;
+		kgc_bandwidth_remember(owner, member->task);
+		leave_freezing_cgroup(member);
+		WRITE_ONCE(freezer->has_strays, true);
 	}
 	mutex_unlock(&freezer->lock);
 	if (!READ_ONCE(freezer->freezing))
 		wake_up_all(&freezer->thaw);
+}
+
+/* Any task but the caller might exit, and its cgroup be removed, on the way there. */
+void kgc_freezer_recall(struct kgc_owner *owner)
+{
+	struct kgc_freezer *freezer = &owner->freezer;
+	struct kgc_member *member;
+
+	if (likely(!READ_ONCE(freezer->has_strays)) || mutex_lock_killable(&freezer->lock))
+		return;
+	if (may_run(current)) {
+		list_for_each_entry(member, &freezer->members, link)
+			if (member->outside && !move(member->task, current))
+				WRITE_ONCE(member->outside, false);
+		WRITE_ONCE(freezer->has_strays, false);
+	}
+	mutex_unlock(&freezer->lock);
 }
 
 void kgc_freezer_init(struct kgc_owner *owner)

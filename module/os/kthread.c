@@ -152,6 +152,7 @@ void kgc_kthread_pause(void)
 {
 	struct kgc_owner *owner = kgc_kthread_current_owner();
 	struct kgc_kthread *kthread;
+	bool outside;
 	u64 ran;
 
 	if (!owner)
@@ -159,10 +160,12 @@ void kgc_kthread_pause(void)
 	kgc_freezer_pause(owner);
 	kthread = kthread_data(current);
 	ran = READ_ONCE(current->se.sum_exec_runtime) - kthread->charged_ns;
-	if (!KGC_CPU_MAX_THROTTLES_KTHREADS && ran >= CHARGE_NS) {
-		kthread->charged_ns += ran;
-		kgc_bandwidth_charge(owner, ran);
-	}
+	if (ran < CHARGE_NS)
+		return;
+	kthread->charged_ns += ran;
+	outside = READ_ONCE(kthread->member.outside);
+	if (outside || !KGC_CPU_MAX_THROTTLES_KTHREADS)
+		kgc_bandwidth_charge(owner, ran, outside);
 }
 
 void kgc_kthread_join(struct kgc_kthread *kthread)

@@ -25,6 +25,7 @@
  * @watch: Its entry with the shrinker, likewise, or NULL.
  * @freezer: Its kthreads' way through a freeze, likewise.
  * @earned_at_ns: When its CPU quota will have paid for what they have used.
+ * @price_ns: How long that took for each millisecond, when they last stepped out of its cgroup.
  * @readable: What poll() reports.
  * @poll_wait: For changes of that.
  * @cpus_expire: When to look at its threads' affinities again.
@@ -39,6 +40,7 @@ struct kgc_owner {
 	struct kgc_watch *watch;
 	struct kgc_freezer freezer;
 	atomic64_t earned_at_ns;
+	u64 price_ns;
 	bool readable;
 	wait_queue_head_t poll_wait;
 	unsigned long cpus_expire;

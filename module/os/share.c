@@ -120,9 +120,9 @@ static void unlock_after_copy(struct kgc_family *family)
 	mutex_unlock(&family->lock);
 }
 
-static struct page *duplicate(struct page *page, gfp_t gfp)
+static struct page *duplicate(struct page *page)
 {
-	struct page *copy = alloc_page(gfp);
+	struct page *copy = alloc_page(KGC_GFP_QUIET);
 
 	if (copy)
 		copy_highpage(copy, page);
@@ -131,7 +131,7 @@ static struct page *duplicate(struct page *page, gfp_t gfp)
 
 static int add_copied(struct kgc_memory *to, pgoff_t index, struct page *page)
 {
-	struct page *copy = duplicate(page, KGC_GFP_QUIET);
+	struct page *copy = duplicate(page);
 
 	if (!copy)
 		return -ENOMEM;
@@ -290,7 +290,7 @@ static void take_back(struct kgc_family *family, pgoff_t index, struct page *pag
 	list_for_each_entry(child, &family->children, link) {
 		if (xa_load(&child->pages, index) != page)
 			continue;
-		copy = copy ?: duplicate(page, KGC_GFP_QUIET);
+		copy = copy ?: duplicate(page);
 		if (!copy)
 			kgc_owner_log(child->owner,
 				      "no memory for a page that its parent has changed");
@@ -354,9 +354,11 @@ static void leave_to_io(struct kgc_quota *quota, struct page *page)
 	put_page(page);
 }
 
-static int own_locked(struct kgc_memory *child, pgoff_t index, struct page *faulted)
+/* Takes over *@spare if it needs a page, or fails with -EAGAIN if that is NULL. */
+static int own_locked(struct kgc_memory *child, pgoff_t index, struct page *faulted,
+		      struct page **spare)
 {
-	struct page *mine, *page = xa_load(&child->pages, index);
+	struct page *mine = *spare, *page = xa_load(&child->pages, index);
 	struct kgc_quota *quota = child->owner->quota;
 	bool is_last = !others_have(child->siblings, child, index, page);
 
@@ -364,14 +366,12 @@ static int own_locked(struct kgc_memory *child, pgoff_t index, struct page *faul
 		kgc_page_place(child, page_folio(page), index);
 		return 0;
 	}
-	/* A fault is retried until it succeeds, so it has to be able to wake the OOM killer. */
-	mine = duplicate(page, faulted ? GFP_KERNEL_ACCOUNT : KGC_GFP_QUIET);
 	if (!mine)
-		return -ENOMEM;
-	if (is_last && !kgc_quota_charge(quota, KGC_RESOURCE_BYTES, PAGE_SIZE)) {
-		put_page(mine);
+		return -EAGAIN;
+	if (is_last && !kgc_quota_charge(quota, KGC_RESOURCE_BYTES, PAGE_SIZE))
 		return -EDQUOT;
-	}
+	*spare = NULL;
+	copy_highpage(mine, page);
 	get_page(page);
 	kgc_page_place(child, page_folio(mine), index);
 	replace(child, index, page, mine);
@@ -383,20 +383,37 @@ static int own_locked(struct kgc_memory *child, pgoff_t index, struct page *faul
 	return 0;
 }
 
-/* Makes the page at @index the child's alone, if it is borrowed. A fault passes what it holds. */
-static int own(struct kgc_memory *child, pgoff_t index, struct page *faulted)
+static int try_to_own(struct kgc_memory *child, pgoff_t index, struct page *faulted,
+		      struct page **spare)
 {
 	int err = 0;
 
-	if (!xa_get_mark(&child->pages, index, BORROWED))
-		return 0;
-	if (lock_to_copy(child->siblings, true))
+	if (mutex_lock_killable(&child->siblings->lock))
 		return -EINTR;
 	if (xa_get_mark(&child->pages, index, BORROWED))
-		err = own_locked(child, index, faulted);
+		err = own_locked(child, index, faulted, spare);
 	if (!err)
 		xa_clear_mark(&child->pages, index, BORROWED);
-	unlock_after_copy(child->siblings);
+	mutex_unlock(&child->siblings->lock);
+	return err;
+}
+
+/* Makes the page at @index the child's alone, if it is borrowed. A fault passes what it holds. */
+static int own(struct kgc_memory *child, pgoff_t index, struct page *faulted)
+{
+	struct page *spare = NULL;
+	int err;
+
+	if (!xa_get_mark(&child->pages, index, BORROWED))
+		return 0;
+	err = try_to_own(child, index, faulted, &spare);
+	if (err != -EAGAIN)
+		return err;
+	/* A fault is retried until it succeeds, so it has to be able to wake the OOM killer. */
+	spare = alloc_page(faulted ? GFP_KERNEL_ACCOUNT : KGC_GFP_QUIET);
+	err = spare ? try_to_own(child, index, faulted, &spare) : -ENOMEM;
+	if (spare)
+		put_page(spare);
 	return err;
 }
 
