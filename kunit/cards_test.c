@@ -63,9 +63,11 @@ static void a_shared_page_lasts_until_its_last_region_goes(struct kunit *test)
 	kgc_card_dirty(space, 0, second->offset);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 0, first), first->bytes);
 	kgc_space_free(space, first);
+	KUNIT_EXPECT_TRUE(test, kgc_space_shrink(space, 0));
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&space->metadata), 2 * PAGE_SIZE);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 0, second), 0);
 	kgc_space_free(space, second);
+	KUNIT_EXPECT_TRUE(test, kgc_space_shrink(space, 0));
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&space->metadata), 0);
 }
 

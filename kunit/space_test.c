@@ -73,6 +73,8 @@ static void a_large_object_costs_its_pages_and_owns_its_tails(struct kunit *test
 
 	kgc_space_free(space, region);
 	KUNIT_EXPECT_NULL(test, kgc_space_holder(space, region->offset + bytes - 1));
+	KUNIT_EXPECT_EQ(test, kgc_space_pooled(space), bytes);
+	KUNIT_EXPECT_TRUE(test, kgc_space_shrink(space, 0));
 	KUNIT_EXPECT_EQ(test, kgc_space_committed(space), space->layout.region_bytes);
 }
 

@@ -24,6 +24,12 @@
 /* A full cycle should have marked the young generation in the time of this many minor ones. */
 #define YOUNG_MARKING_MINORS	2
 
+/*
+ * A cycle that is to end an old marking may give way this many times in a row. In a full heap
+ * each does so at once, and the minor cycle that is left frees nothing.
+ */
+#define YIELDING_ENDINGS	2
+
 void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init,
 		     void (*discard)(struct kgc_collector *copy))
 {
@@ -111,7 +117,7 @@ static void run_policy_cycle(struct kgc_collector *gc, bool full, bool was_due)
 	const struct kgc_yield yield = { nursery_is_short, gc };
 	struct kgc_cycle cycle = {
 		.full = full,
-		.yield = &yield,
+		.yield = gc->driver.endings > YIELDING_ENDINGS ? NULL : &yield,
 		.compaction = full && gc->policy.pressed ? KGC_COMPACT_TIGHTLY : KGC_COMPACT_SPARSE,
 		.outcome.was_due = was_due,
 	};
@@ -241,6 +247,7 @@ static void collect(struct kgc_collector *gc)
 	bool marked = gc->marking.active[KGC_OLD] && kgc_cycle_mark_old(gc, &yield);
 
 	gc->log.cause = marked ? KGC_CAUSE_MARKED : KGC_CAUSE_ALLOCATION;
+	gc->driver.endings = marked ? gc->driver.endings + 1 : 0;
 	if (marked)
 		run_policy_cycle(gc, true, false);
 	else if (kgc_requests_are_waiting(&gc->requests))

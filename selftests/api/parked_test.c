@@ -355,18 +355,16 @@ static size_t abandon_fibers(size_t count, size_t period)
 TEST(abandoned_stacks_do_not_outrun_the_collector)
 {
 	make_heap(256 * MIB);
-	EXPECT_LT(abandon_fibers(scaled(60000, 40000), SIZE_MAX), 7 * 4096);
+	EXPECT_LT(abandon_fibers(scaled(60000, 6000), SIZE_MAX), 7 * 4096);
 }
 
 /* Those that are kept come to hold every page of the heap. */
 TEST(a_small_heap_allocates_between_owners)
 {
-	size_t count = scaled(100000, 60000);
-
 	make_heap(4 * MIB);
-	abandon_fibers(count, 50);
-	EXPECT_LT(heap_stats().full_cycles, count / 5000);
-	EXPECT_LT(cycles_done(), count / 500);
+	abandon_fibers(scaled(100000, 6000), 50);
+	EXPECT_LT(heap_stats().full_cycles, 20);
+	EXPECT_LT(cycles_done(), 200);
 }
 
 TEST(an_owner_counts_as_external_memory_until_the_stack_goes)

@@ -116,7 +116,8 @@ TEST(immobile_objects_stay_and_die_like_any_other)
 	}
 	EXPECT_GE(moved, WATCHED / 2 - STRAYS);
 	drop_nodes(table);
-	EXPECT_LT(surviving_bytes(), WATCHED * NODE_BYTES / 2);
+	/* Each of these lives for as long as the immobile object that leads to it. */
+	EXPECT_LE(surviving_nodes(), STRAYS);
 }
 
 struct entry {

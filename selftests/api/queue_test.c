@@ -131,7 +131,7 @@ TEST_F(queues, a_destroyed_queue_lets_its_objects_die)
 	let_die(self->nodes);
 	EXPECT_EQ(0, drain(kgc_queue_create(-1), 0, 1));
 	ASSERT_EQ(0, kgc_queue_destroy(self->theirs));
-	EXPECT_LT(surviving_bytes(), sizeof(struct watch) + WATCHED * 8 + WATCHED * NODE_BYTES / 4);
+	EXPECT_LE(surviving_nodes(), STRAYS);
 }
 
 TEST(bad_arguments_are_refused)

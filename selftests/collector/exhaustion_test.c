@@ -174,6 +174,8 @@ TEST(threads_fill_the_heap_together)
 		held += bytes_held(heads[i]);
 	}
 	EXPECT_TRUE(is_full(held));
+	/* Cycles that keep giving way to minor ones would run by the hundred. */
+	EXPECT_LT(heap_stats().overlapped_cycles, 20);
 }
 
 TEST_HARNESS_MAIN

@@ -148,7 +148,7 @@ TEST(comb_that_overflows_the_stack_loses_nothing_young_or_old)
 	const struct kgc_config config = {
 		.max_bytes = 256 * MIB, .workers = 1, .no_idle_trim = true
 	};
-	const size_t links = 2500;
+	const size_t links = 5000;
 	struct cells *comb;
 	uint64_t overflows;
 	size_t bytes;
@@ -159,6 +159,8 @@ TEST(comb_that_overflows_the_stack_loses_nothing_young_or_old)
 	for (int old = 0; old < 2; old++) {
 		if (old)
 			promote_all();
+		/* A stale word that leads to its middle would leave two halves that each fit. */
+		scrub_stack();
 		overflows = heap_stats().mark_overflows;
 		ASSERT_TRUE(marks_in_bounded_memory(bytes));
 		EXPECT_GT(heap_stats().mark_overflows, overflows);

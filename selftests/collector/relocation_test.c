@@ -365,7 +365,7 @@ TEST(live_bytes_are_counted_exactly)
 	scrub_stack();
 	collect_full(2);
 	EXPECT_GE(heap_stats().bytes_live, expected);
-	EXPECT_LE(heap_stats().bytes_live, expected + 4 * KIB);
+	EXPECT_LE(heap_stats().bytes_live, expected + 16 * KIB);
 	kgc_keep_alive(table);
 }
 

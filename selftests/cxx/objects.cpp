@@ -230,7 +230,7 @@ CASE(a_child_with_a_copy_destroys_what_it_has_inherited)
 {
 	struct kgc_config config = {};
 	auto token = std::make_shared<int>();
-	struct child child;
+	struct child child = {};
 
 	config.fork = KGC_FORK_COPY;
 	CHECK(!kgc_init(&config));

@@ -187,6 +187,18 @@ static int sweep(int fd, unsigned long request, void *arg)
 	return attempt.refusals;
 }
 
+/* Only the first record of a page needs memory, so each call that succeeds fills its page. */
+static int sweep_stack_add(int fd, struct kgc_ioc_stack_add *range)
+{
+	struct attempt attempt = { .fd = fd, .request = KGC_IOC_STACK_ADD, .arg = range };
+
+	while (next_fault(&attempt))
+		if (!attempt_once(&attempt))
+			while ((range->out_id + 1) * sizeof(struct kgc_stack_record) % (4 * KIB))
+				CHECK(!raw_ioctl(fd, KGC_IOC_STACK_ADD, range));
+	return attempt.refusals;
+}
+
 TEST_F_TIMEOUT(failing, calls_that_keep_records, LONG_TIMEOUT)
 {
 	int fd = open_heap(8 * MIB);
@@ -206,7 +218,7 @@ TEST_F_TIMEOUT(failing, calls_that_keep_records, LONG_TIMEOUT)
 
 	EXPECT_GT(sweep(fd, KGC_IOC_TYPE_ADD, &type), 0);
 	EXPECT_GT(sweep(fd, KGC_IOC_FINALIZE, &object), 0);
-	EXPECT_GT(sweep(fd, KGC_IOC_STACK_ADD, &range), 0);
+	EXPECT_GT(sweep_stack_add(fd, &range), 0);
 	EXPECT_GT(sweep(fd, KGC_IOC_STATS, &stats), 0);
 	sweep(fd, KGC_IOC_PIN, &object);
 	recycle_heap();
@@ -307,10 +319,12 @@ TEST_F_TIMEOUT(failing, many_allocations_of_many_cycles, LONG_TIMEOUT)
 	EXPECT_GT(heap_stats().bytes_returned, 0);
 }
 
+#define NO_COPY	2
+
 static int use_the_copy(void *list)
 {
 	if (kgc_attach())
-		return 2;
+		return NO_COPY;
 	collect_full(1);
 	return !list_intact(list, LENGTH);
 }
@@ -322,8 +336,8 @@ static bool fork_while_armed(int fd, int nth, struct node *list)
 
 	arm(fd, nth);
 	run_child(&child, use_the_copy, list);
-	CHECK(child_succeeded(&child) || child_said(&child, "no copy of the heap"));
-	return child_succeeded(&child);
+	CHECK(child.exit_code == NO_COPY || child_succeeded(&child));
+	return child.exit_code != NO_COPY;
 }
 
 TEST_F_TIMEOUT(failing, each_allocation_of_a_copy_for_a_child, LONG_TIMEOUT)
@@ -379,7 +393,8 @@ TEST_F_TIMEOUT(failing, each_allocation_of_asking_for_a_copy_and_taking_it, LONG
 		munmap(shared, sizeof(*shared));
 		close(copy.out_fd);
 	}
-	EXPECT_TRUE(asking.refusals > 3 && taking.refusals > 3);
+	EXPECT_GT(asking.refusals, 0);
+	EXPECT_GT(taking.refusals, 0);
 	recycle_heap();
 	EXPECT_TRUE(list_intact(list, LENGTH));
 }

@@ -89,6 +89,21 @@ struct nodes *new_nodes(size_t length)
 	return nodes;
 }
 
+static int count_node(void *node, void *count)
+{
+	++*(size_t *)count;
+	return 0;
+}
+
+size_t surviving_nodes(void)
+{
+	size_t count = 0;
+
+	surviving_bytes();
+	CHECK(!kgc_walk(&node_type, count_node, &count));
+	return count;
+}
+
 void promote_all(void)
 {
 	CHECK(!kgc_trim());

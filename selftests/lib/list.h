@@ -49,6 +49,9 @@ struct node *list_at(struct node *head, size_t index);
 /* An array of empty slots. */
 struct nodes *new_nodes(size_t length);
 
+/* Like surviving_bytes(), but it leaves out the buffers that a stale word and a number keep. */
+size_t surviving_nodes(void);
+
 /* Makes everything that is live now old, and packs it tightly. */
 void promote_all(void);
 
