@@ -94,11 +94,14 @@ TEST(a_refusal_does_not_count_for_a_smaller_object_behind_it)
 	kgc_keep_alive(ballast);
 }
 
-/* It is asleep only for a moment at a time, and its stack takes far longer than that to scan. */
+/*
+ * It is asleep only for a moment at a time. Its stack takes far longer than that to scan, but
+ * less than a time slice, or the driver could not catch it even once.
+ */
 static void *wake_all_the_time(void *unused)
 {
 	struct node *node = new_node(7);
-	char deep[512 * KIB];
+	char deep[scaled(256, 16) * KIB];
 
 	memset(deep, 1, sizeof(deep));
 	kgc_keep_alive(deep);
