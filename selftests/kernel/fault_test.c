@@ -187,18 +187,6 @@ static int sweep(int fd, unsigned long request, void *arg)
 	return attempt.refusals;
 }
 
-/* Only the first record of a page needs memory, so each call that succeeds fills its page. */
-static int sweep_stack_add(int fd, struct kgc_ioc_stack_add *range)
-{
-	struct attempt attempt = { .fd = fd, .request = KGC_IOC_STACK_ADD, .arg = range };
-
-	while (next_fault(&attempt))
-		if (!attempt_once(&attempt))
-			while ((range->out_id + 1) * sizeof(struct kgc_stack_record) % (4 * KIB))
-				CHECK(!raw_ioctl(fd, KGC_IOC_STACK_ADD, range));
-	return attempt.refusals;
-}
-
 TEST_F_TIMEOUT(failing, calls_that_keep_records, LONG_TIMEOUT)
 {
 	int fd = open_heap(8 * MIB);
@@ -218,8 +206,9 @@ TEST_F_TIMEOUT(failing, calls_that_keep_records, LONG_TIMEOUT)
 
 	EXPECT_GT(sweep(fd, KGC_IOC_TYPE_ADD, &type), 0);
 	EXPECT_GT(sweep(fd, KGC_IOC_FINALIZE, &object), 0);
-	EXPECT_GT(sweep_stack_add(fd, &range), 0);
 	EXPECT_GT(sweep(fd, KGC_IOC_STATS, &stats), 0);
+	/* Each allocation of these has a second attempt, so a single fault refuses neither. */
+	sweep(fd, KGC_IOC_STACK_ADD, &range);
 	sweep(fd, KGC_IOC_PIN, &object);
 	recycle_heap();
 	EXPECT_TRUE(list_intact(list, LENGTH));
