@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <linux/sched.h>
+
 #include "mutator/conservative.h"
 #include "mutator/frames.h"
 
@@ -274,6 +276,35 @@ static noinline void scan_signal_frame(struct kgc_root_scan *scan, u64 magic_add
 					  KGC_FRAME_REGISTERS);
 }
 
+static __always_inline void scan_both_ways(struct kgc_root_scan *scan, u64 word)
+{
+	u64 plain = kgc_unscramble(word, scan->pointer_guard);
+
+	scan_word(scan, word);
+	if (unlikely(is_base(scan, plain & (BIT_ULL(48) - 1)) || is_index(plain)) && plain &&
+	    scan->pointer_guard)
+		scan_word(scan, plain);
+}
+
+void kgc_root_scan_backlog(struct kgc_root_scan *scan)
+{
+	size_t i;
+
+	for (i = 0; i < scan->nr_backlog; i++) {
+		scan_both_ways(scan, scan->backlog[i]);
+		if (i % (PAGE_SIZE / sizeof(u64)) == 0)
+			cond_resched();
+	}
+	scan->nr_backlog = 0;
+}
+
+static void put_off(struct kgc_root_scan *scan, u64 word)
+{
+	if (scan->nr_backlog == KGC_BACKLOG_WORDS)
+		kgc_root_scan_backlog(scan);
+	scan->backlog[scan->nr_backlog++] = word;
+}
+
 void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 {
 	struct kgc_root_scan *scan = arg;
@@ -281,15 +312,14 @@ void kgc_root_scan_words(void *arg, u64 address, const u64 *words, size_t count)
 
 	scan->bytes += count * sizeof(*words);
 	for (i = 0; i < count; i++) {
-		u64 plain, word = READ_ONCE(words[i]);
+		u64 word = READ_ONCE(words[i]);
 
 		if (!word)
 			continue;
-		plain = kgc_unscramble(word, scan->pointer_guard);
-		scan_word(scan, word);
-		if (unlikely(is_base(scan, plain & (BIT_ULL(48) - 1)) || is_index(plain)) &&
-		    plain && scan->pointer_guard)
-			scan_word(scan, plain);
+		if (unlikely(scan->backlog))
+			put_off(scan, word);
+		else
+			scan_both_ways(scan, word);
 		if (unlikely((u32)word == KGC_FRAME_MAGIC) && address)
 			scan_signal_frame(scan, address + i * sizeof(word));
 	}

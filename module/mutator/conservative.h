@@ -23,6 +23,9 @@
 #define KGC_WINDOW_WORDS	64
 #define KGC_WIDE_WINDOW_WORDS	32
 
+/* Zeroes take no room in a backlog, so this is enough for a stack of several MiB. */
+#define KGC_BACKLOG_WORDS	SZ_128K
+
 /**
  * struct kgc_term - a word that may be one half of a sum
  * @value: An index, or a base as an offset from the start of the heap.
@@ -47,6 +50,8 @@ struct kgc_window {
  * @heap: Whose they are.
  * @source: The bits that say where they were found; see roots.h.
  * @found: The worklist that they go to, which the caller may change before the scan.
+ * @backlog: NULL, or the caller's room for words that are only to be copied at first.
+ * @nr_backlog: How many it holds.
  * @overflowed: Some found no room there, and flagged their regions instead.
  * @bytes: How much has been read.
  * @extent: The length of the part of the heap that has ever been in use.
@@ -69,6 +74,8 @@ struct kgc_root_scan {
 	struct kgc_heap *heap;
 	u64 source;
 	struct kgc_worklist *found;
+	u64 *backlog;
+	size_t nr_backlog;
 	bool overflowed;
 	size_t bytes;
 	u64 extent;
@@ -89,6 +96,9 @@ struct kgc_root_scan {
 
 /* Only while a handshake takes roots, since no region is freed then. */
 void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u32 source);
+
+/* Scans the words that have been copied, which takes many times as long as that did. */
+void kgc_root_scan_backlog(struct kgc_root_scan *scan);
 
 /* Returns @err, or else an error after which the scan must be repeated, or 0. */
 int kgc_root_scan_end(struct kgc_root_scan *scan, int err);

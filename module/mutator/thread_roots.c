@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <linux/slab.h>
+
 #include "mutator/conservative.h"
 #include "mutator/thread_roots.h"
 #include "mutator/thread_stacks.h"
@@ -29,13 +31,12 @@ int kgc_thread_scan_own_roots(struct kgc_thread *thread, struct kgc_stacks *stac
 	return kgc_stacks_check(stacks, err);
 }
 
-/* What is no part of the stack: vector registers, and a frame being built or restored. */
-static int scan_aside(struct kgc_root_scan *scan, const struct kgc_snapshot *snapshot)
+/* A signal frame that is being built or restored is no part of the stack yet, or any more. */
+static int scan_frames(struct kgc_root_scan *scan, const struct kgc_snapshot *snapshot)
 {
 	const struct kgc_stack_used *frame = snapshot->frames;
 	int err = 0;
 
-	kgc_root_scan_words(scan, 0, snapshot->words, snapshot->nr_words);
 	for (; frame < snapshot->frames + ARRAY_SIZE(snapshot->frames) && !err; frame++)
 		err = kgc_owner_scan(scan->heap->owner, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
 				     ALIGN_DOWN(frame->end, KGC_WORD_BYTES), KGC_SCAN_READABLE,
@@ -43,44 +44,63 @@ static int scan_aside(struct kgc_root_scan *scan, const struct kgc_snapshot *sna
 	return err;
 }
 
-/* Returns 0, 1 if some roots could not be put in @found, or an error. */
-static int scan_snapshot(struct kgc_thread *thread, struct kgc_stacks *stacks,
-			 const struct kgc_snapshot *snapshot, struct kgc_worklist *found)
+/**
+ * struct attempt - one scan of another thread
+ * @insist: Take its CPU if need be.
+ * @found: Where the roots go.
+ * @backlog: See &struct kgc_root_scan. With one, the thread need not stand still for as long.
+ * @overflowed: Some roots could not be put in @found.
+ */
+struct attempt {
+	bool insist;
+	struct kgc_worklist *found;
+	u64 *backlog;
+	bool overflowed;
+};
+
+/* Each part has a scan of its own, so that the general registers are next to the stack. */
+static void begin_part(struct kgc_root_scan *scan, struct kgc_thread *thread,
+		       struct kgc_stacks *stacks, const struct attempt *attempt)
+{
+	kgc_root_scan_begin(scan, stacks->roots, thread->number);
+	scan->found = attempt->found;
+}
+
+static int end_part(struct kgc_root_scan *scan, struct attempt *attempt, int err)
+{
+	err = kgc_root_scan_end(scan, err);
+	attempt->overflowed |= scan->overflowed;
+	return err;
+}
+
+/* Fails with -EAGAIN if the thread did not stand still. */
+static int try_to_scan(struct kgc_thread *thread, struct kgc_stacks *stacks,
+		       struct kgc_snapshot *snapshot, struct attempt *attempt)
 {
 	struct kgc_root_scan scan;
-	bool overflowed;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots, thread->number);
-	scan.found = found;
-	err = kgc_root_scan_end(&scan, scan_aside(&scan, snapshot));
-	if (err)
-		return err;
-	overflowed = scan.overflowed;
+	if (!kgc_task_snapshot_begin(thread->task, snapshot, attempt->insist))
+		return -EAGAIN;
+	kgc_delay_point(KGC_PER_STEP);
+	begin_part(&scan, thread, stacks, attempt);
+	err = end_part(&scan, attempt, scan_frames(&scan, snapshot));
 
-	/* A new scan, so that the general registers are next to the innermost frame. */
-	kgc_root_scan_begin(&scan, stacks->roots, thread->number);
-	scan.found = found;
+	begin_part(&scan, thread, stacks, attempt);
+	scan.backlog = attempt->backlog;
 	if (!snapshot->in_syscall)
 		kgc_root_scan_interrupted(&scan, snapshot->words, snapshot->nr_general);
 	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_general);
-	err = scan_stacks(&scan, thread, stacks, snapshot->sp, snapshot->signal_stack_end);
-	return kgc_root_scan_end(&scan, err) ?: overflowed || scan.overflowed;
-}
-
-/* Returns as scan_snapshot() does, or -EAGAIN if the thread did not stand still. */
-static int try_to_scan(struct kgc_thread *thread, struct kgc_stacks *stacks,
-		       struct kgc_snapshot *snapshot, bool insist, struct kgc_worklist *found)
-{
-	int got;
-
-	if (!kgc_task_snapshot_begin(thread->task, snapshot, insist))
-		return -EAGAIN;
-	kgc_delay_point(KGC_PER_STEP);
-	got = scan_snapshot(thread, stacks, snapshot, found);
+	err = err ?: scan_stacks(&scan, thread, stacks, snapshot->sp, snapshot->signal_stack_end);
 	if (!kgc_task_snapshot_end(thread->task, snapshot))
-		return -EAGAIN;
-	return got < 0 ? kgc_stacks_check(stacks, got) : got;
+		return end_part(&scan, attempt, -EAGAIN);
+	kgc_root_scan_backlog(&scan);
+	err = end_part(&scan, attempt, err);
+
+	/* The vector registers. */
+	begin_part(&scan, thread, stacks, attempt);
+	kgc_root_scan_words(&scan, 0, snapshot->words, snapshot->nr_words);
+	return kgc_stacks_check(stacks, end_part(&scan, attempt, err));
 }
 
 /* Takes over @found, unless the threads together would then have saved too much. */
@@ -102,20 +122,24 @@ static bool scan_and_save(struct kgc_thread *thread, struct kgc_stacks *stacks,
 {
 	bool has_saved = thread->saved_at == stacks->roots->pins->sweeps + 1;
 	struct kgc_worklist found;
-	int got;
+	struct attempt attempt = { insist && !has_saved, &found };
+	int err;
 
 	kgc_worklist_init(&found);
-	got = try_to_scan(thread, stacks, snapshot, insist && !has_saved, &found);
-	if (got >= 0) {
+	if (!has_saved)
+		attempt.backlog = kvmalloc_array(KGC_BACKLOG_WORDS, sizeof(u64), KGC_GFP_QUIET);
+	err = try_to_scan(thread, stacks, snapshot, &attempt);
+	kvfree(attempt.backlog);
+	if (!err) {
 		kgc_roots_note_all(stacks->roots, &found);
 		kgc_thread_drop_saved_roots(thread);
-		if (!got)
+		if (!attempt.overflowed)
 			save_roots(thread, stacks->roots, &found);
 	} else if (has_saved) {
 		kgc_roots_note_all(stacks->roots, &thread->saved_roots);
 	}
 	kgc_worklist_empty(&stacks->heap->chunks, &found);
-	return got >= 0 || has_saved;
+	return !err || has_saved;
 }
 
 bool kgc_thread_scan_roots(struct kgc_thread *thread, struct kgc_stacks *stacks,
@@ -127,7 +151,8 @@ bool kgc_thread_scan_roots(struct kgc_thread *thread, struct kgc_stacks *stacks,
 			return false;
 	} else {
 		/* The roots of a snapshot that is then refused only keep some garbage. */
-		if (try_to_scan(thread, stacks, snapshot, insist, &stacks->roots->noted) < 0)
+		if (try_to_scan(thread, stacks, snapshot,
+				&(struct attempt){ insist, &stacks->roots->noted }))
 			return false;
 	}
 	kgc_stacks_stamp_entered(stacks, thread);

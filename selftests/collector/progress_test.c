@@ -96,7 +96,7 @@ TEST(a_refusal_does_not_count_for_a_smaller_object_behind_it)
 
 /*
  * It is asleep only for a moment at a time. Its stack takes far longer than that to scan, but
- * less than a time slice, or the driver could not catch it even once.
+ * less than a time slice to copy, or the driver could not catch it even once.
  */
 static void *wake_all_the_time(void *unused)
 {

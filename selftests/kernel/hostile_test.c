@@ -23,12 +23,13 @@
 #define LENGTH		1000
 #define SCRIPTS		3
 #define SCRIPT_BYTES	1500
+#define HONEST_BYTES	scaled(750, 150)
 #define OWN_BYTE	0x42
 #define SECRET_BYTE	0xa7
 #define SECRET_WORD	(SECRET_BYTE * 0x0101010101010101ULL)
 #define LARGE_BYTES	(128 * KIB)
 
-/* Damage may rightly stall a heap for good, so an attack gets this many polls. */
+/* Damage may rightly stall a heap for good. An attack ends after this many polls with no cycle. */
 #define MOST_POLLS	scaled(300, 600)
 
 FIXTURE(bystander) {
@@ -87,7 +88,7 @@ static void *run_random_script(void *arg)
 
 	for (size_t i = 0; i < sizeof(bytes); i++)
 		bytes[i] = next_random(&random) >> 32;
-	run_script(&device, bytes, sizeof(bytes), sizeof(bytes) / 2, false);
+	run_script(&device, bytes, scaled(SCRIPT_BYTES, SCRIPT_BYTES / 2), HONEST_BYTES, false);
 	raise_count(&attack->finished);
 	return NULL;
 }
@@ -140,6 +141,18 @@ static int attack_own_heap(void *arg)
 	}
 }
 
+static void await_end(const struct attack *attack)
+{
+	uint64_t cycles = 0;
+
+	for (size_t polls = 0; polls < MOST_POLLS && !read_count(&attack->over); polls++) {
+		usleep(2000);
+		if (cycles != __atomic_load_n(&attack->cycles, __ATOMIC_RELAXED))
+			polls = 0;
+		cycles = __atomic_load_n(&attack->cycles, __ATOMIC_RELAXED);
+	}
+}
+
 static unsigned long hostile_heaps(void)
 {
 	return env_number("KGC_HOSTILE_HEAPS", scaled(6, 2));
@@ -159,8 +172,7 @@ TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 120 + 10 *
 		child_start(&child, attack_own_heap, attack);
 		while (!read_count(&attack->started))
 			usleep(1000);
-		for (size_t polls = 0; polls < MOST_POLLS && !read_count(&attack->over); polls++)
-			usleep(2000);
+		await_end(attack);
 		kill(child.pid, SIGKILL);
 		child_wait(&child);
 		ASSERT_EQ(SIGKILL, child.signal)
