@@ -107,10 +107,11 @@ static void a_pinned_object_stays_while_its_neighbours_leave(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
 	struct kgc_region *region = scene->region;
+	struct kgc_pins *pins = &kgc_members_first(&scene->gc->members)->pins;
 	kgc_addr_t inside = kgc_object_address(&scene->heap->space.layout,
 					       region->offset + 3 * SPACING + 8);
 
-	KUNIT_ASSERT_EQ(test, kgc_pins_add(&scene->gc->pins, inside), 0);
+	KUNIT_ASSERT_EQ(test, kgc_pins_add(pins, inside, false), 0);
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(3));
 	KUNIT_EXPECT_EQ(test, bitmap_weight(region->valid, region->nr_starts), 1);
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&region->live_bytes), BYTES);

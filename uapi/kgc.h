@@ -21,6 +21,7 @@
 #include "kgc/copy.h"
 #include "kgc/object.h"
 #include "kgc/roots.h"
+#include "kgc/share.h"
 #include "kgc/stack.h"
 #include "kgc/control.h"
 #include "kgc/walk.h"

@@ -12,7 +12,7 @@
 #include <linux/wait.h>
 
 enum kgc_event {
-	KGC_EVENT_REAP,		/* threads may have exited */
+	KGC_EVENT_REAP,		/* threads or members may have exited */
 	KGC_EVENT_POOL,		/* the pool is running low */
 	KGC_EVENT_LIMITS,	/* a limit has changed */
 	KGC_EVENT_FORK,		/* a thread wants a copy of the heap */

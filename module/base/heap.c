@@ -100,6 +100,7 @@ int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 	heap->tagging = init->tagging;
 	heap->stress = init->stress;
 	heap->forks = init->flags & KGC_INIT_FORK_COPY;
+	heap->is_shared = init->flags & KGC_INIT_FORK_SHARE;
 	kgc_layout_init(&layout, max_bytes, kgc_owner_address_room(heap->owner), init->stress);
 	kgc_layout_widen(&layout, heap->ceiling);
 	err = kgc_space_init(&heap->space, &layout, max_bytes, init->stress,
@@ -137,6 +138,10 @@ int kgc_heap_check_init(const struct kgc_ioc_init *init)
 
 	if (tagging->reserved[0] || tagging->reserved[1] || tagging->reserved[2])
 		return -EOPNOTSUPP;
+	if ((init->flags & KGC_INIT_FORK_SHARE) && kgc_owner_host() != KGC_HOST_MODULE)
+		return -EOPNOTSUPP;
+	if ((init->flags & KGC_INIT_FORK_SHARE) && (init->flags & KGC_INIT_FORK_COPY))
+		return -EINVAL;
 	if (in_percent && (!init->max_bytes || init->max_bytes > 100))
 		return -EINVAL;
 	if (max_bytes && (max_bytes < KGC_MIN_HEAP_BYTES || max_bytes > KGC_MAX_HEAP_BYTES))
@@ -154,6 +159,7 @@ void kgc_heap_describe(const struct kgc_heap *heap, struct kgc_ioc_init *init)
 	const struct kgc_layout *layout = &heap->space.layout;
 
 	init->flags |= READ_ONCE(heap->forks) ? KGC_INIT_FORK_COPY : 0;
+	init->flags |= heap->is_shared ? KGC_INIT_FORK_SHARE : 0;
 	init->out_heap_length = layout->tables_offset;
 	init->out_heap_address = kgc_addr_bits(READ_ONCE(layout->base));
 	init->out_tables_offset = layout->tables_offset;

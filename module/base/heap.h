@@ -45,6 +45,7 @@ struct kgc_phase {
  * @max_percent: The share of the owner's memory that was asked for, or 0.
  * @ceiling: How far the space's limit may rise.
  * @forks: Forked children are to get a copy.
+ * @is_shared: They are to become members instead.
  * @inherited: In such a copy, where each &enum kgc_mapping has to be. Otherwise 0.
  * @error: 0, or why the heap has ended: -EUCLEAN or -ENODEV. From then on the
  *	collector only unwinds, and no invariant but memory safety holds.
@@ -66,6 +67,7 @@ struct kgc_heap {
 	u32 max_percent;
 	size_t ceiling;
 	bool forks;
+	bool is_shared;
 	kgc_addr_t inherited[2];
 	int error;
 	struct kgc_phase phase;

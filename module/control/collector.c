@@ -39,16 +39,15 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 	kgc_threads_init(&gc->threads, heap);
 	kgc_satb_init(&gc->satb, heap);
 	kgc_notices_init(&gc->notices);
-	kgc_pins_init(&gc->pins, heap);
-	kgc_roots_init(&gc->roots, heap, &gc->pins);
-	kgc_stacks_init(&gc->stacks, &gc->roots);
-	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->notices, &gc->stacks,
+	kgc_roots_init(&gc->roots, heap, &gc->members);
+	kgc_members_init(&gc->members, &gc->roots);
+	kgc_handshake_init(&gc->handshake, &gc->threads, &gc->satb, &gc->notices, &gc->members,
 			   &gc->workers, shorten_satb);
 
 	kgc_eden_init(&gc->eden, heap);
 	kgc_holes_init(&gc->holes, &gc->eden);
 	kgc_pool_init(&gc->pool, heap);
-	kgc_queues_init(&gc->queues, &gc->threads, &gc->notices);
+	kgc_queues_init(&gc->queues, &gc->members, &gc->notices);
 	kgc_finalizers_init(&gc->finalizers, &gc->marking, &gc->queues);
 	kgc_census_init(&gc->census, &gc->pool);
 	kgc_relocation_init(&gc->relocation, &gc->workers, &gc->holes, &gc->pool);
@@ -64,6 +63,22 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 	gc->settings = *init;
 	return kgc_marking_init(&gc->marking, &gc->workers, &gc->satb,
 				init->flags & KGC_INIT_VERIFY);
+}
+
+static int add_first_member(struct kgc_collector *gc)
+{
+	struct kgc_member *member = kgc_member_create(&gc->members);
+
+	return member ? kgc_members_add(&gc->members, member, NULL) : -ENOMEM;
+}
+
+static int start(struct kgc_collector *gc)
+{
+	struct kgc_member *member = kgc_members_first(&gc->members);
+
+	kgc_process_adopt(member->process, gc->heap.owner);
+	kgc_threads_set_lasting(&gc->threads, KGC_THREAD_MEMBER, gc->heap.is_shared);
+	return kgc_member_commit_common(member) ?: kgc_driver_start(gc);
 }
 
 /* With a @parent, it is an empty copy of that. */
@@ -82,13 +97,11 @@ static struct kgc_collector *create(const struct kgc_ioc_init *init, struct kgc_
 	}
 
 	err = init_parts(gc, owner, init);
-	if (parent) {
-		kgc_owner_disown(owner);
-		err = err ?: kgc_heap_reserve_like(&gc->heap, &parent->heap);
-	} else {
-		err = err ?: kgc_heap_reserve(&gc->heap, init) ?:
-		      kgc_threads_commit_common(&gc->threads) ?: kgc_driver_start(gc);
-	}
+	if (parent)
+		err = err ?: kgc_heap_reserve_like(&gc->heap, &parent->heap) ?:
+		      add_first_member(gc);
+	else
+		err = err ?: kgc_heap_reserve(&gc->heap, init) ?: add_first_member(gc) ?: start(gc);
 	if (err) {
 		kgc_collector_stop(gc);
 		kgc_collector_destroy(gc);
@@ -117,12 +130,13 @@ struct kgc_collector *kgc_collector_fork(struct kgc_collector *gc, struct kgc_th
 	return err ? ERR_PTR(err) : copy;
 }
 
-int kgc_collector_attach(struct kgc_collector *gc, struct kgc_ioc_attach *arg)
+int kgc_collector_attach(struct kgc_member *member, struct kgc_ioc_attach *arg)
 {
+	struct kgc_collector *gc = kgc_collector_of(member);
 	int err;
 
 	kgc_roots_learn_pointer_guard(&gc->roots);
-	err = kgc_thread_attach(&gc->threads, arg);
+	err = kgc_thread_attach(&gc->threads, member, arg);
 	/* A copy must run no cycle before the stack of the thread that forked is a root. */
 	if (err || !READ_ONCE(gc->fork.needs_driver) || !xchg(&gc->fork.needs_driver, 0))
 		return err;
@@ -136,6 +150,8 @@ int kgc_collector_attach(struct kgc_collector *gc, struct kgc_ioc_attach *arg)
 
 int kgc_collector_join(struct kgc_collector *gc, const struct kgc_ioc_init *init)
 {
+	if (init->flags & (gc->heap.is_shared ? KGC_INIT_FORK_COPY : KGC_INIT_FORK_SHARE))
+		return -EALREADY;
 	if (init->flags & KGC_INIT_FORK_COPY)
 		WRITE_ONCE(gc->heap.forks, true);
 	return init->tagging.low_tags ? kgc_threads_set_tagging(&gc->threads, &init->tagging) : 0;
@@ -156,10 +172,9 @@ void kgc_collector_destroy(struct kgc_collector *gc)
 	kgc_finalizers_destroy(&gc->finalizers);
 	kgc_queues_destroy(&gc->queues);
 	kgc_marking_destroy(&gc->marking);
-	kgc_stacks_destroy(&gc->stacks);
-	kgc_roots_destroy(&gc->roots);
-	kgc_pins_destroy(&gc->pins);
 	kgc_threads_destroy(&gc->threads);
+	kgc_members_destroy(&gc->members);
+	kgc_roots_destroy(&gc->roots);
 	kgc_heap_destroy(&gc->heap);
 	kvfree(gc);
 }
@@ -184,7 +199,8 @@ void kgc_collector_read_stats(struct kgc_collector *gc, struct kgc_stats *stats)
 	stats->soft_limit = READ_ONCE(gc->driver.soft_limit);
 	stats->bytes_metadata = atomic_long_read(&space->metadata);
 	stats->workers = READ_ONCE(gc->workers.nr_threads);
-	stats->pins = READ_ONCE(gc->pins.count);
+	stats->pins = atomic_long_read(&gc->members.nr_pins);
+	stats->members = atomic_read(&gc->members.present);
 	stats->stalled_threads = kgc_pacer_stalled(&gc->pacer);
 	stats->bytes_external = max(READ_ONCE(gc->pacer.external.bytes), 0L);
 	kgc_threads_add_stats(&gc->threads, stats);

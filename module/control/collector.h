@@ -14,7 +14,7 @@
  *	pacer.quiescence
  *	thread->lock
  *	relocation.tables_lock, stacks.lock, pins.lock, queues.lock, types.lock
- *	marking.weak.lock, threads.lock, relocation.target_lock
+ *	members.lock, marking.weak.lock, threads.lock, relocation.target_lock
  *	space.span_lock
  *	the lock of the family that shares the pages
  *	eden.lock
@@ -39,9 +39,8 @@ struct kgc_collector {
 	struct kgc_threads threads ____cacheline_aligned;
 	struct kgc_satb satb;
 	struct kgc_notices notices;
-	struct kgc_pins pins;
 	struct kgc_roots roots;
-	struct kgc_stacks stacks;
+	struct kgc_members members;
 	struct kgc_handshake handshake;
 
 	struct kgc_eden eden ____cacheline_aligned;
@@ -66,14 +65,19 @@ struct kgc_collector {
 	struct kgc_ioc_init settings;
 };
 
-/* For the calling process. */
+static inline struct kgc_collector *kgc_collector_of(const struct kgc_member *member)
+{
+	return container_of(member->members, struct kgc_collector, members);
+}
+
+/* For the calling process, which is its first member. */
 struct kgc_collector *kgc_collector_create(const struct kgc_ioc_init *init);
 
 /* For the calling @thread, which is about to fork. The copy is asleep; see fork.h. */
 struct kgc_collector *kgc_collector_fork(struct kgc_collector *gc, struct kgc_thread *thread);
 
 /* For KGC_IOC_ATTACH. */
-int kgc_collector_attach(struct kgc_collector *gc, struct kgc_ioc_attach *arg);
+int kgc_collector_attach(struct kgc_member *member, struct kgc_ioc_attach *arg);
 
 /* Ends the heap and every wait on it, without waiting itself. */
 void kgc_collector_stop(struct kgc_collector *gc);

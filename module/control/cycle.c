@@ -4,6 +4,7 @@
 
 #include "control/collector.h"
 #include "control/cycle.h"
+#include "control/reap.h"
 #include "heap/cards.h"
 #include "mark/mark.h"
 #include "mark/owned.h"
@@ -56,7 +57,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 									     KGC_CLAIM_YOUNG))
 		return kgc_heap_error(&gc->heap);
 	kgc_cards_clean(&gc->heap.space, !phase->card_table);
-	kgc_pins_sweep(&gc->pins);
+	kgc_reap(gc);
 
 	phase->log_mask = log_mask(gc, full || marking->active[KGC_OLD] ? KGC_OLD : KGC_YOUNG);
 	phase->flags |= KGC_THREAD_LOG_STORED;
@@ -88,7 +89,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	kgc_finalizers_mark_queues(&gc->finalizers);
 	kgc_eden_begin_cycle(&gc->eden);
 	phase->flags &= ~KGC_THREAD_LOG_STORED;
-	gc->stacks.pass = (struct kgc_stack_pass){
+	gc->members.pass = (struct kgc_stack_pass){
 		.all = owned.precise,
 		.visitor = kgc_marking_stack_visitor(marking, owned.trust),
 		.defer = kgc_owned_defer,
@@ -140,7 +141,7 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 		kgc_remembered_begin(&gc->marking);
 	err = drain(gc, cycle, precise);
 	cycle->outcome.root_bytes = kgc_roots_take_scanned(&gc->roots) +
-				    READ_ONCE(gc->pins.count) * BYTES_PER_PIN +
+				    atomic_long_read(&gc->members.nr_pins) * BYTES_PER_PIN +
 				    kgc_weak_undecided_bytes(marking);
 	do {
 		before = progress(gc);
@@ -160,7 +161,7 @@ static int mark(struct kgc_collector *gc, struct kgc_cycle *cycle, struct kgc_ph
 	marking->closed = true;
 	kgc_finalizers_rescue(&gc->finalizers);
 	if (!kgc_heap_error(&gc->heap))
-		kgc_owned_orphan(marking, &gc->stacks);
+		kgc_owned_orphan(marking, &gc->members);
 	marking->closed = false;
 	marking->active[KGC_YOUNG] = false;
 	marking->active[KGC_OLD] &= !cycle->full;
@@ -208,7 +209,7 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 			phase->colours ^= kgc_colours(&gc->heap.space.layout, gen);
 	phase->log_mask = old_marking ? log_mask(gc, KGC_OLD) : 0;
 	phase->flags &= ~KGC_THREAD_ASK_WEAK;
-	gc->stacks.pass = (struct kgc_stack_pass){ moving[KGC_OLD], kgc_keeper_visitor(&keeper) };
+	gc->members.pass = (struct kgc_stack_pass){ moving[KGC_OLD], kgc_keeper_visitor(&keeper) };
 
 	if (!moving[KGC_YOUNG] && !moving[KGC_OLD])
 		kgc_handshake(&gc->handshake, phase, 0);

@@ -5,6 +5,7 @@
 
 #include "control/collector.h"
 #include "control/cycle.h"
+#include "control/reap.h"
 #include "os/kthread.h"
 #include "os/owner.h"
 
@@ -326,8 +327,9 @@ static void drive(void *arg)
 		kgc_pool_tend(&gc->pool);
 		if (kgc_events_take(&gc->heap.events, KGC_EVENT_LIMITS))
 			apply_limits(gc);
-		if (kgc_events_take(&gc->heap.events, KGC_EVENT_REAP))
-			kgc_handshake(&gc->handshake, &gc->heap.phase, 0);
+		if (kgc_events_take(&gc->heap.events, KGC_EVENT_REAP) &&
+		    !kgc_handshake(&gc->handshake, &gc->heap.phase, 0))
+			kgc_reap(gc);
 		if (kgc_events_take(&gc->heap.events, KGC_EVENT_FORK))
 			serve_fork(gc);
 

@@ -81,14 +81,19 @@ static int claim(struct kgc_collector *gc, enum kgc_claim which)
 /* What the threads could change. */
 static int copy_while_held(struct kgc_collector *copy, struct kgc_collector *gc)
 {
+	struct kgc_member *child = kgc_members_first(&copy->members);
+	struct kgc_member *parent = kgc_members_first(&gc->members);
+
 	/* The parent must put nothing new in the pages that the two may share. */
 	kgc_eden_close(&gc->eden);
 	gc->relocation.targets[KGC_OLD].region = NULL;
-	copy->fork.cancels = READ_ONCE(gc->threads.common->cancels);
+	copy->fork.cancels = READ_ONCE(parent->common->cancels);
+	copy->roots.anchor = READ_ONCE(gc->roots.anchor);
+	child->lineage = parent->lineage;
 	return kgc_estate_add_regions(&copy->fork.estate, &copy->heap.space, &gc->heap.space,
 				      gc->heap.phase.card_table) ?:
-	       kgc_stack_table_copy(&copy->stacks.table, &gc->stacks.table) ?:
-	       kgc_pins_copy(&copy->pins, &gc->pins) ?:
+	       kgc_stack_table_copy(&child->stacks.table, &parent->stacks.table) ?:
+	       kgc_pins_copy(&child->pins, &parent->pins, true) ?:
 	       kgc_finalizers_copy(&copy->finalizers, &gc->finalizers);
 }
 
@@ -100,7 +105,6 @@ static void copy_settings(struct kgc_collector *copy, struct kgc_collector *gc)
 	copy->heap.tagging = gc->heap.tagging;
 	/* The records of ranges have stamps up to this. */
 	copy->threads.sequence = gc->threads.sequence;
-	copy->threads.lineage = gc->threads.lineage;
 	copy->threads.lasting_flags = gc->threads.lasting_flags;
 	mutex_unlock(&gc->threads.lock);
 	copy->roots.pointer_guard = READ_ONCE(gc->roots.pointer_guard);
@@ -156,6 +160,7 @@ struct kgc_collector *kgc_fork_serve(struct kgc_collector *gc)
 
 int kgc_fork_wake(struct kgc_collector *gc)
 {
+	struct kgc_member *member = kgc_members_first(&gc->members);
 	struct kgc_heap *heap = &gc->heap;
 	struct kgc_memory *memory = kgc_memory_wake(heap->space.memory);
 	int err;
@@ -165,10 +170,10 @@ int kgc_fork_wake(struct kgc_collector *gc)
 	heap->space.memory = memory;
 	err = kgc_estate_settle(&gc->fork.estate, &heap->space, heap->tables,
 				heap->phase.card_table) ?:
-	      kgc_stack_table_wake(&gc->stacks.table) ?: kgc_threads_commit_common(&gc->threads);
+	      kgc_stack_table_wake(&member->stacks.table) ?: kgc_member_commit_common(member);
 	if (err)
 		return err;
-	gc->threads.common->cancels = gc->fork.cancels;
+	member->common->cancels = gc->fork.cancels;
 	kgc_queues_wake(&gc->queues);
 	kgc_threads_set_lasting(&gc->threads, KGC_THREAD_SHARING, kgc_memory_borrows(memory));
 	gc->fork.has_inherited = true;

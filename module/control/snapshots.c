@@ -42,7 +42,7 @@ void kgc_snapshots_init(struct kgc_snapshots *snapshots, struct kgc_allocator *a
 	kgc_stream_init(&snapshots->stream, allocator->pacer->heap);
 	snapshots->pen.stream = &snapshots->stream;
 	snapshots->pen.is_too_slow = is_too_slow;
-	kgc_holders_init(&snapshots->holders, queues->threads);
+	kgc_holders_init(&snapshots->holders, allocator->handshake->threads);
 }
 
 static int begin(struct kgc_snapshots *snapshots, struct kgc_ioc_snapshot *arg)
@@ -121,7 +121,7 @@ void kgc_snapshots_survey(struct kgc_snapshots *snapshots)
 		kgc_survey_addresses(allocator->pool, pen, pen->ring->type);
 	} else {
 		kgc_holders_write(&snapshots->holders, snapshots->queues,
-				  allocator->handshake->stacks->roots, pen);
+				  allocator->handshake->members->roots, pen);
 		kgc_survey_objects(allocator->pool, pen);
 	}
 	kgc_pen_end(pen);

@@ -33,7 +33,7 @@ static const struct field counters[] = {
 	FIELD(mark_overflows), FIELD(cards_scanned), FIELD(heals_inline), FIELD(heals_ioctl),
 	FIELD(ioctls), FIELD(handshakes), FIELD(handshake_ns), FIELD(handshake_max_ns),
 	FIELD(answers_by_kernel), FIELD(slow_handshakes), FIELD(slow_thread), FIELD(threads),
-	FIELD(workers), FIELD(pins), FIELD(stalled_threads),
+	FIELD(workers), FIELD(pins), FIELD(stalled_threads), FIELD(members),
 };
 
 static const struct field delays[] = {
@@ -161,15 +161,36 @@ static void show_census(struct seq_file *out, struct kgc_collector *gc)
 	spin_unlock(&census->lock);
 }
 
-static void show_heap(struct seq_file *out, struct kgc_collector *gc)
+struct listing {
+	struct seq_file *out;
+	char separator;
+};
+
+/* A member outside the reader's namespace shows as 0. */
+static bool show_member(struct task_struct *thread, void *arg)
 {
+	struct listing *listing = arg;
+
+	if (thread_group_leader(thread)) {
+		seq_printf(listing->out, "%c%d", listing->separator, task_tgid_vnr(thread));
+		listing->separator = ' ';
+	}
+	return false;
+}
+
+static void show_heap(struct seq_file *out, struct kgc_instance *instance)
+{
+	struct kgc_collector *gc = instance->gc;
 	struct kgc_stats *stats = kmalloc(sizeof(*stats), GFP_KERNEL_ACCOUNT);
 
 	if (!stats)
 		return;
 	kgc_collector_read_stats(gc, stats);
 	/* The reader's number for the process. The kernel's own would pierce its namespace. */
-	seq_printf(out, "kgc-owner:\t%d\n", pid_vnr(gc->heap.owner->tgid));
+	seq_printf(out, "kgc-owner:\t%d\n", pid_vnr(instance->process->tgid));
+	seq_puts(out, "kgc-member_pids:");
+	kgc_owner_search(instance->owner, show_member, &(struct listing){ out, '\t' });
+	seq_putc(out, '\n');
 	seq_printf(out, "kgc-failed:\t%d\n", kgc_heap_error(&gc->heap) == -EUCLEAN);
 	seq_printf(out, "kgc-age_ns:\t%llu\n", ktime_get_ns() - gc->log.created_ns);
 	seq_printf(out, "kgc-bytes_used:\t%zu\n", kgc_space_used(&gc->heap.space));
@@ -186,11 +207,12 @@ void kgc_fdinfo_show(struct seq_file *out, struct file *file)
 	struct kgc_collector *gc;
 
 	/* /proc has checked the process that holds the descriptor, which may be another. */
-	if (!instance || !READ_ONCE(instance->owner->mm) || !kgc_may_observe(instance->owner->tgid))
+	if (!instance || !READ_ONCE(instance->process->mm) ||
+	    !kgc_may_observe(READ_ONCE(instance->process->tgid)))
 		return;
-	gc = kgc_instance_enter(instance, instance->owner->mm);
+	gc = kgc_instance_enter(instance, instance->process->mm);
 	if (IS_ERR(gc))
 		return;
-	show_heap(out, gc);
+	show_heap(out, instance);
 	kgc_instance_leave(instance);
 }

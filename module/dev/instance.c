@@ -3,6 +3,7 @@
 #include <linux/slab.h>
 
 #include "control/collector.h"
+#include "control/membership.h"
 #include "dev/instance.h"
 #include "os/process.h"
 
@@ -30,14 +31,16 @@ static void tear_down(struct work_struct *work)
 {
 	struct kgc_instance *instance = container_of(work, struct kgc_instance, teardown);
 
-	kgc_collector_destroy(instance->gc);
+	if (instance->gc->heap.is_shared)
+		kgc_process_shut_out(instance->process, instance->owner);
+	kgc_membership_release(instance->member);
 	complete_all(&instance->destroyed);
 }
 
 struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm)
 {
-	/* Pairs with the release in kgc_owner_adopt(). Litmus: file_instance. */
-	if (instance && smp_load_acquire(&instance->owner->mm) != mm)
+	/* Pairs with the release in kgc_process_adopt(). Litmus: file_instance. */
+	if (instance && smp_load_acquire(&instance->process->mm) != mm)
 		return ERR_PTR(-EPERM);
 	if (!instance || !refcount_inc_not_zero(&instance->calls))
 		return ERR_PTR(-ENODEV);
@@ -52,7 +55,7 @@ void kgc_instance_leave(struct kgc_instance *instance)
 
 static void stop(struct kgc_instance *instance)
 {
-	kgc_collector_stop(instance->gc);
+	kgc_membership_end(instance->member);
 	kgc_instance_leave(instance);
 }
 
@@ -79,6 +82,7 @@ void kgc_instance_await_teardown(struct kgc_instance *instance)
 static void free_instance(struct kgc_instance *instance)
 {
 	flush_work(&instance->teardown);
+	kgc_process_put(instance->process);
 	kgc_owner_put(instance->owner);
 	kfree(instance);
 }
@@ -91,23 +95,26 @@ void kgc_instance_put(struct kgc_instance *instance)
 	free_instance(instance);
 }
 
-/* Takes over @gc, which may be an error. */
-static struct kgc_instance *wrap(struct kgc_collector *gc)
+/* Takes over @member, which may be an error. */
+static struct kgc_instance *wrap(struct kgc_member *member)
 {
 	struct kgc_instance *instance;
 
-	if (IS_ERR(gc))
-		return ERR_CAST(gc);
+	if (IS_ERR(member))
+		return ERR_CAST(member);
 	instance = kzalloc(sizeof(*instance), GFP_KERNEL_ACCOUNT);
 	if (!instance) {
-		kgc_collector_stop(gc);
-		kgc_collector_destroy(gc);
+		kgc_membership_end(member);
+		kgc_membership_release(member);
 		return ERR_PTR(-ENOMEM);
 	}
 	refcount_set(&instance->files, 1);
 	refcount_set(&instance->calls, 1);
-	instance->gc = gc;
-	instance->owner = kgc_owner_get(gc->heap.owner);
+	instance->gc = kgc_collector_of(member);
+	instance->member = member;
+	instance->owner = kgc_owner_get(instance->gc->heap.owner);
+	instance->process = member->process;
+	kref_get(&member->process->ref);
 	INIT_WORK(&instance->teardown, tear_down);
 	init_completion(&instance->destroyed);
 	return instance;
@@ -121,7 +128,7 @@ static struct kgc_instance *find_or_add(struct mm_struct *mm, struct kgc_instanc
 
 	spin_lock(&instances_lock);
 	hash_for_each_possible(instances, instance, link, key)
-		if (instance->owner->mm == mm && refcount_inc_not_zero(&instance->files))
+		if (instance->process->mm == mm && refcount_inc_not_zero(&instance->files))
 			break;
 	if (!instance && fresh)
 		hash_add(instances, &fresh->link, key);
@@ -137,13 +144,15 @@ struct kgc_instance *kgc_instance_get(struct mm_struct *mm)
 static struct kgc_instance *get_instance(const struct kgc_ioc_init *init)
 {
 	struct kgc_instance *fresh, *instance = kgc_instance_get(current->mm);
+	struct kgc_collector *gc;
 
 	if (instance)
 		return instance;
 	if (init->flags & KGC_INIT_JOIN)
 		return ERR_PTR(-ENOENT);
 
-	fresh = wrap(kgc_collector_create(init));
+	gc = kgc_collector_create(init);
+	fresh = wrap(IS_ERR(gc) ? ERR_CAST(gc) : kgc_members_first(&gc->members));
 	/* Another thread's heap may be what took the memory. */
 	if (IS_ERR(fresh))
 		return kgc_instance_get(current->mm) ?: fresh;
@@ -175,13 +184,16 @@ static void set_instance(struct file *file, struct kgc_instance *instance)
 	smp_store_release(&file->private_data, instance);
 }
 
-int kgc_instance_bind_copy(struct file *file, struct kgc_collector *copy)
+int kgc_instance_bind_child(struct file *file, struct kgc_member *child)
 {
-	struct kgc_instance *instance = wrap(copy);
+	struct kgc_instance *instance = wrap(child);
 
 	if (IS_ERR(instance))
 		return PTR_ERR(instance);
 	instance->is_asleep = 1;
+	instance->is_guest = instance->gc->heap.is_shared;
+	if (instance->is_guest)
+		kgc_owner_fix_memcg(instance->owner);
 	spin_lock(&instances_lock);
 	hash_add(instances, &instance->link, (unsigned long)instance);
 	spin_unlock(&instances_lock);
@@ -195,17 +207,17 @@ int kgc_instance_inherit(struct kgc_instance *instance)
 	struct kgc_instance *other;
 	int err;
 
-	/* Nothing else can enter or end a heap that has no owner, while this file is open. */
+	/* Nothing else can enter or end a member that is nobody, while this file is open. */
 	if (!instance || !xchg(&instance->is_asleep, 0))
 		return -EINVAL;
-	err = kgc_fork_wake(instance->gc);
+	err = kgc_membership_take(instance->member);
 
 	spin_lock(&instances_lock);
 	hash_for_each_possible(instances, other, link, key)
-		if (other->owner->mm == current->mm)
+		if (other->process->mm == current->mm)
 			err = -EEXIST;
 	if (!err) {
-		kgc_owner_adopt(instance->owner);
+		kgc_process_adopt(instance->process, instance->owner);
 		hash_del(&instance->link);
 		hash_add(instances, &instance->link, key);
 	}
@@ -213,6 +225,15 @@ int kgc_instance_inherit(struct kgc_instance *instance)
 	if (err)
 		kgc_instance_end(instance);
 	return err;
+}
+
+void kgc_instance_describe(const struct kgc_instance *instance, struct kgc_ioc_init *init)
+{
+	kgc_heap_describe(&instance->gc->heap, init);
+	if (instance->is_guest && !READ_ONCE(instance->origins[KGC_MAPPING_HEAP]))
+		init->out_heap_address = 0;
+	if (instance->is_guest && !READ_ONCE(instance->origins[KGC_MAPPING_TABLES]))
+		init->out_tables_address = 0;
 }
 
 int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init)
@@ -263,7 +284,7 @@ int kgc_instance_request_census(pid_t nr)
 	/* An instance in the table has not ended, so its heap is valid. */
 	spin_lock(&instances_lock);
 	hash_for_each(instances, bucket, instance, link)
-		if (instance->owner->tgid == pid)
+		if (instance->process->tgid == pid)
 			err = kgc_collector_request_census(instance->gc);
 	spin_unlock(&instances_lock);
 	put_pid(pid);

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What ties descriptors to a heap, and the heap's life.
+ * What ties a process's descriptors to its membership of a heap.
  *
- * The heap ends when it is unmapped or its last descriptor is closed, whichever is
- * first. Its memory is freed as soon as the last call inside has left, even if a
- * descriptor lives on in another process.
+ * That ends when the heap is unmapped or the last descriptor is closed, whichever is
+ * first. The heap ends with its last member. Its memory is freed as soon as the last call inside
+ * has left, even if a descriptor lives on in another process.
  */
 #ifndef KGC_DEV_INSTANCE_H
 #define KGC_DEV_INSTANCE_H
@@ -16,15 +16,18 @@
 #include <linux/workqueue.h>
 
 /**
- * struct kgc_instance - a heap as the device sees it
+ * struct kgc_instance - a member as the device sees it
  * @files: How many refer to it.
- * @calls: One until the heap ends, and one for each call inside it.
+ * @calls: One until the membership ends, and one for each call inside it.
  * @gc: The heap and its collector. Valid while @calls is not zero.
+ * @member: Likewise.
  * @owner: Valid throughout.
- * @is_asleep: It is a copy for a forked child, which nobody has tried to take yet.
+ * @process: Likewise.
+ * @is_asleep: It is for a forked child, and nobody has tried to take it yet.
+ * @is_guest: It is for a forked child, in a heap that another process has mapped first.
  * @origins: The address less the offset of the two mappings, to tell them from copies.
  * @link: In the table of heaps that have not ended.
- * @teardown: Destroys the heap. It waits for threads that may need the mmap lock.
+ * @teardown: Releases the member, and perhaps the heap, whose threads may need the mmap lock.
  * @destroyed: It has done so.
  * @is_awaited: The owner's exit has waited for that, or is waiting.
  */
@@ -32,8 +35,11 @@ struct kgc_instance {
 	refcount_t files;
 	refcount_t calls;
 	struct kgc_collector *gc;
+	struct kgc_member *member;
 	struct kgc_owner *owner;
+	struct kgc_process *process;
 	int is_asleep;
+	bool is_guest;
 	unsigned long origins[2];
 	struct hlist_node link;
 	struct work_struct teardown;
@@ -48,10 +54,10 @@ void kgc_instances_exit(void);
 int kgc_instance_bind(struct file *file, const struct kgc_ioc_init *init);
 void kgc_instance_unbind(struct file *file);
 
-/* Gives a @file that nobody else has the result of kgc_collector_fork(), which it takes over. */
-int kgc_instance_bind_copy(struct file *file, struct kgc_collector *copy);
+/* Gives a @file that nobody else has the result of kgc_ioctl_fork(), which it takes over. */
+int kgc_instance_bind_child(struct file *file, struct kgc_member *child);
 
-/* Makes such a copy the calling process's heap. @instance may be NULL. */
+/* Makes the calling process that child. @instance may be NULL. */
 int kgc_instance_inherit(struct kgc_instance *instance);
 
 static inline struct kgc_instance *kgc_instance_of(struct file *file)
@@ -63,6 +69,9 @@ static inline struct kgc_instance *kgc_instance_of(struct file *file)
 /* Returns @gc if it belongs to @mm; else -ENODEV or -EPERM. @instance may be NULL. */
 struct kgc_collector *kgc_instance_enter(struct kgc_instance *instance, struct mm_struct *mm);
 void kgc_instance_leave(struct kgc_instance *instance);
+
+/* kgc_heap_describe(), with the addresses at which this member has mapped it. Inside a call. */
+void kgc_instance_describe(const struct kgc_instance *instance, struct kgc_ioc_init *init);
 
 /* Holds the instance of @mm as a file would, or returns NULL. @mm is only compared. */
 struct kgc_instance *kgc_instance_get(struct mm_struct *mm);

@@ -9,6 +9,7 @@
 #include <linux/slab.h>
 
 #include "control/collector.h"
+#include "control/membership.h"
 #include "dev/ioctl.h"
 #include "mark/verify.h"
 #include "mark/weak.h"
@@ -39,6 +40,7 @@ union kgc_arg {
 struct kgc_call {
 	struct kgc_collector *gc;
 	struct kgc_heap *heap;
+	struct kgc_member *member;
 	struct kgc_thread *thread;	/* NULL if the caller is not attached */
 	unsigned int cmd;
 	void __user *user;
@@ -61,7 +63,7 @@ struct kgc_op {
 
 static int do_attach(struct kgc_call *call)
 {
-	return kgc_collector_attach(call->gc, &call->arg.attach);
+	return kgc_collector_attach(call->member, &call->arg.attach);
 }
 
 static int do_sync(struct kgc_call *call)
@@ -196,13 +198,19 @@ static int do_type_get(struct kgc_call *call)
 
 static int do_pin(struct kgc_call *call)
 {
-	return kgc_pins_add(&call->gc->pins, kgc_addr_in(call->arg.object.address));
+	return kgc_pins_add(&call->member->pins, kgc_addr_in(call->arg.object.address),
+			    call->arg.object.flags & KGC_PIN_OWN);
+}
+
+static int do_anchor(struct kgc_call *call)
+{
+	return kgc_roots_anchor(&call->gc->roots, &call->arg.object.address);
 }
 
 static int do_unpin(struct kgc_call *call)
 {
 	kgc_thread_note_write(call->thread);
-	return kgc_pins_drop(&call->gc->pins, kgc_addr_in(call->arg.object.address));
+	return kgc_pins_drop(&call->member->pins, kgc_addr_in(call->arg.object.address));
 }
 
 static int do_collect(struct kgc_call *call)
@@ -267,14 +275,15 @@ static int do_queue_add(struct kgc_call *call)
 	struct kgc_ioc_queue *arg = &call->arg.queue;
 
 	return arg->reserved ? -EOPNOTSUPP :
-	       kgc_queues_add(&call->gc->queues, arg->eventfd, &arg->id);
+	       kgc_queues_add(&call->gc->queues, call->member, arg->eventfd, &arg->id);
 }
 
 static int do_queue_remove(struct kgc_call *call)
 {
 	struct kgc_ioc_queue *arg = &call->arg.queue;
 
-	return arg->reserved ? -EOPNOTSUPP : kgc_queues_remove(&call->gc->queues, arg->id);
+	return arg->reserved ? -EOPNOTSUPP :
+	       kgc_queues_remove(&call->gc->queues, call->member, arg->id);
 }
 
 static int do_queue_take(struct kgc_call *call)
@@ -294,20 +303,24 @@ static int do_queue_take(struct kgc_call *call)
 static int do_external(struct kgc_call *call)
 {
 	s64 bytes = call->arg.external.bytes;
+	int err;
 
 	if (bytes < -KGC_MAX_EXTERNAL_BYTES || bytes > KGC_MAX_EXTERNAL_BYTES)
 		return -EINVAL;
-	return kgc_pacer_add_external(&call->gc->pacer, &call->gc->handshake, bytes);
+	err = kgc_pacer_add_external(&call->gc->pacer, &call->gc->handshake, bytes);
+	if (!err)
+		atomic_long_add(bytes, &call->member->external);
+	return err;
 }
 
 static int do_stack_reserve(struct kgc_call *call)
 {
-	return kgc_stacks_reserve(&call->gc->stacks, call->thread, &call->arg.stack_reserve);
+	return kgc_stacks_reserve(&call->member->stacks, call->thread, &call->arg.stack_reserve);
 }
 
 static int do_stack_add(struct kgc_call *call)
 {
-	return kgc_stacks_add(&call->gc->stacks, call->thread, &call->arg.stack_add);
+	return kgc_stacks_add(&call->member->stacks, call->thread, &call->arg.stack_add);
 }
 
 static int do_stack_remove(struct kgc_call *call)
@@ -315,14 +328,14 @@ static int do_stack_remove(struct kgc_call *call)
 	if (call->arg.stack.reserved)
 		return -EOPNOTSUPP;
 	kgc_thread_note_write(call->thread);
-	return kgc_stacks_remove(&call->gc->stacks, call->thread, call->arg.stack.id);
+	return kgc_stacks_remove(&call->member->stacks, call->thread, call->arg.stack.id);
 }
 
 static int do_stack_enter(struct kgc_call *call)
 {
 	if (call->arg.stack.reserved)
 		return -EOPNOTSUPP;
-	return kgc_stacks_enter(&call->gc->stacks, call->thread, call->arg.stack.id);
+	return kgc_stacks_enter(&call->member->stacks, call->thread, call->arg.stack.id);
 }
 
 static int do_check_store(struct kgc_call *call)
@@ -414,7 +427,7 @@ static int do_stats(struct kgc_call *call)
 static const struct kgc_op ops[] = {
 	OP(INIT, NULL, kgc_ioc_init,
 	   KGC_INIT_JOIN | KGC_INIT_VERIFY | KGC_INIT_LOG | KGC_INIT_NO_IDLE_TRIM |
-	   KGC_INIT_MAX_PERCENT | KGC_INIT_FORK_COPY, OP_OUT),
+	   KGC_INIT_MAX_PERCENT | KGC_INIT_FORK_COPY | KGC_INIT_FORK_SHARE, OP_OUT),
 	OP(ATTACH, do_attach, kgc_ioc_attach, 0, OP_OUT),
 	OP(SYNC, do_sync, kgc_ioc_plain, KGC_SYNC_WRITE | KGC_SYNC_LOG | KGC_SYNC_NOTICES,
 	   OP_THREAD),
@@ -425,7 +438,7 @@ static const struct kgc_op ops[] = {
 	OP(TYPE_ADD, do_type_add, kgc_ioc_type,
 	   KGC_TYPE_ALIGNED | KGC_TYPE_IMMOBILE | KGC_TYPE_NAMES_FIELDS, OP_OUT),
 	OP(TYPE_GET, do_type_get, kgc_ioc_type, 0, OP_OUT),
-	OP(PIN, do_pin, kgc_ioc_object, 0, OP_LOCKED),
+	OP(PIN, do_pin, kgc_ioc_object, KGC_PIN_OWN, OP_LOCKED),
 	OP(UNPIN, do_unpin, kgc_ioc_object, 0, OP_LOCKED),
 	OP(COLLECT, do_collect, kgc_ioc_plain, KGC_COLLECT_MINOR | KGC_COLLECT_TRIM, OP_THREAD),
 	OP(SOFT_LIMIT, do_soft_limit, kgc_ioc_soft_limit, 0, 0),
@@ -451,6 +464,7 @@ static const struct kgc_op ops[] = {
 	OP(SNAPSHOT_CANCEL, do_snapshot, kgc_ioc_snapshot, KGC_SNAPSHOT_OTHER, 0),
 	OP(FORK, NULL, kgc_ioc_fork, 0, OP_OUT),
 	OP(INHERIT, NULL, kgc_ioc_plain, 0, 0),
+	OP(ANCHOR, do_anchor, kgc_ioc_object, 0, OP_LOCKED | OP_OUT),
 };
 
 bool kgc_ioctl_is_known(unsigned int cmd)
@@ -520,16 +534,17 @@ int kgc_ioctl_read_inherit(void __user *user)
 	return read_arg(&ops[_IOC_NR(KGC_IOC_INHERIT)], &arg, user);
 }
 
-struct kgc_collector *kgc_ioctl_fork(struct kgc_collector *gc, void __user *user)
+struct kgc_member *kgc_ioctl_fork(struct kgc_member *member, void __user *user)
 {
-	struct kgc_thread *thread = kgc_thread_current(&gc->threads);
+	struct kgc_collector *gc = kgc_collector_of(member);
+	struct kgc_thread *thread = kgc_thread_current(member);
 	struct kgc_ioc_fork arg;
 	int err = read_arg(&ops[_IOC_NR(KGC_IOC_FORK)], &arg, user) ?:
 		  arg.reserved ? -EOPNOTSUPP :
 		  !kgc_heap_is_mapped(&gc->heap) ? -ENODEV :
 		  kgc_heap_error(&gc->heap) ?: thread ? 0 : -ESRCH;
 
-	return err ? ERR_PTR(err) : kgc_collector_fork(gc, thread);
+	return err ? ERR_PTR(err) : kgc_membership_grant(gc, thread);
 }
 
 /* These may wait for a cycle, and be restarted after a signal. Model: abandon. */
@@ -562,8 +577,9 @@ static int run(const struct kgc_op *op, struct kgc_call *call)
 	return err;
 }
 
-long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user)
+long kgc_ioctl(struct kgc_member *member, unsigned int cmd, void __user *user)
 {
+	struct kgc_collector *gc = kgc_collector_of(member);
 	struct kgc_heap *heap = &gc->heap;
 	const struct kgc_op *op;
 	struct kgc_call call;
@@ -585,9 +601,10 @@ long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user)
 
 	call.gc = gc;
 	call.heap = heap;
+	call.member = member;
 	call.cmd = cmd;
 	call.user = user;
-	call.thread = kgc_thread_current(&gc->threads);
+	call.thread = kgc_thread_current(member);
 	if (call.thread)
 		WRITE_ONCE(call.thread->ioctls, call.thread->ioctls + 1);
 	else if (op->flags & OP_THREAD)

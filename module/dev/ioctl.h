@@ -5,13 +5,13 @@
 #include <linux/kgc.h>
 #include <linux/uaccess.h>
 
-struct kgc_collector;
+struct kgc_member;
 
 /* Whether @cmd is one of kgc's. */
 bool kgc_ioctl_is_known(unsigned int cmd);
 
-/* Any ioctl but KGC_IOC_INIT, by a thread of the heap's owner. */
-long kgc_ioctl(struct kgc_collector *gc, unsigned int cmd, void __user *user);
+/* Any ioctl but KGC_IOC_INIT, by a thread of @member. */
+long kgc_ioctl(struct kgc_member *member, unsigned int cmd, void __user *user);
 
 /* Copies in the argument of KGC_IOC_INIT, and makes sure that it can be written back. */
 int kgc_ioctl_read_init(struct kgc_ioc_init *init, void __user *user);
@@ -22,7 +22,7 @@ int kgc_ioctl_read_snapshot(unsigned int cmd, struct kgc_ioc_snapshot *snapshot,
 
 int kgc_ioctl_read_inherit(void __user *user);
 
-/* The part of KGC_IOC_FORK that comes before the descriptor. Returns the copy. */
-struct kgc_collector *kgc_ioctl_fork(struct kgc_collector *gc, void __user *user);
+/* The part of KGC_IOC_FORK that comes before the descriptor. Returns the child's member. */
+struct kgc_member *kgc_ioctl_fork(struct kgc_member *member, void __user *user);
 
 #endif /* KGC_DEV_IOCTL_H */

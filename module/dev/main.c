@@ -14,8 +14,8 @@
 #include "dev/instance.h"
 #include "dev/ioctl.h"
 #include "dev/mapping.h"
-#include "os/lent.h"
 #include "dev/tracer.h"
+#include "os/lent.h"
 #include "os/process.h"
 
 static int kgc_open(struct inode *inode, struct file *file)
@@ -33,7 +33,8 @@ static int kgc_flush(struct file *file, fl_owner_t id)
 	struct kgc_instance *instance = kgc_instance_of(file);
 
 	if (!instance || !(current->signal->flags & SIGNAL_GROUP_EXIT) ||
-	    task_tgid(current) != instance->owner->tgid || READ_ONCE(current->signal->core_state))
+	    task_tgid(current) != READ_ONCE(instance->process->tgid) ||
+	    READ_ONCE(current->signal->core_state))
 		return 0;
 	kgc_instance_end(instance);
 	/* Whoever reaps the process may remove its cgroup next, which must be empty by then. */
@@ -69,20 +70,21 @@ static long init(struct file *file, void __user *user)
 	gc = kgc_instance_enter(kgc_instance_of(file), current->mm);
 	if (IS_ERR(gc))
 		return PTR_ERR(gc);
-	kgc_heap_describe(&gc->heap, &arg);
+	kgc_instance_describe(kgc_instance_of(file), &arg);
 	kgc_instance_leave(kgc_instance_of(file));
 	return copy_to_user(user, &arg, sizeof(arg)) ? -EFAULT : 0;
 }
 
 /* The new file comes from the open one, so it needs neither the node nor permission for it. */
-static long fork_heap(struct file *file, struct kgc_collector *gc, struct kgc_ioc_fork __user *user)
+static long fork_heap(struct file *file, struct kgc_member *member,
+		      struct kgc_ioc_fork __user *user)
 {
 	struct file *copy = dentry_open(&file->f_path, O_RDWR, file->f_cred);
 	int err, fd;
 
 	if (IS_ERR(copy))
 		return PTR_ERR(copy);
-	err = kgc_instance_bind_copy(copy, kgc_ioctl_fork(gc, user));
+	err = kgc_instance_bind_child(copy, kgc_ioctl_fork(member, user));
 	fd = err ?: get_unused_fd_flags(O_CLOEXEC);
 	if (fd >= 0 && !put_user(fd, &user->out_fd)) {
 		fd_install(fd, copy);
@@ -126,9 +128,9 @@ static long kgc_unlocked_ioctl(struct file *file, unsigned int cmd, unsigned lon
 		return PTR_ERR(gc);
 	kgc_freezer_recall(instance->owner);
 	if (cmd == KGC_IOC_FORK)
-		err = fork_heap(file, gc, (void __user *)arg);
+		err = fork_heap(file, instance->member, (void __user *)arg);
 	else
-		err = kgc_ioctl(gc, cmd, (void __user *)arg);
+		err = kgc_ioctl(instance->member, cmd, (void __user *)arg);
 	kgc_instance_leave(instance);
 	return err;
 }

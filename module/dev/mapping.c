@@ -17,11 +17,13 @@ static vm_fault_t fault(struct vm_fault *vmf)
 	struct kgc_instance *instance = vmf->vma->vm_private_data;
 	/* MADV_DOFORK can give a child a copy of the mapping. */
 	struct kgc_collector *gc = kgc_instance_enter(instance, vmf->vma->vm_mm);
+	unsigned long offset = vmf->pgoff << PAGE_SHIFT;
 	vm_fault_t result;
 
 	if (IS_ERR(gc))
 		return VM_FAULT_SIGBUS;
-	result = kgc_memory_fault(gc->heap.space.memory, vmf);
+	result = kgc_memory_fault(kgc_layout_is_private(&gc->heap.space.layout, offset) ?
+				  kgc_member_memory(instance->member) : gc->heap.space.memory, vmf);
 	kgc_instance_leave(instance);
 	return result;
 }
@@ -50,7 +52,7 @@ static void close(struct vm_area_struct *vma)
 {
 	struct kgc_instance *instance = vma->vm_private_data;
 
-	if (vma->vm_mm == instance->owner->mm &&
+	if (vma->vm_mm == READ_ONCE(instance->process->mm) &&
 	    (origin(vma) == instance->origins[KGC_MAPPING_HEAP] ||
 	     origin(vma) == instance->origins[KGC_MAPPING_TABLES]))
 		kgc_instance_end(instance);
@@ -82,7 +84,7 @@ static bool is_segment_in_use(struct kgc_space *space, struct vm_area_struct *vm
 /*
  * A core dump takes a mapping that has a name, in spite of VM_DONTDUMP, and nothing
  * else asks a file's mapping for one. So this chooses the segments, and it is also
- * the only notice that a dump has begun: objects must stop moving.
+ * the only notice that a dump has begun: objects stop moving, unless other members need them to.
  */
 static const char *name_for_dump(struct vm_area_struct *vma)
 {
@@ -95,7 +97,8 @@ static const char *name_for_dump(struct vm_area_struct *vma)
 	gc = kgc_instance_enter(instance, vma->vm_mm);
 	if (IS_ERR(gc))
 		return NULL;
-	kgc_collector_stop(gc);
+	if (atomic_read(&gc->members.present) == 1)
+		kgc_collector_stop(gc);
 	dump = is_segment_in_use(&gc->heap.space, vma);
 	kgc_instance_leave(instance);
 	return dump ? "[kgc]" : NULL;
@@ -130,16 +133,29 @@ static const struct vm_operations_struct sharing_vm_ops = {
 	OPERATIONS
 };
 
-static int check_range(const struct kgc_collector *gc, unsigned long pgoff, unsigned long length)
+static int check_range(const struct kgc_instance *instance, unsigned long pgoff,
+		       unsigned long length)
 {
 	struct kgc_ioc_init info;
 
-	kgc_heap_describe(&gc->heap, &info);
+	kgc_instance_describe(instance, &info);
 	if (!pgoff && length == info.out_heap_length)
 		return info.out_heap_address ? -EBUSY : 0;
 	if (pgoff == info.out_tables_offset >> PAGE_SHIFT && length == info.out_tables_length)
 		return info.out_tables_address ? -EBUSY : 0;
 	return -EINVAL;
+}
+
+/* Where the parent has the mapping, or 0 if the member has no parent. */
+static unsigned long inherited_address(const struct kgc_instance *instance,
+				       enum kgc_mapping mapping)
+{
+	const struct kgc_heap *heap = &instance->gc->heap;
+
+	if (!instance->is_guest)
+		return kgc_addr_bits(heap->inherited[mapping]);
+	return kgc_addr_bits(mapping == KGC_MAPPING_HEAP ? heap->space.layout.base :
+							   heap->space.layout.tables_base);
 }
 
 unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsigned long length,
@@ -153,9 +169,9 @@ unsigned long kgc_mapping_place(struct file *file, unsigned long address, unsign
 
 	if (IS_ERR(gc))
 		return PTR_ERR(gc);
-	err = flags & MAP_FIXED ? -EINVAL : check_range(gc, pgoff, length);
+	err = flags & MAP_FIXED ? -EINVAL : check_range(instance, pgoff, length);
 	align = pgoff ? PAGE_SIZE : kgc_layout_alignment(&gc->heap.space.layout);
-	inherited = kgc_addr_bits(gc->heap.inherited[which(pgoff)]);
+	inherited = inherited_address(instance, which(pgoff));
 	kgc_instance_leave(instance);
 	if (err)
 		return err;
@@ -174,7 +190,7 @@ static int create(struct kgc_instance *instance, struct kgc_collector *gc,
 	/* The kernel trusts the tables, so not even mprotect() or ptrace may write to them. */
 	vm_flags_t forbidden = mapping == KGC_MAPPING_TABLES ? VM_MAYWRITE | VM_MAYEXEC : 0;
 	bool huge = mapping == KGC_MAPPING_HEAP && kgc_memory_has_huge_pages(gc->heap.space.memory);
-	int err = check_range(gc, vma->vm_pgoff, vma->vm_end - vma->vm_start);
+	int err = check_range(instance, vma->vm_pgoff, vma->vm_end - vma->vm_start);
 
 	if (err)
 		return err;
@@ -182,7 +198,10 @@ static int create(struct kgc_instance *instance, struct kgc_collector *gc,
 		return -EINVAL;
 	if (forbidden && (vma->vm_flags & (VM_WRITE | VM_EXEC)))
 		return -EACCES;
-	err = kgc_heap_map(&gc->heap, mapping, vma->vm_start);
+	if (instance->is_guest)
+		err = vma->vm_start == inherited_address(instance, mapping) ? 0 : -EINVAL;
+	else
+		err = kgc_heap_map(&gc->heap, mapping, vma->vm_start);
 	if (err)
 		return err;
 
@@ -190,7 +209,7 @@ static int create(struct kgc_instance *instance, struct kgc_collector *gc,
 			      (huge ? 0 : VM_MIXEDMAP | VM_NOHUGEPAGE), forbidden);
 	vma->vm_ops = &vm_ops;
 	vma->vm_private_data = instance;
-	instance->origins[mapping] = origin(vma);
+	WRITE_ONCE(instance->origins[mapping], origin(vma));
 	if (mapping != KGC_MAPPING_HEAP)
 		return 0;
 	if (READ_ONCE(gc->heap.forks)) {

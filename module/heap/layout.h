@@ -94,6 +94,12 @@ static inline unsigned long kgc_layout_common(const struct kgc_layout *layout)
 	return kgc_layout_cards(layout, 2);
 }
 
+/* Whether each member of a shared heap has a page of its own at @offset. */
+static inline bool kgc_layout_is_private(const struct kgc_layout *layout, unsigned long offset)
+{
+	return offset >= kgc_layout_common(layout) && offset < layout->threads_offset;
+}
+
 static inline unsigned long kgc_layout_stack_table(const struct kgc_layout *layout)
 {
 	return kgc_layout_common(layout) + KGC_COMMON_BYTES;

@@ -576,17 +576,6 @@ bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t
 	return true;
 }
 
-struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index)
-{
-	while (*index < READ_ONCE(space->nr_regions)) {
-		struct kgc_region *region = READ_ONCE(space->regions[(*index)++]);
-
-		if (region && kgc_region_state(region) <= KGC_OLD)
-			return region;
-	}
-	return NULL;
-}
-
 void kgc_space_destroy(struct kgc_space *space)
 {
 	unsigned long index;

@@ -185,7 +185,16 @@ static inline struct kgc_region *kgc_space_holder(const struct kgc_space *space,
 }
 
 /* The next young or old region from number *@index, which is advanced past it. */
-struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index);
+static inline struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index)
+{
+	while (*index < READ_ONCE(space->nr_regions)) {
+		struct kgc_region *region = READ_ONCE(space->regions[(*index)++]);
+
+		if (region && kgc_region_state(region) <= KGC_OLD)
+			return region;
+	}
+	return NULL;
+}
 
 #define kgc_for_each_region(space, region, index) \
 	for (index = 0; (region = kgc_space_next(space, &(index)));)

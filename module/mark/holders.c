@@ -51,7 +51,7 @@ void kgc_holders_name_threads(struct kgc_holders *holders)
 	}
 	mutex_lock(&threads->lock);
 	list_for_each_entry(thread, &threads->all, link)
-		holders->thread_ids[thread->number] = kgc_task_id(thread->task);
+		holders->thread_ids[thread->number] = kgc_thread_id(thread);
 	mutex_unlock(&threads->lock);
 }
 

@@ -44,19 +44,21 @@ bool kgc_owned_defer(void *arg, u32 id, kgc_addr_t owner, struct kgc_worklist *f
 	return true;
 }
 
+/* Any member may have inherited the range, under the same number. */
 static bool orphan(void *arg, unsigned long key, const struct kgc_waiter *waiter)
 {
-	struct kgc_stacks *stacks = arg;
+	struct kgc_members *members = arg;
+	struct kgc_member *member = NULL;
 
-	if (waiter->kind == KGC_WAITER_RANGE)
-		kgc_stacks_orphan(stacks, waiter->what,
-				  kgc_object_address(&stacks->heap->space.layout, key));
+	while (waiter->kind == KGC_WAITER_RANGE && (member = kgc_members_next(members, member)))
+		kgc_stacks_orphan(&member->stacks, waiter->what,
+				  kgc_object_address(&members->heap->space.layout, key));
 	return true;
 }
 
-void kgc_owned_orphan(struct kgc_marking *marking, struct kgc_stacks *stacks)
+void kgc_owned_orphan(struct kgc_marking *marking, struct kgc_members *members)
 {
-	kgc_weak_sift_waiters(&marking->weak, KGC_YOUNG, orphan, stacks);
+	kgc_weak_sift_waiters(&marking->weak, KGC_YOUNG, orphan, members);
 	if (marking->ending_old)
-		kgc_weak_sift_waiters(&marking->weak, KGC_OLD, orphan, stacks);
+		kgc_weak_sift_waiters(&marking->weak, KGC_OLD, orphan, members);
 }

@@ -10,7 +10,7 @@
 #define KGC_MODULE_MARK_OWNED_H
 
 #include "mark/marker.h"
-#include "mutator/stacks.h"
+#include "mutator/member.h"
 
 /**
  * struct kgc_owned - the driver's state while it takes the roots for a marking
@@ -34,6 +34,6 @@ struct kgc_owned {
 bool kgc_owned_defer(void *owned, u32 id, kgc_addr_t owner, struct kgc_worklist *found);
 
 /* When marking and finalization are over: orphans the ranges whose owners die. */
-void kgc_owned_orphan(struct kgc_marking *marking, struct kgc_stacks *stacks);
+void kgc_owned_orphan(struct kgc_marking *marking, struct kgc_members *members);
 
 #endif /* KGC_MODULE_MARK_OWNED_H */

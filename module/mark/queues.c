@@ -7,10 +7,10 @@
 #include "os/notifier.h"
 #include "os/owner.h"
 
-void kgc_queues_init(struct kgc_queues *queues, struct kgc_threads *threads,
+void kgc_queues_init(struct kgc_queues *queues, struct kgc_members *members,
 		     struct kgc_notices *notices)
 {
-	queues->threads = threads;
+	queues->members = members;
 	queues->notices = notices;
 	mutex_init(&queues->lock);
 	INIT_LIST_HEAD(&queues->first.objects);
@@ -48,16 +48,18 @@ static struct kgc_queue *find(struct kgc_queues *queues, u32 id)
 /* For a queue that is about to get its first object, or has lost its last. */
 static void set_ready(struct kgc_queues *queues, struct kgc_queue *queue, bool ready)
 {
-	u16 *bucket = &queues->threads->common->ready[queue->id % KGC_QUEUE_BUCKETS];
-
 	lockdep_assert_held(&queues->lock);
-	WRITE_ONCE(*bucket, READ_ONCE(*bucket) + (ready ? 1 : -1));
 	if (ready)
 		list_add_tail(&queue->link, &queues->ready);
 	else
 		list_del(&queue->link);
-	if (!queue->id)
-		kgc_owner_set_readable(queues->threads->heap->owner, ready);
+	if (queue->member) {
+		u16 *bucket = &queue->member->common->ready[queue->id % KGC_QUEUE_BUCKETS];
+
+		WRITE_ONCE(*bucket, READ_ONCE(*bucket) + (ready ? 1 : -1));
+	} else {
+		kgc_owner_set_readable(queues->members->heap->owner, ready);
+	}
 }
 
 static int number(struct kgc_queues *queues, struct kgc_queue *queue)
@@ -75,7 +77,7 @@ static int number(struct kgc_queues *queues, struct kgc_queue *queue)
 	return err;
 }
 
-int kgc_queues_add(struct kgc_queues *queues, int eventfd, u32 *id)
+int kgc_queues_add(struct kgc_queues *queues, struct kgc_member *member, int eventfd, u32 *id)
 {
 	struct kgc_queue *queue = kzalloc(sizeof(*queue), GFP_KERNEL_ACCOUNT);
 	struct kgc_notifier *notifier;
@@ -84,6 +86,7 @@ int kgc_queues_add(struct kgc_queues *queues, int eventfd, u32 *id)
 	if (!queue)
 		return -ENOMEM;
 	INIT_LIST_HEAD(&queue->objects);
+	queue->member = member;
 	notifier = eventfd == -1 ? NULL : kgc_notifier_get(eventfd);
 	queue->notifier = IS_ERR(notifier) ? NULL : notifier;
 	err = IS_ERR(notifier) ? PTR_ERR(notifier) : mutex_lock_killable(&queues->lock);
@@ -97,21 +100,42 @@ int kgc_queues_add(struct kgc_queues *queues, int eventfd, u32 *id)
 	return err;
 }
 
-int kgc_queues_remove(struct kgc_queues *queues, u32 id)
+static int remove_if_of(struct kgc_queues *queues, struct kgc_queue *queue,
+			struct kgc_member *member)
 {
-	struct kgc_queue *queue;
+	lockdep_assert_held(&queues->lock);
+	if (!queue || queue->member != member)
+		return -ENOENT;
+	xa_erase(&queues->by_id, queue->id);
+	queues->count--;
+	if (!list_empty(&queue->objects))
+		set_ready(queues, queue, false);
+	free_queue(queues, queue);
+	return 0;
+}
+
+int kgc_queues_remove(struct kgc_queues *queues, struct kgc_member *member, u32 id)
+{
+	int err;
 
 	if (mutex_lock_killable(&queues->lock))
 		return -EINTR;
-	queue = xa_erase(&queues->by_id, id);
-	queues->count -= !!queue;
-	if (queue && !list_empty(&queue->objects))
-		set_ready(queues, queue, false);
+	err = remove_if_of(queues, find(queues, id), member);
 	mutex_unlock(&queues->lock);
-	if (!queue)
-		return -ENOENT;
-	free_queue(queues, queue);
-	return 0;
+	return err;
+}
+
+void kgc_queues_remove_all(struct kgc_queues *queues, struct kgc_member *member)
+{
+	struct kgc_queue *queue;
+	unsigned long id;
+
+	mutex_lock(&queues->lock);
+	xa_for_each(&queues->by_id, id, queue) {
+		remove_if_of(queues, queue, member);
+		cond_resched();
+	}
+	mutex_unlock(&queues->lock);
 }
 
 int kgc_queues_take(struct kgc_queues *queues, u32 id, kgc_ref_t *refs, int most)
@@ -183,6 +207,7 @@ static int copy_queue(struct kgc_queues *to, struct kgc_queue *queue)
 	}
 	INIT_LIST_HEAD(&copy->objects);
 	copy->id = queue->id;
+	copy->member = kgc_members_first(to->members);
 	copy->notifier = queue->notifier;
 	if (copy->notifier)
 		kgc_notifier_hold(copy->notifier);

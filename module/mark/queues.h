@@ -11,6 +11,7 @@
 #include <linux/xarray.h>
 
 #include "mark/marker.h"
+#include "mutator/member.h"
 #include "mutator/notices.h"
 
 #define KGC_QUEUE_BITS		24
@@ -18,6 +19,7 @@
 /**
  * struct kgc_queue - one of them
  * @objects: A list of &struct kgc_finalizer.
+ * @member: The one that made it, whose common page says if it is empty. NULL for queue 0.
  * @notifier: Is signalled when the list has grown, or is NULL.
  * @id: Its number.
  * @link: Among those that are not empty.
@@ -25,6 +27,7 @@
  */
 struct kgc_queue {
 	struct list_head objects;
+	struct kgc_member *member;
 	struct kgc_notifier *notifier;
 	u32 id;
 	struct list_head link;
@@ -33,7 +36,7 @@ struct kgc_queue {
 
 /**
  * struct kgc_queues - a heap's queues
- * @threads: Whose common page says which are not empty.
+ * @members: Whose they are.
  * @notices: Where their entries came from.
  * @lock: Guards the rest.
  * @first: Queue 0, for which the heap's descriptors poll.
@@ -43,7 +46,7 @@ struct kgc_queue {
  * @ready: Those that are not empty.
  */
 struct kgc_queues {
-	struct kgc_threads *threads;
+	struct kgc_members *members;
 	struct kgc_notices *notices;
 	struct mutex lock;	/* see above */
 	struct kgc_queue first;
@@ -53,12 +56,13 @@ struct kgc_queues {
 	struct list_head ready;
 };
 
-void kgc_queues_init(struct kgc_queues *queues, struct kgc_threads *threads,
+void kgc_queues_init(struct kgc_queues *queues, struct kgc_members *members,
 		     struct kgc_notices *notices);
 void kgc_queues_destroy(struct kgc_queues *queues);
 
-int kgc_queues_add(struct kgc_queues *queues, int eventfd, u32 *id);
-int kgc_queues_remove(struct kgc_queues *queues, u32 id);
+int kgc_queues_add(struct kgc_queues *queues, struct kgc_member *member, int eventfd, u32 *id);
+int kgc_queues_remove(struct kgc_queues *queues, struct kgc_member *member, u32 id);
+void kgc_queues_remove_all(struct kgc_queues *queues, struct kgc_member *member);
 
 /*
  * Takes up to @most references off a queue, and returns how many. The calling thread holds its

@@ -116,7 +116,7 @@ static __always_inline void write_run(void *survey, size_t start, size_t end, u3
 /* See <kgc/roots.h>. Each slot of such a type has a word before it. */
 static bool holds_variables(const struct kgc_type_info *type)
 {
-	return type->element_bytes == 2 * KGC_WORD_BYTES && !type->fixed_bytes &&
+	return type->element_bytes == 3 * KGC_WORD_BYTES && !type->fixed_bytes &&
 	       type->nr_runs == 1 && type->runs[0].offset == KGC_WORD_BYTES &&
 	       !strcmp(type->name, "kgc roots");
 }

@@ -10,7 +10,7 @@
 #define COMPUTING_LOOKS		16
 
 struct frame_search {
-	struct kgc_owner *owner;
+	struct kgc_process *process;
 	bool found;
 };
 
@@ -22,14 +22,14 @@ static void seek_frame(void *arg, u64 address, const u64 *words, size_t count)
 
 	for (i = 0; i < count && !search->found; i++)
 		if ((u32)READ_ONCE(words[i]) == KGC_FRAME_MAGIC)
-			search->found = kgc_signal_frame_read(search->owner,
+			search->found = kgc_signal_frame_read(search->process,
 							      address + i * sizeof(*words), frame);
 }
 
 bool kgc_thread_has_abandoned(struct kgc_thread *thread, struct kgc_stacks *stacks,
 			      struct kgc_snapshot *snapshot)
 {
-	struct frame_search search = { stacks->heap->owner };
+	struct frame_search search = { stacks->process };
 	int doubt;
 
 	lockdep_assert_held(&thread->lock);

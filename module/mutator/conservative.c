@@ -267,7 +267,7 @@ void kgc_root_scan_interrupted(struct kgc_root_scan *scan, const u64 *registers,
 static noinline void scan_signal_frame(struct kgc_root_scan *scan, u64 magic_address)
 {
 	u64 frame[KGC_FRAME_WORDS];
-	int found = kgc_signal_frame_read(scan->heap->owner, magic_address, frame);
+	int found = kgc_signal_frame_read(scan->process, magic_address, frame);
 
 	if (found < 0)
 		scan->error = found;
@@ -334,7 +334,8 @@ void kgc_root_scan_values(void *arg, u64 address, const u64 *words, size_t count
 		note_word(scan, READ_ONCE(*words));
 }
 
-void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u32 source)
+void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots,
+			 struct kgc_process *process, u32 source)
 {
 	const struct kgc_space *space = &roots->heap->space;
 
@@ -343,6 +344,7 @@ void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u3
 	scan->source = source * KGC_ROOT_SOURCE;
 	scan->found = &roots->noted;
 	scan->heap = roots->heap;
+	scan->process = process;
 	/* The thread cannot have the address of anything newer than this. */
 	scan->extent = READ_ONCE(space->nr_regions) << space->layout.region_shift;
 	scan->pointer_guard = READ_ONCE(roots->pointer_guard);

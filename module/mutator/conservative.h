@@ -48,6 +48,7 @@ struct kgc_window {
  * struct kgc_root_scan - one pass over a thread or a registered range, innermost first
  * @roots: Where they go.
  * @heap: Whose they are.
+ * @process: Whose words are read.
  * @source: The bits that say where they were found; see roots.h.
  * @found: The worklist that they go to, which the caller may change before the scan.
  * @backlog: NULL, or the caller's room for words that are only to be copied at first.
@@ -72,6 +73,7 @@ struct kgc_window {
 struct kgc_root_scan {
 	struct kgc_roots *roots;
 	struct kgc_heap *heap;
+	struct kgc_process *process;
 	u64 source;
 	struct kgc_worklist *found;
 	u64 *backlog;
@@ -95,7 +97,8 @@ struct kgc_root_scan {
 };
 
 /* Only while a handshake takes roots, since no region is freed then. */
-void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots, u32 source);
+void kgc_root_scan_begin(struct kgc_root_scan *scan, struct kgc_roots *roots,
+			 struct kgc_process *process, u32 source);
 
 /* Scans the words that have been copied, which takes many times as long as that did. */
 void kgc_root_scan_backlog(struct kgc_root_scan *scan);

@@ -18,12 +18,13 @@ struct kgc_word_reader {
 kgc_words_fn kgc_append_words;
 
 /* Copies from the owner's aligned @address. Returns how many words there were, or an error. */
-int kgc_read_words(struct kgc_owner *owner, u64 address, u64 *words, size_t count);
+int kgc_read_words(struct kgc_process *process, u64 address, u64 *words, size_t count);
 
 /*
  * Reads the signal frame whose magic number lies at @magic_address. Returns 1, 0 if what
  * is there is no frame, or a negative errno.
  */
-int kgc_signal_frame_read(struct kgc_owner *owner, u64 magic_address, u64 frame[KGC_FRAME_WORDS]);
+int kgc_signal_frame_read(struct kgc_process *process, u64 magic_address,
+			  u64 frame[KGC_FRAME_WORDS]);
 
 #endif /* KGC_MUTATOR_FRAMES_H */

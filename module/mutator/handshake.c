@@ -8,6 +8,7 @@
 #include "mutator/handshake.h"
 #include "mutator/thread_roots.h"
 #include "mutator/tlab.h"
+#include "mutator/unborn.h"
 #include "os/kthread.h"
 #include "os/trace.h"
 
@@ -45,14 +46,14 @@
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
 			struct kgc_satb *satb, struct kgc_notices *notices,
-			struct kgc_stacks *stacks, struct kgc_workers *workers,
+			struct kgc_members *members, struct kgc_workers *workers,
 			void (*shorten_satb)(struct kgc_handshake *handshake))
 {
 	handshake->heap = threads->heap;
 	handshake->threads = threads;
 	handshake->satb = satb;
 	handshake->notices = notices;
-	handshake->stacks = stacks;
+	handshake->members = members;
 	handshake->workers = workers;
 	handshake->shorten_satb = shorten_satb;
 	init_waitqueue_head(&handshake->wait);
@@ -99,7 +100,7 @@ static int answer_own(struct kgc_handshake *handshake, struct kgc_thread *thread
 	int err = 0;
 
 	if (question & KGC_ASK_ROOTS)
-		err = kgc_thread_scan_own_roots(thread, handshake->stacks);
+		err = kgc_thread_scan_own_roots(thread, &thread->member->stacks);
 	return err ?: finish_answer(handshake, thread, question & KGC_ASK_TLAB);
 }
 
@@ -171,23 +172,35 @@ int kgc_thread_enter(struct kgc_handshake *handshake, struct kgc_thread *thread)
 static bool is_quiet(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
 {
 	if (!kgc_thread_is_quiet(thread) && waited > SUSPECT_NS)
-		thread->quiet = kgc_thread_has_abandoned(thread, handshake->stacks,
+		thread->quiet = kgc_thread_has_abandoned(thread, &thread->member->stacks,
 							 &handshake->snapshot);
 	return thread->quiet;
+}
+
+/* A process that has unmapped the heap may run on. */
+static bool is_gone(struct kgc_thread *thread)
+{
+	return kgc_member_has_left(thread->member) ||
+	       (thread->task && kgc_task_gone(thread->task, thread->member->process));
 }
 
 static void answer_for(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
 {
 	unsigned int question = handshake->question;
 
-	if (kgc_task_gone(thread->task, handshake->heap->owner)) {
+	if (is_gone(thread)) {
 		thread->gone = !finish_answer(handshake, thread, true);
+		return;
+	}
+	if (!thread->task) {
+		if (!(question & KGC_ASK_ROOTS) || kgc_unborn_note_roots(thread))
+			finish_answer(handshake, thread, false);
 		return;
 	}
 	if (!is_quiet(handshake, thread, waited))
 		return;
 	if ((question & KGC_ASK_ROOTS) &&
-	    !kgc_thread_scan_roots(thread, handshake->stacks, &handshake->snapshot,
+	    !kgc_thread_scan_roots(thread, &thread->member->stacks, &handshake->snapshot,
 				   waited > INSIST_NS, waited > ELUSIVE_NS))
 		return;
 	if (!finish_answer(handshake, thread, question & KGC_ASK_TLAB))
@@ -266,7 +279,7 @@ static void try_pending(struct kgc_handshake *handshake, struct list_head *pendi
 		if (try_thread(handshake, thread, waited)) {
 			list_del(&thread->pending);
 			if (thread->gone) {
-				kgc_stacks_take_spare(handshake->stacks, thread);
+				kgc_stacks_take_spare(&thread->member->stacks, thread);
 				kgc_thread_remove(thread);
 			}
 		}
@@ -276,10 +289,14 @@ static void try_pending(struct kgc_handshake *handshake, struct list_head *pendi
 
 static void report_slow_thread(struct kgc_heap *heap, struct kgc_thread *thread)
 {
-	int id = kgc_task_id(thread->task);
 	char message[96];
+	int id;
 
+	mutex_lock(&thread->threads->lock);
+	id = kgc_thread_id(thread);
+	mutex_unlock(&thread->threads->lock);
 	snprintf(message, sizeof(message), "thread %d holds up a cycle: %s", id,
+		 !id ? "it was forked, and has yet to attach" :
 		 READ_ONCE(thread->block->busy) ? "it has stopped inside a helper" :
 						  "its stack cannot be scanned");
 	kgc_owner_log(heap->owner, message);
@@ -350,27 +367,34 @@ static void run_round(struct kgc_handshake *handshake, const struct kgc_phase *p
 	kgc_workers_place(handshake->workers, running);
 }
 
-/* A range that can never be read fails the heap, so this does not go on for ever. */
-static void scan_unentered_ranges(struct kgc_handshake *handshake)
+/* A range that can never be read fails the heap, so only an unborn member keeps this going. */
+static void scan_unentered_ranges(struct kgc_handshake *handshake, struct kgc_member *member)
 {
 	u32 id = 0;
 
-	while (kgc_stacks_scan_parked(handshake->stacks, &id) && !kgc_heap_error(handshake->heap))
-		wait_event_interruptible_timeout(handshake->wait, kgc_heap_error(handshake->heap),
-						 RESCAN_JIFFIES);
+	while (kgc_member_scan_parked(member, &id) && !kgc_heap_error(handshake->heap)) {
+		wait_event_interruptible_timeout(handshake->wait, kgc_heap_error(handshake->heap) ||
+						 kgc_satb_is_long(handshake->satb), RESCAN_JIFFIES);
+		if (kgc_satb_is_long(handshake->satb))
+			handshake->shorten_satb(handshake);
+		kgc_kthread_pause();
+	}
 }
 
 int kgc_handshake(struct kgc_handshake *handshake, const struct kgc_phase *phase,
 		  unsigned int question)
 {
+	struct kgc_member *member = NULL;
+
 	if (kgc_heap_error(handshake->heap))
 		return kgc_heap_error(handshake->heap);
 	if (question & KGC_ASK_ROOTS)
-		kgc_stacks_set_scanning(handshake->stacks, handshake->threads->sequence + 1);
+		kgc_members_set_scanning(handshake->members, handshake->threads->sequence + 1);
 	run_round(handshake, phase, question);
 	if (question & KGC_ASK_ROOTS) {
-		scan_unentered_ranges(handshake);
-		kgc_stacks_set_scanning(handshake->stacks, 0);
+		while ((member = kgc_members_next(handshake->members, member)))
+			scan_unentered_ranges(handshake, member);
+		kgc_members_set_scanning(handshake->members, 0);
 	}
 	return kgc_heap_error(handshake->heap);
 }

@@ -13,7 +13,7 @@
 #include "base/workers.h"
 #include "mutator/notices.h"
 #include "mutator/satb.h"
-#include "mutator/stacks.h"
+#include "mutator/member.h"
 #include "os/task.h"
 
 enum kgc_question {
@@ -28,7 +28,7 @@ enum kgc_question {
  * @threads: Who has to answer.
  * @satb: Takes their SATB buffers.
  * @notices: Takes their notices.
- * @stacks: Takes their roots.
+ * @members: Whose they are.
  * @workers: Are placed according to where the threads were seen.
  * @shorten_satb: Reads the SATB queue. Threads would otherwise wait for a round that is stuck.
  * @began_ns: When the round began, or 0 once it has ended.
@@ -43,7 +43,7 @@ struct kgc_handshake {
 	struct kgc_threads *threads;
 	struct kgc_satb *satb;
 	struct kgc_notices *notices;
-	struct kgc_stacks *stacks;
+	struct kgc_members *members;
 	struct kgc_workers *workers;
 	void (*shorten_satb)(struct kgc_handshake *handshake);
 	u64 began_ns;
@@ -56,7 +56,7 @@ struct kgc_handshake {
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
 			struct kgc_satb *satb, struct kgc_notices *notices,
-			struct kgc_stacks *stacks, struct kgc_workers *workers,
+			struct kgc_members *members, struct kgc_workers *workers,
 			void (*shorten_satb)(struct kgc_handshake *handshake));
 void kgc_handshake_wake(struct kgc_handshake *handshake);
 

@@ -19,22 +19,22 @@
 
 /**
  * struct kgc_page_copies - the latest pieces, each in the place that its address gives
- * @owner: Whose they are.
+ * @process: Whose they are.
  * @ends: The address past each piece, or 0 if there is none.
  * @words: Their contents.
  */
 struct kgc_page_copies {
-	struct kgc_owner *owner;
+	struct kgc_process *process;
 	u64 ends[PIECES];
 	u64 words[PIECES][PIECE_WORDS];
 };
 
-struct kgc_page_copies *kgc_page_copies_create(struct kgc_owner *owner)
+struct kgc_page_copies *kgc_page_copies_create(struct kgc_process *process)
 {
 	struct kgc_page_copies *copies = kvmalloc(sizeof(*copies), KGC_GFP_OPTIONAL);
 
 	if (copies) {
-		copies->owner = owner;
+		copies->process = process;
 		memset(copies->ends, 0, sizeof(copies->ends));
 	}
 	return copies;
@@ -65,8 +65,8 @@ static const u64 *find_word(struct kgc_page_copies *copies, u64 address)
 		return NULL;
 	if (copies->ends[place] != end) {
 		copies->ends[place] = 0;
-		if (kgc_owner_scan(copies->owner, start, end, KGC_SCAN_READABLE, copy_words,
-				   &reader) ||
+		if (kgc_process_scan(copies->process, start, end, KGC_SCAN_READABLE, copy_words,
+				     &reader) ||
 		    reader.count != PIECE_WORDS)
 			return NULL;
 		copies->ends[place] = end;

@@ -15,11 +15,11 @@
 struct kgc_page_copies;
 
 /* Returns NULL without memory, which the next two accept. */
-struct kgc_page_copies *kgc_page_copies_create(struct kgc_owner *owner);
+struct kgc_page_copies *kgc_page_copies_create(struct kgc_process *process);
 void kgc_page_copies_destroy(struct kgc_page_copies *copies);
 
 /*
- * Passes the words of [@start, @end) to @fn, as kgc_owner_scan() does. Returns false, and has
+ * Passes the words of [@start, @end) to @fn, as kgc_process_scan() does. Returns false, and has
  * passed none, if that is too long to gain by it or is not all readable.
  */
 bool kgc_page_copies_scan(struct kgc_page_copies *copies, u64 start, u64 end, kgc_words_fn *fn,

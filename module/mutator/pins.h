@@ -15,34 +15,35 @@
 #include "base/heap.h"
 
 /**
- * struct kgc_pins - a heap's pins
- * @heap: Whose they are.
+ * struct kgc_pins - a member's pins
+ * @heap: The heap.
+ * @total: The sum of @count over all members, which is what has a limit.
  * @lock: Serialises changes.
- * @counts: By the word of the heap that holds the byte before the address.
+ * @counts: By the word of the heap that holds the byte before the address. Each has
+ *	a count, and a low bit that keeps it from the members that this one forks.
  * @count: How many of them are not zero.
  * @lapsed: Whether any may be zero.
- * @sweeps: How many times unpins have taken effect. For the driver alone.
  */
 struct kgc_pins {
 	struct kgc_heap *heap;
+	atomic_long_t *total;
 	struct mutex lock;	/* see above */
 	struct xarray counts;
 	unsigned long count;
 	bool lapsed;
-	u64 sweeps;
 };
 
-void kgc_pins_init(struct kgc_pins *pins, struct kgc_heap *heap);
+void kgc_pins_init(struct kgc_pins *pins, struct kgc_heap *heap, atomic_long_t *total);
 void kgc_pins_destroy(struct kgc_pins *pins);
 
-int kgc_pins_add(struct kgc_pins *pins, kgc_addr_t address);
+int kgc_pins_add(struct kgc_pins *pins, kgc_addr_t address, bool is_own);
 int kgc_pins_drop(struct kgc_pins *pins, kgc_addr_t address);
 
-/* @to is empty and private. Fails with -ENOMEM. */
-int kgc_pins_copy(struct kgc_pins *to, struct kgc_pins *from);
+/* Nothing else changes @to, which is empty. Fails with -ENOMEM. */
+int kgc_pins_copy(struct kgc_pins *to, struct kgc_pins *from, bool own_too);
 
-/* Lets the unpins so far take effect. */
-void kgc_pins_sweep(struct kgc_pins *pins);
+/* Lets the unpins so far take effect. Returns whether there were any. */
+bool kgc_pins_sweep(struct kgc_pins *pins);
 
 /* Finds the first pin from *@offset on, and sets that to the byte before its address. */
 bool kgc_pins_find(struct kgc_pins *pins, unsigned long *offset);

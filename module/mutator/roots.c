@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/sched.h>
 
-#include "mutator/roots.h"
+#include "mutator/member.h"
 #include "os/task.h"
 
 /* A worklist of roots may take this much, and half of the memory in use. */
@@ -41,10 +41,10 @@ struct visit {
 	} lines[LINES];
 };
 
-void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_pins *pins)
+void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_members *members)
 {
 	roots->heap = heap;
-	roots->pins = pins;
+	roots->members = members;
 	kgc_worklist_init(&roots->noted);
 }
 
@@ -59,6 +59,19 @@ void kgc_roots_learn_pointer_guard(struct kgc_roots *roots)
 
 	if (guard)
 		WRITE_ONCE(roots->pointer_guard, guard);
+}
+
+static unsigned long byte_before(const struct kgc_roots *roots, u64 address)
+{
+	return kgc_offset_of(&roots->heap->space.layout, kgc_addr_in(address)) - 1;
+}
+
+int kgc_roots_anchor(struct kgc_roots *roots, __u64 *address)
+{
+	if (*address && !kgc_space_holder(&roots->heap->space, byte_before(roots, *address)))
+		return -EINVAL;
+	*address = cmpxchg(&roots->anchor, 0, *address) ?: *address;
+	return 0;
 }
 
 static void flag_region(struct kgc_space *space, unsigned long offset)
@@ -266,14 +279,26 @@ void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *vis
 	visit_flagged_regions(roots->heap, visitor);
 }
 
-void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+static void visit_pins(struct kgc_roots *roots, struct kgc_pins *pins,
+		       const struct kgc_root_visitor *visitor)
 {
 	struct visit visit = { roots->heap, visitor };
 	unsigned long offset;
 
-	for (offset = 0; !kgc_heap_error(roots->heap) && kgc_pins_find(roots->pins, &offset);
+	for (offset = 0; !kgc_heap_error(roots->heap) && kgc_pins_find(pins, &offset);
 	     offset += KGC_WORD_BYTES) {
 		visit_at(&visit, offset, offset, 0);
 		cond_resched();
 	}
+}
+
+void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+{
+	unsigned long anchor = byte_before(roots, READ_ONCE(roots->anchor));
+	struct visit visit = { roots->heap, visitor };
+	struct kgc_member *member = NULL;
+
+	visit_at(&visit, anchor, anchor, 0);
+	while ((member = kgc_members_next(roots->members, member)))
+		visit_pins(roots, &member->pins, visitor);
 }

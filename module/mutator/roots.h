@@ -45,17 +45,23 @@ static inline u32 kgc_source_of_range(u32 id)
 
 #define KGC_ROOT_BATCH		32
 
+struct kgc_members;
+
 /**
  * struct kgc_roots - a heap's roots
  * @heap: The heap.
- * @pins: Its pins.
+ * @members: Whose pins count.
+ * @sweeps: How many times unpins have taken effect. For the driver alone.
+ * @anchor: 0, or the address of an object that is pinned for as long as the heap lasts.
  * @pointer_guard: See kgc_task_pointer_guard(). Any thread may set it.
  * @noted: What the handshake in progress has found.
  * @scanned: The bytes of stacks that have been read lately.
  */
 struct kgc_roots {
 	struct kgc_heap *heap;
-	struct kgc_pins *pins;
+	struct kgc_members *members;
+	u64 sweeps;
+	u64 anchor;
 	u64 pointer_guard;
 	struct kgc_worklist noted;
 	atomic_long_t scanned;
@@ -84,11 +90,14 @@ struct kgc_root_visitor {
 	u32 *source;
 };
 
-void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_pins *pins);
+void kgc_roots_init(struct kgc_roots *roots, struct kgc_heap *heap, struct kgc_members *members);
 void kgc_roots_destroy(struct kgc_roots *roots);
 
 /* Learns from the calling thread how its C library scrambles registers. */
 void kgc_roots_learn_pointer_guard(struct kgc_roots *roots);
+
+/* Makes *@address the anchor unless that is 0 or there is one. Either way sets it to the anchor. */
+int kgc_roots_anchor(struct kgc_roots *roots, __u64 *address);
 
 /* How large a worklist of roots may grow. */
 size_t kgc_roots_max_bytes(const struct kgc_roots *roots);

@@ -10,12 +10,19 @@
 /* Room for every number, and for chunks that are not full. */
 #define MAX_FREED_BYTES	(2 * KGC_MAX_STACKS * sizeof(u64))
 
-void kgc_stack_table_init(struct kgc_stack_table *table, struct kgc_heap *heap)
+void kgc_stack_table_init(struct kgc_stack_table *table, struct kgc_heap *heap,
+			  struct kgc_memory *memory)
 {
 	BUILD_BUG_ON(sizeof(struct kgc_stack_record) != KGC_STACK_GROUP);
 	table->heap = heap;
+	table->memory = memory;
 	xa_init_flags(&table->pages, XA_FLAGS_ACCOUNT);
 	kgc_worklist_init(&table->freed);
+}
+
+static struct kgc_memory *memory_of(const struct kgc_stack_table *table)
+{
+	return table->memory ?: table->heap->space.memory;
 }
 
 static unsigned long page_offset_of(const struct kgc_stack_table *table, unsigned long index)
@@ -29,8 +36,8 @@ void kgc_stack_table_destroy(struct kgc_stack_table *table)
 	void *view;
 
 	xa_for_each(&table->pages, index, view) {
-		kgc_memory_release(table->heap->space.memory, page_offset_of(table, index),
-				   PAGE_SIZE, view);
+		kgc_memory_release(memory_of(table), page_offset_of(table, index), PAGE_SIZE, view);
+		atomic_long_sub(PAGE_SIZE, &table->heap->space.metadata);
 		cond_resched();
 	}
 	xa_destroy(&table->pages);
@@ -39,18 +46,18 @@ void kgc_stack_table_destroy(struct kgc_stack_table *table)
 
 static int add_page(struct kgc_stack_table *table, unsigned long index, bool inherited)
 {
-	struct kgc_space *space = &table->heap->space;
+	struct kgc_memory *memory = memory_of(table);
 	unsigned long offset = page_offset_of(table, index);
-	void *view = inherited ? kgc_memory_claim(space->memory, offset, PAGE_SIZE, PAGE_SIZE) :
-				 kgc_memory_commit(space->memory, offset, PAGE_SIZE);
+	void *view = inherited ? kgc_memory_claim(memory, offset, PAGE_SIZE, PAGE_SIZE) :
+				 kgc_memory_commit(memory, offset, PAGE_SIZE);
 
 	if (!view)
 		return -ENOMEM;
 	if (xa_insert(&table->pages, index, view, GFP_KERNEL_ACCOUNT)) {
-		kgc_memory_release(space->memory, offset, PAGE_SIZE, view);
+		kgc_memory_release(memory, offset, PAGE_SIZE, view);
 		return -ENOMEM;
 	}
-	atomic_long_add(PAGE_SIZE, &space->metadata);
+	atomic_long_add(PAGE_SIZE, &table->heap->space.metadata);
 	return 0;
 }
 
@@ -74,6 +81,22 @@ int kgc_stack_table_wake(struct kgc_stack_table *table)
 		cond_resched();
 	}
 	return err;
+}
+
+int kgc_stack_table_clone(struct kgc_stack_table *to, struct kgc_stack_table *from)
+{
+	unsigned long index;
+	void *view;
+
+	xa_for_each(&from->pages, index, view) {
+		if (add_page(to, index, false))
+			return -ENOMEM;
+		memcpy(xa_load(&to->pages, index), view, PAGE_SIZE);
+		cond_resched();
+	}
+	to->count = from->count;
+	WRITE_ONCE(to->end, from->end);
+	return 0;
 }
 
 int kgc_stack_table_take(struct kgc_stack_table *table, u32 most, u32 *first)

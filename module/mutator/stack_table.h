@@ -14,6 +14,7 @@
 /**
  * struct kgc_stack_table - the records. Those who take one serialise.
  * @heap: Whose they are.
+ * @memory: Where they are, or NULL for the heap's own.
  * @pages: The kernel's view of each page. They stay as long as the heap.
  * @end: Every record below this number has been handed out.
  * @count: How many those are.
@@ -21,6 +22,7 @@
  */
 struct kgc_stack_table {
 	struct kgc_heap *heap;
+	struct kgc_memory *memory;
 	struct xarray pages;
 	u32 end;
 	u32 count;
@@ -37,7 +39,8 @@ struct kgc_range {
 	u8 *state;
 };
 
-void kgc_stack_table_init(struct kgc_stack_table *table, struct kgc_heap *heap);
+void kgc_stack_table_init(struct kgc_stack_table *table, struct kgc_heap *heap,
+			  struct kgc_memory *memory);
 void kgc_stack_table_destroy(struct kgc_stack_table *table);
 
 /*
@@ -46,6 +49,9 @@ void kgc_stack_table_destroy(struct kgc_stack_table *table);
  */
 int kgc_stack_table_copy(struct kgc_stack_table *to, struct kgc_stack_table *from);
 int kgc_stack_table_wake(struct kgc_stack_table *table);
+
+/* The same in one step, for a new member. */
+int kgc_stack_table_clone(struct kgc_stack_table *to, struct kgc_stack_table *from);
 
 /* Hands out up to @most records from *@first on. Returns how many, -ENOSPC or -ENOMEM. */
 int kgc_stack_table_take(struct kgc_stack_table *table, u32 most, u32 *first);

@@ -15,17 +15,32 @@ enum {
 	RIPE,		/* the last marking has had those promoted */
 };
 
-void kgc_stacks_init(struct kgc_stacks *stacks, struct kgc_roots *roots)
+void kgc_stacks_init(struct kgc_stacks *stacks, struct kgc_roots *roots,
+		     const struct kgc_stack_pass *pass, struct kgc_process *process,
+		     struct kgc_memory *memory)
 {
 	stacks->heap = roots->heap;
 	stacks->roots = roots;
+	stacks->pass = pass;
+	stacks->process = process;
 	mutex_init(&stacks->lock);
-	kgc_stack_table_init(&stacks->table, roots->heap);
+	kgc_stack_table_init(&stacks->table, roots->heap, memory);
 }
 
 void kgc_stacks_destroy(struct kgc_stacks *stacks)
 {
 	kgc_stack_table_destroy(&stacks->table);
+}
+
+int kgc_stacks_clone(struct kgc_stacks *to, struct kgc_stacks *from)
+{
+	int err;
+
+	if (mutex_lock_killable(&from->lock))
+		return -EINTR;
+	err = kgc_stack_table_clone(&to->table, &from->table);
+	mutex_unlock(&from->lock);
+	return err;
 }
 
 int kgc_stacks_add(struct kgc_stacks *stacks, struct kgc_thread *thread,
@@ -127,7 +142,7 @@ static int find_used(struct kgc_stacks *stacks, struct kgc_page_copies *copies,
 						kgc_append_words, &reader))
 		got = reader.count;
 	else if (range->used)
-		got = kgc_read_words(stacks->heap->owner, range->used, used, 2);
+		got = kgc_read_words(stacks->process, range->used, used, 2);
 	if (got != 2) {
 		used[0] = 0;
 		used[1] = U64_MAX;
@@ -141,6 +156,25 @@ int kgc_stacks_find_used(struct kgc_stacks *stacks, const struct kgc_range *rang
 			 struct kgc_stack_used *part)
 {
 	return find_used(stacks, NULL, range, part);
+}
+
+int kgc_stacks_read_all(struct kgc_stacks *stacks, kgc_words_fn *fn, void *arg)
+{
+	struct kgc_stack_used part;
+	struct kgc_range range;
+	int err = 0;
+	u32 id;
+
+	for (id = 0; id < READ_ONCE(stacks->table.end) && !err; id++) {
+		cond_resched();
+		if (!kgc_stack_table_read(&stacks->table, id, &range))
+			continue;
+		fn(arg, 0, &range.owner, 1);
+		err = find_used(stacks, NULL, &range, &part) ?:
+		      kgc_process_scan(stacks->process, part.start, part.end, KGC_SCAN_ALL, fn,
+				       arg);
+	}
+	return err;
 }
 
 /*
@@ -166,13 +200,13 @@ static noinline int scan_range(struct kgc_stacks *stacks, struct kgc_page_copies
 	struct kgc_root_scan scan;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots, kgc_source_of_range(id));
+	kgc_root_scan_begin(&scan, stacks->roots, stacks->process, kgc_source_of_range(id));
 	scan.found = found;
 	kgc_root_scan_values(&scan, 0, &range->owner, 1);
 	err = find_used(stacks, copies, range, &part);
 	if (!err && !kgc_page_copies_scan(copies, part.start, part.end, fn, &scan))
-		err = kgc_owner_scan(stacks->heap->owner, part.start, part.end, KGC_SCAN_ALL, fn,
-				     &scan);
+		err = kgc_process_scan(stacks->process, part.start, part.end, KGC_SCAN_ALL, fn,
+				       &scan);
 	if (!will_recur(stacks, range))
 		scan.bytes = 0;
 	kgc_count(stacks->heap, add, stacks_scanned, 1);
@@ -185,7 +219,7 @@ static bool is_due(const struct kgc_stacks *stacks, const struct kgc_range *rang
 
 	return READ_ONCE(range->record->scanned) != stacks->scanning &&
 	       range->owner != KGC_STACK_ORPHANED &&
-	       (stacks->pass.all || (state != CLEAN && !(state == RIPE && stacks->pass.defer)));
+	       (stacks->pass->all || (state != CLEAN && !(state == RIPE && stacks->pass->defer)));
 }
 
 int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 id)
@@ -274,7 +308,7 @@ static void advance(struct kgc_stacks *stacks, const struct kgc_range *range,
 
 static int scan_parked(struct kgc_stacks *stacks, struct kgc_page_copies *copies, u32 id)
 {
-	const struct kgc_stack_pass *pass = &stacks->pass;
+	const struct kgc_stack_pass *pass = stacks->pass;
 	struct kgc_worklist found;
 	struct kgc_range range;
 	bool due;
@@ -302,7 +336,7 @@ static int scan_parked(struct kgc_stacks *stacks, struct kgc_page_copies *copies
 /* A state that changes meanwhile is that of a range which KGC_IOC_STACK_ENTER has seen to. */
 static int scan_groups(struct kgc_stacks *stacks, struct kgc_page_copies *copies, u32 *id)
 {
-	bool all = stacks->pass.all;
+	bool all = stacks->pass->all;
 	int err;
 
 	for (; *id < READ_ONCE(stacks->table.end); *id = ALIGN(*id + 1, KGC_STACK_GROUP)) {
@@ -331,7 +365,7 @@ int kgc_stacks_scan_parked(struct kgc_stacks *stacks, u32 *id)
 {
 	/* Most programs have a few ranges at most, and gain nothing from copies. */
 	bool many = READ_ONCE(stacks->table.end) > KGC_STACK_GROUP;
-	struct kgc_page_copies *copies = many ? kgc_page_copies_create(stacks->heap->owner) : NULL;
+	struct kgc_page_copies *copies = many ? kgc_page_copies_create(stacks->process) : NULL;
 	int err = scan_groups(stacks, copies, id);
 
 	kgc_page_copies_destroy(copies);

@@ -40,10 +40,11 @@ struct kgc_stack_pass {
 };
 
 /**
- * struct kgc_stacks - a heap's ranges
+ * struct kgc_stacks - a member's ranges
  * @heap: The heap.
  * @roots: Where the words of a range are noted.
- * @pass: The driver sets it while no handshake takes roots.
+ * @pass: See &struct kgc_members.
+ * @process: Whose memory they are.
  * @lock: Guards the rest, and is held over the scan of a range.
  * @table: The ranges.
  * @scanning: The handshake for which they are being scanned, or 0.
@@ -51,14 +52,21 @@ struct kgc_stack_pass {
 struct kgc_stacks {
 	struct kgc_heap *heap;
 	struct kgc_roots *roots;
-	struct kgc_stack_pass pass;
+	const struct kgc_stack_pass *pass;
+	struct kgc_process *process;
 	struct mutex lock;	/* see above */
 	struct kgc_stack_table table;
 	u64 scanning;
 };
 
-void kgc_stacks_init(struct kgc_stacks *stacks, struct kgc_roots *roots);
+/* @memory is that of the records, or NULL for the heap's. */
+void kgc_stacks_init(struct kgc_stacks *stacks, struct kgc_roots *roots,
+		     const struct kgc_stack_pass *pass, struct kgc_process *process,
+		     struct kgc_memory *memory);
 void kgc_stacks_destroy(struct kgc_stacks *stacks);
+
+/* Gives @to, which has none, the ranges of @from under the same numbers. */
+int kgc_stacks_clone(struct kgc_stacks *to, struct kgc_stacks *from);
 
 int kgc_stacks_add(struct kgc_stacks *stacks, struct kgc_thread *thread,
 		   struct kgc_ioc_stack_add *arg);
@@ -70,6 +78,9 @@ int kgc_stacks_enter(struct kgc_stacks *stacks, struct kgc_thread *thread, u32 i
 /* Sets @part to what the owner says is in use of @range, in whole words. */
 int kgc_stacks_find_used(struct kgc_stacks *stacks, const struct kgc_range *range,
 			 struct kgc_stack_used *part);
+
+/* Passes @fn the owner and the used part of every range. Returns 0 or an error. */
+int kgc_stacks_read_all(struct kgc_stacks *stacks, kgc_words_fn *fn, void *arg);
 
 /* Fails the heap if @err says that a stack can never be read. Returns the error. */
 int kgc_stacks_check(struct kgc_stacks *stacks, int err);

@@ -4,7 +4,7 @@
 #include <linux/slab.h>
 #include <linux/smp.h>
 
-#include "mutator/thread.h"
+#include "mutator/member.h"
 #include "os/memory.h"
 #include "os/task.h"
 
@@ -16,26 +16,11 @@ void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap)
 	BUILD_BUG_ON(sizeof(struct kgc_thread_block) > KGC_SATB_OFFSET);
 	threads->heap = heap;
 	threads->type_key = (u64)(get_random_u32() | 1) << 32;
-	threads->lineage = threads->type_key;
 	threads->sequence = 1;
 	mutex_init(&threads->lock);
 	INIT_LIST_HEAD(&threads->all);
-	xa_init(&threads->by_key);
 	xa_init_flags(&threads->by_number, XA_FLAGS_ALLOC);
 	threads->reap_at = MIN_REAP_AT;
-}
-
-int kgc_threads_commit_common(struct kgc_threads *threads)
-{
-	struct kgc_space *space = &threads->heap->space;
-
-	BUILD_BUG_ON(sizeof(struct kgc_common) > KGC_COMMON_BYTES);
-	threads->common = kgc_memory_commit(space->memory, kgc_layout_common(&space->layout),
-					    KGC_COMMON_BYTES);
-	if (!threads->common)
-		return -ENOMEM;
-	threads->common->lineage = threads->lineage;
-	return 0;
 }
 
 static const struct kgc_layout *layout_of(const struct kgc_thread *thread)
@@ -66,12 +51,13 @@ void kgc_thread_drop_saved_roots(struct kgc_thread *thread)
 	kgc_worklist_empty(&threads->heap->chunks, &thread->saved_roots);
 }
 
-static void free_thread(struct kgc_thread *thread)
+void kgc_thread_free(struct kgc_thread *thread)
 {
 	struct kgc_threads *threads = thread->threads;
 
 	kgc_thread_drop_saved_roots(thread);
-	xa_erase(&threads->by_key, thread->key);
+	xa_erase(&thread->member->threads, thread->key);
+	cmpxchg(&thread->member->heir, thread, NULL);
 	if (thread->block)
 		kgc_memory_release(threads->heap->space.memory, block_offset(thread),
 				   KGC_THREAD_BYTES, thread->block);
@@ -83,17 +69,12 @@ static void free_thread(struct kgc_thread *thread)
 
 void kgc_threads_destroy(struct kgc_threads *threads)
 {
-	struct kgc_space *space = &threads->heap->space;
 	struct kgc_thread *thread, *next;
 
-	if (threads->common)
-		kgc_memory_release(space->memory, kgc_layout_common(&space->layout),
-				   KGC_COMMON_BYTES, threads->common);
 	list_for_each_entry_safe(thread, next, &threads->all, link) {
-		free_thread(thread);
+		kgc_thread_free(thread);
 		cond_resched();
 	}
-	xa_destroy(&threads->by_key);
 	xa_destroy(&threads->by_number);
 }
 
@@ -135,13 +116,14 @@ void kgc_thread_remove(struct kgc_thread *thread)
 	mutex_lock(&threads->lock);
 	list_del(&thread->link);
 	threads->count--;
+	thread->member->nr_threads--;
 	threads->reap_at = min(threads->reap_at, 2 * threads->count + MIN_REAP_AT);
 	threads->gone_allocated += thread->allocated;
 	threads->gone_heals += READ_ONCE(thread->block->heals);
 	threads->gone_asked_heals += thread->asked_heals;
 	threads->gone_ioctls += thread->ioctls;
 	mutex_unlock(&threads->lock);
-	free_thread(thread);
+	kgc_thread_free(thread);
 }
 
 void kgc_thread_arm(struct kgc_thread *thread)
@@ -295,7 +277,7 @@ static void init_block(struct kgc_thread *thread)
 	block->log_capacity = KGC_SATB_CAPACITY;
 }
 
-static int create_thread(struct kgc_threads *threads, u32 first_number,
+static int create_thread(struct kgc_threads *threads, struct kgc_member *member, u32 first_number,
 			 struct kgc_thread **created)
 {
 	struct kgc_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL_ACCOUNT);
@@ -306,7 +288,7 @@ static int create_thread(struct kgc_threads *threads, u32 first_number,
 	mutex_init(&thread->lock);
 	kgc_worklist_init(&thread->saved_roots);
 	thread->threads = threads;
-	thread->key = kgc_task_current_key();
+	thread->member = member;
 	thread->cpu = raw_smp_processor_id();
 	err = xa_alloc(&threads->by_number, &thread->number, thread,
 		       XA_LIMIT(first_number, KGC_MAX_THREADS - 1), GFP_KERNEL_ACCOUNT);
@@ -315,13 +297,10 @@ static int create_thread(struct kgc_threads *threads, u32 first_number,
 		return err == -EBUSY ? -EAGAIN : err;
 	}
 
-	thread->task = kgc_task_get_current();
-	if (thread->task)
-		thread->block = kgc_memory_commit(threads->heap->space.memory, block_offset(thread),
-						  KGC_THREAD_BYTES);
-	if (!thread->block ||
-	    xa_insert(&threads->by_key, thread->key, thread, GFP_KERNEL_ACCOUNT)) {
-		free_thread(thread);
+	thread->block = kgc_memory_commit(threads->heap->space.memory, block_offset(thread),
+					  KGC_THREAD_BYTES);
+	if (!thread->block) {
+		kgc_thread_free(thread);
 		return -ENOMEM;
 	}
 	init_block(thread);
@@ -329,39 +308,99 @@ static int create_thread(struct kgc_threads *threads, u32 first_number,
 	return 0;
 }
 
-/*
- * A new thread has no roots but pinned objects, an empty SATB buffer and no TLAB, so it has
- * nothing to add to the handshake in progress. Returns whether it is time to reap.
- */
-static bool enlist(struct kgc_thread *thread)
+/* Makes @thread the caller. */
+static int embody(struct kgc_thread *thread)
+{
+	unsigned long key = kgc_task_current_key();
+	struct kgc_task *task = kgc_task_get_current();
+
+	if (!task)
+		return -ENOMEM;
+	if (xa_insert(&thread->member->threads, key, thread, GFP_KERNEL_ACCOUNT)) {
+		kgc_task_put(task);
+		return -ENOMEM;
+	}
+	mutex_lock(&thread->threads->lock);
+	thread->key = key;
+	thread->task = task;
+	mutex_unlock(&thread->threads->lock);
+	return 0;
+}
+
+/* It has nothing to add to the handshake in progress. */
+static void enlist(struct kgc_thread *thread)
 {
 	struct kgc_threads *threads = thread->threads;
-	bool reap;
 
-	mutex_lock(&threads->lock);
+	lockdep_assert_held(&threads->lock);
 	thread->block->tagging = threads->heap->tagging;
 	thread->answered = threads->sequence;
 	adopt_locked(thread);
 	if (threads->hold)
 		kgc_thread_arm(thread);
 	list_add_tail(&thread->link, &threads->all);
-	reap = ++threads->count >= threads->reap_at;
-	if (reap)
-		threads->reap_at = 2 * threads->count;
-	mutex_unlock(&threads->lock);
-	return reap;
+	thread->member->nr_threads++;
+	if (++threads->count < threads->reap_at)
+		return;
+	threads->reap_at = 2 * threads->count;
+	kgc_events_post(&threads->heap->events, KGC_EVENT_REAP);
+}
+
+static struct kgc_heir heir_of(const struct kgc_thread *thread)
+{
+	struct kgc_heir heir = {
+		.is_awaited = true,
+		.number = thread->number,
+		.stack_start = READ_ONCE(thread->stack_start),
+		.stack_end = thread->stack_end,
+		.more_stacks = READ_ONCE(thread->block->more_stacks),
+	};
+
+	memcpy(heir.stacks, thread->block->stacks, sizeof(heir.stacks));
+	return heir;
+}
+
+static int create_as(struct kgc_threads *threads, struct kgc_member *member,
+		     const struct kgc_heir *who, struct kgc_thread **created)
+{
+	int err = create_thread(threads, member, who->number, created);
+
+	if (err == -EAGAIN)
+		kgc_events_post(&threads->heap->events, KGC_EVENT_REAP);
+	if (err)
+		return err;
+	(*created)->stack_start = who->stack_start;
+	(*created)->stack_end = who->stack_end;
+	memcpy((*created)->block->stacks, who->stacks, sizeof(who->stacks));
+	(*created)->block->more_stacks = who->more_stacks;
+	return 0;
+}
+
+int kgc_thread_create_heir(struct kgc_member *member, const struct kgc_thread *thread)
+{
+	struct kgc_heir who = heir_of(thread);
+
+	who.number = 0;
+	return create_as(thread->threads, member, &who, &member->heir);
+}
+
+int kgc_thread_enlist_heir(struct kgc_thread *heir, struct kgc_thread *thread)
+{
+	bool armed;
+
+	lockdep_assert_held(&thread->lock);
+	mutex_lock(&thread->threads->lock);
+	/* Otherwise its roots have been taken for this handshake. Model: members. */
+	armed = thread->armed;
+	if (!armed)
+		enlist(heir);
+	mutex_unlock(&thread->threads->lock);
+	return armed ? -EAGAIN : 0;
 }
 
 void kgc_threads_name_heir(struct kgc_threads *copy, const struct kgc_thread *thread)
 {
-	struct kgc_heir *heir = &copy->heir;
-
-	heir->is_awaited = true;
-	heir->number = thread->number;
-	heir->stack_start = READ_ONCE(thread->stack_start);
-	heir->stack_end = thread->stack_end;
-	memcpy(heir->stacks, thread->block->stacks, sizeof(heir->stacks));
-	heir->more_stacks = READ_ONCE(thread->block->more_stacks);
+	copy->heir = heir_of(thread);
 }
 
 /* Who the calling thread is to be: the heir if one is awaited, and otherwise what it says. */
@@ -380,39 +419,71 @@ static struct kgc_heir identify(struct kgc_threads *threads, const struct kgc_io
 	return who;
 }
 
-int kgc_thread_attach(struct kgc_threads *threads, struct kgc_ioc_attach *arg)
+/* A new thread has no roots but pinned objects, an empty SATB buffer and no TLAB. */
+static int attach_new(struct kgc_threads *threads, struct kgc_member *member,
+		      const struct kgc_ioc_attach *arg)
 {
-	struct kgc_thread *thread = kgc_thread_current(threads);
+	struct kgc_heir who = identify(threads, arg);
+	struct kgc_thread *thread = NULL;
+	int err = create_as(threads, member, &who, &thread) ?: embody(thread);
 
+	if (!err) {
+		mutex_lock(&threads->lock);
+		enlist(thread);
+		mutex_unlock(&threads->lock);
+		return 0;
+	}
+	if (thread)
+		kgc_thread_free(thread);
+	/* Without the heir's roots, no cycle may run in a copy. */
+	if (who.is_awaited)
+		kgc_heap_end(threads->heap);
+	return err;
+}
+
+/* The driver frees no heir while a call of its member's is inside the heap. */
+static int attach_as_heir(struct kgc_thread *heir)
+{
+	int err = mutex_lock_killable(&heir->lock);
+
+	if (!err) {
+		err = embody(heir);
+		if (!err)
+			kgc_thread_drop_saved_roots(heir);
+		mutex_unlock(&heir->lock);
+	}
+	if (err)
+		WRITE_ONCE(heir->member->heir, heir);
+	return err;
+}
+
+int kgc_thread_attach(struct kgc_threads *threads, struct kgc_member *member,
+		      struct kgc_ioc_attach *arg)
+{
 	if (arg->stack_start >= arg->stack_end ||
 	    arg->stack_end - arg->stack_start > KGC_MAX_STACK_BYTES)
 		return -EINVAL;
 
-	if (!thread) {
-		struct kgc_heir who = identify(threads, arg);
-		int err = create_thread(threads, who.number, &thread);
+	if (!kgc_thread_current(member)) {
+		struct kgc_thread *heir = xchg(&member->heir, NULL);
+		int err = heir ? attach_as_heir(heir) : attach_new(threads, member, arg);
 
-		if (!err) {
-			thread->stack_start = who.stack_start;
-			thread->stack_end = who.stack_end;
-			memcpy(thread->block->stacks, who.stacks, sizeof(who.stacks));
-			thread->block->more_stacks = who.more_stacks;
-		}
-		if (err == -EAGAIN || (!err && enlist(thread)))
-			kgc_events_post(&threads->heap->events, KGC_EVENT_REAP);
-		/* Without the heir's roots, no cycle may run. */
-		if (err && who.is_awaited)
-			kgc_heap_end(threads->heap);
 		if (err)
 			return err;
 	}
-	arg->out_block = address_for(thread, block_offset(thread));
+	arg->out_block = address_for(kgc_thread_current(member),
+				     block_offset(kgc_thread_current(member)));
 	return 0;
 }
 
-struct kgc_thread *kgc_thread_current(struct kgc_threads *threads)
+struct kgc_thread *kgc_thread_current(struct kgc_member *member)
 {
-	return xa_load(&threads->by_key, kgc_task_current_key());
+	return xa_load(&member->threads, kgc_task_current_key());
+}
+
+int kgc_thread_id(const struct kgc_thread *thread)
+{
+	return thread->task ? kgc_task_id(thread->task) : 0;
 }
 
 bool kgc_thread_is_quiet(struct kgc_thread *thread)

@@ -21,6 +21,8 @@
 #define KGC_SATB_OFFSET		SZ_2K
 #define KGC_SATB_CAPACITY	((SZ_8K - KGC_SATB_OFFSET) / sizeof(u64))
 
+struct kgc_member;
+
 /**
  * struct kgc_restart - what a wait for a cycle had got to when a signal came
  * @request: The &enum kgc_request that the thread waited for, if any.
@@ -43,8 +45,9 @@ struct kgc_restart {
  *	driver while it answers for the thread. Guards all that follows; the
  *	members from @armed to @allocated change under the list's lock as well.
  * @threads: The list that it is in.
- * @task: The thread.
- * @key: Its index in the lookup table.
+ * @member: Whose it is.
+ * @task: The thread, or NULL for the heir of a member that is unborn. Set under both locks.
+ * @key: Its index in the member's lookup table.
  * @number: Its block's place in the file.
  * @block: The kernel's view of it. Not trusted.
  * @stack_start: The lowest address of its stack.
@@ -57,7 +60,8 @@ struct kgc_restart {
  *	computing, but in no signal handler.
  * @computed_ns: That of the last of those snapshots.
  * @saved_roots: What its last scan found, if that was hard to get; see thread_roots.h.
- * @saved_at: 1 more than &kgc_pins.sweeps was then, or 0 if they are out of date.
+ * @saved_at: 1 more than &kgc_roots.sweeps was then, or 0 if they are out of date.
+ * @has_words: It is an heir, and @saved_roots has what unborn.h describes.
  * @gone: It has exited, and its last answer is in. For the driver alone.
  * @waiting: It is asleep until a cycle ends. A hint, written without the lock.
  * @restart: For the thread alone.
@@ -76,6 +80,7 @@ struct kgc_restart {
 struct kgc_thread {
 	struct mutex lock;	/* see above */
 	struct kgc_threads *threads;
+	struct kgc_member *member;
 	struct kgc_task *task;
 	unsigned long key;
 	u32 number;
@@ -90,6 +95,7 @@ struct kgc_thread {
 	s64 computed_ns;
 	struct kgc_worklist saved_roots;
 	u64 saved_at;
+	bool has_words;
 	bool gone;
 	bool waiting;
 	struct kgc_restart restart;
@@ -127,8 +133,6 @@ struct kgc_heir {
  * struct kgc_threads - all attached threads
  * @heap: Whose they are.
  * @type_key: See &struct kgc_thread_block.
- * @lineage: See &struct kgc_common.
- * @common: The kernel's view of what the threads share. Not trusted.
  * @saved_bytes: The size of all their saved roots.
  * @lock: Guards the rest, the heap's phase and the start of a handshake, so that
  *	every thread is armed before any adopts the new phase.
@@ -137,7 +141,6 @@ struct kgc_heir {
  * @hold: Whether they are being held for a fork.
  * @heir: See above.
  * @all: Only the driver removes from it, and only threads that have exited.
- * @by_key: For a thread to find itself, without the lock.
  * @by_number: Hands out places for blocks.
  * @count: The length of @all.
  * @reap_at: At this @count, look for threads that have exited.
@@ -149,8 +152,6 @@ struct kgc_heir {
 struct kgc_threads {
 	struct kgc_heap *heap;
 	u64 type_key;
-	u64 lineage;
-	struct kgc_common *common;
 	atomic_long_t saved_bytes;
 	struct mutex lock;	/* see above */
 	u64 sequence;
@@ -158,7 +159,6 @@ struct kgc_threads {
 	enum kgc_hold hold;
 	struct kgc_heir heir;
 	struct list_head all;
-	struct xarray by_key;
 	struct xarray by_number;
 	unsigned int count;
 	unsigned int reap_at;
@@ -169,9 +169,6 @@ struct kgc_threads {
 };
 
 void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap);
-
-/* Once the heap has its span. */
-int kgc_threads_commit_common(struct kgc_threads *threads);
 void kgc_threads_destroy(struct kgc_threads *threads);
 void kgc_threads_add_stats(struct kgc_threads *threads, struct kgc_stats *stats);
 
@@ -187,10 +184,23 @@ void kgc_threads_name_heir(struct kgc_threads *copy, const struct kgc_thread *th
 /* Gives the heap @tagging, if it has none and can still take one. Fails with -EEXIST. */
 int kgc_threads_set_tagging(struct kgc_threads *threads, const struct kgc_tagging *tagging);
 
-int kgc_thread_attach(struct kgc_threads *threads, struct kgc_ioc_attach *arg);
+/* Makes the heir of a new @member, for the calling @thread. Fails with -ENOMEM or -EAGAIN. */
+int kgc_thread_create_heir(struct kgc_member *member, const struct kgc_thread *thread);
+
+/* From here on @heir has to answer as @thread would. Fails with -EAGAIN if that is armed. */
+int kgc_thread_enlist_heir(struct kgc_thread *heir, struct kgc_thread *thread);
+
+/* For one that is in no list. */
+void kgc_thread_free(struct kgc_thread *thread);
+
+int kgc_thread_attach(struct kgc_threads *threads, struct kgc_member *member,
+		      struct kgc_ioc_attach *arg);
 
 /* The caller, or NULL if it is not attached. */
-struct kgc_thread *kgc_thread_current(struct kgc_threads *threads);
+struct kgc_thread *kgc_thread_current(struct kgc_member *member);
+
+/* Its ID as its process sees it, or 0. The caller holds either lock. */
+int kgc_thread_id(const struct kgc_thread *thread);
 
 /* Frees a thread that has exited, and whose SATB buffer and TLAB have been taken. */
 void kgc_thread_remove(struct kgc_thread *thread);

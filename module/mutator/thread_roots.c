@@ -23,7 +23,7 @@ int kgc_thread_scan_own_roots(struct kgc_thread *thread, struct kgc_stacks *stac
 	u64 sp, signal_stack_end;
 	int err;
 
-	kgc_root_scan_begin(&scan, stacks->roots, thread->number);
+	kgc_root_scan_begin(&scan, stacks->roots, stacks->process, thread->number);
 	sp = kgc_task_scan_current(kgc_root_scan_words, &scan, &signal_stack_end);
 	err = kgc_root_scan_end(&scan, scan_stacks(&scan, thread, stacks, sp, signal_stack_end));
 	if (!err)
@@ -38,9 +38,9 @@ static int scan_frames(struct kgc_root_scan *scan, const struct kgc_snapshot *sn
 	int err = 0;
 
 	for (; frame < snapshot->frames + ARRAY_SIZE(snapshot->frames) && !err; frame++)
-		err = kgc_owner_scan(scan->heap->owner, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
-				     ALIGN_DOWN(frame->end, KGC_WORD_BYTES), KGC_SCAN_READABLE,
-				     kgc_root_scan_words, scan);
+		err = kgc_process_scan(scan->process, ALIGN_DOWN(frame->start, KGC_WORD_BYTES),
+				       ALIGN_DOWN(frame->end, KGC_WORD_BYTES), KGC_SCAN_READABLE,
+				       kgc_root_scan_words, scan);
 	return err;
 }
 
@@ -62,7 +62,7 @@ struct attempt {
 static void begin_part(struct kgc_root_scan *scan, struct kgc_thread *thread,
 		       struct kgc_stacks *stacks, const struct attempt *attempt)
 {
-	kgc_root_scan_begin(scan, stacks->roots, thread->number);
+	kgc_root_scan_begin(scan, stacks->roots, stacks->process, thread->number);
 	scan->found = attempt->found;
 }
 
@@ -114,13 +114,13 @@ static void save_roots(struct kgc_thread *thread, struct kgc_roots *roots,
 		return;
 	atomic_long_add(bytes, total);
 	kgc_worklist_pour(&thread->saved_roots, found);
-	thread->saved_at = roots->pins->sweeps + 1;
+	thread->saved_at = roots->sweeps + 1;
 }
 
 static bool scan_and_save(struct kgc_thread *thread, struct kgc_stacks *stacks,
 			  struct kgc_snapshot *snapshot, bool insist)
 {
-	bool has_saved = thread->saved_at == stacks->roots->pins->sweeps + 1;
+	bool has_saved = thread->saved_at == stacks->roots->sweeps + 1;
 	struct kgc_worklist found;
 	struct attempt attempt = { insist && !has_saved, &found };
 	int err;

@@ -49,7 +49,7 @@ static int read_part(const struct thread_reader *reader, u64 start, u64 end,
 {
 	if (start < end && end - start > KGC_MAX_STACK_BYTES)
 		return -E2BIG;
-	return kgc_owner_scan(reader->stacks->heap->owner, ALIGN_DOWN(start, KGC_WORD_BYTES),
+	return kgc_process_scan(reader->stacks->process, ALIGN_DOWN(start, KGC_WORD_BYTES),
 			      ALIGN_DOWN(end, KGC_WORD_BYTES), mode, reader->fn, reader->arg);
 }
 
@@ -102,7 +102,7 @@ static int read_own(const struct thread_reader *reader, struct kgc_thread *threa
 	int err = 0;
 
 	if (elsewhere || !is_on_own_stack(thread, reader->sp))
-		err = kgc_owner_follow_stack(reader->stacks->heap->owner, &thread->stack_start);
+		err = kgc_process_follow_stack(reader->stacks->process, &thread->stack_start);
 	if (err)
 		return err;
 	if (!elsewhere && is_on_own_stack(thread, reader->sp))

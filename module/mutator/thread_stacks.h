@@ -13,8 +13,7 @@
  * at @sp ends, or an error for kgc_stacks_check().
  */
 int kgc_stacks_read_thread(struct kgc_stacks *stacks, struct kgc_thread *thread, u64 sp,
-			   u64 signal_stack_end,
-			   kgc_words_fn *fn, void *arg);
+			   u64 signal_stack_end, kgc_words_fn *fn, void *arg);
 
 /* Only once the scan has been accepted: after one that is refused, the thread may exit. */
 void kgc_stacks_stamp_entered(struct kgc_stacks *stacks, struct kgc_thread *thread);

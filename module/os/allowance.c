@@ -44,7 +44,7 @@ static unsigned long reclaimable_pages(struct mem_cgroup *memcg)
 
 static void read_cgroups(struct kgc_owner *owner, struct allowance *allowance)
 {
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(owner->mm);
+	struct mem_cgroup *memcg = kgc_owner_get_memcg(owner);
 	struct page_counter *counter;
 	unsigned long cache;
 

@@ -14,8 +14,8 @@
  * struct kgc_freezer - how one owner's kthreads follow it into a freeze and out of it
  * @link: In the list of all, which is swept whenever a cgroup changes.
  * @follow: Looks at the owner's cgroups, and moves the kthreads.
- * @lock: Guards @members, and where they are.
- * @members: The kthreads that have joined the owner's cgroups.
+ * @lock: Guards @followers, and where they are.
+ * @followers: The kthreads that have joined the owner's cgroups.
  * @has_strays: Some of them may be outside.
  * @freezing: Every thread of the owner is in a cgroup that is frozen or on its way.
  * @released: The heap is ending, so nobody pauses any more.
@@ -25,14 +25,14 @@ struct kgc_freezer {
 	struct list_head link;
 	struct work_struct follow;
 	struct mutex lock;	/* see above */
-	struct list_head members;
+	struct list_head followers;
 	bool has_strays;
 	bool freezing;
 	bool released;
 	wait_queue_head_t thaw;
 };
 
-struct kgc_member {
+struct kgc_follower {
 	struct list_head link;
 	struct task_struct *task;
 	bool outside;		/* in the root cgroup, because of a freeze */
@@ -46,11 +46,11 @@ void kgc_freezers_exit(void);
 void kgc_freezer_init(struct kgc_owner *owner);
 void kgc_freezer_destroy(struct kgc_owner *owner);
 
-/* Puts @member->task in the caller's cgroups. A member must leave before its task exits. */
-int kgc_freezer_join(struct kgc_owner *owner, struct kgc_member *member);
-void kgc_freezer_leave(struct kgc_owner *owner, struct kgc_member *member);
+/* Puts @follower->task in the caller's cgroups. A follower must leave before its task exits. */
+int kgc_freezer_join(struct kgc_owner *owner, struct kgc_follower *follower);
+void kgc_freezer_leave(struct kgc_owner *owner, struct kgc_follower *follower);
 
-/* For a thread of the owner's. Brings the members that are outside into its cgroups. */
+/* For a thread of the owner's. Brings the followers that are outside into its cgroups. */
 void kgc_freezer_recall(struct kgc_owner *owner);
 
 /* Waits while the owner is frozen, until kgc_freezer_release(). */

@@ -6,6 +6,7 @@
 #define KGC_OS_COMPAT_H
 
 #include <linux/list_lru.h>
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/sched/coredump.h>
 #include <linux/sched/mm.h>
@@ -69,6 +70,23 @@ static inline void kgc_publish_rss(struct mm_struct *mm)
 				&mm->rss_stat.count[MM_FILEPAGES]);
 		current->rss_stat.count[MM_FILEPAGES] = 0;
 	}
+#endif
+}
+
+static inline struct mem_cgroup *kgc_memcg_get(struct mem_cgroup *memcg)
+{
+#ifdef CONFIG_MEMCG
+	css_get(&memcg->css);
+#endif
+	return memcg;
+}
+
+static inline bool kgc_task_has_robust_list(struct task_struct *task)
+{
+#ifdef CONFIG_FUTEX
+	return READ_ONCE(task->robust_list);
+#else
+	return false;
 #endif
 }
 

@@ -118,10 +118,9 @@ static bool enter_batch(struct kgc_memory *memory, struct vm_area_struct *vma, p
 	return entered;
 }
 
-void kgc_memory_enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
+static void enter_in(struct mm_struct *mm, struct kgc_memory *memory, pgoff_t index, pgoff_t end)
 {
 	unsigned long address = READ_ONCE(memory->address);
-	struct mm_struct *mm = memory->owner->mm;
 	struct vm_area_struct *vma;
 	unsigned int flags;
 	bool more = true;
@@ -141,4 +140,15 @@ void kgc_memory_enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t en
 	}
 	memalloc_noreclaim_restore(flags);
 	mmput(mm);
+}
+
+/* The other members of a shared heap take faults. */
+void kgc_memory_enter_early(struct kgc_memory *memory, pgoff_t index, pgoff_t end)
+{
+	struct mm_struct *mm = kgc_owner_grab_mm(memory->owner);
+
+	if (!mm)
+		return;
+	enter_in(mm, memory, index, end);
+	mmdrop(mm);
 }

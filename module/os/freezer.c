@@ -44,11 +44,6 @@ static bool runs(struct task_struct *task) { return true; }
 static bool share_cgroups(struct task_struct *one, struct task_struct *other) { return true; }
 #endif
 
-static bool may_run(struct task_struct *task)
-{
-	return !is_freezing(task);
-}
-
 static int move(struct task_struct *task, struct task_struct *beside)
 {
 	const struct cred *kernel, *own;
@@ -66,73 +61,65 @@ static int move(struct task_struct *task, struct task_struct *beside)
 	return err;
 }
 
-static bool any(struct task_struct *task)
+static bool lives(struct task_struct *thread, void *unused)
 {
-	return true;
+	return !(READ_ONCE(thread->flags) & PF_EXITING);
 }
 
-/* Whether the owner has a thread that @is_wanted and is not exiting. */
-static bool has_thread(struct kgc_owner *owner, bool (*is_wanted)(struct task_struct *task))
+static bool may_run(struct task_struct *thread, void *unused)
 {
-	struct task_struct *leader, *thread;
-	bool found = false;
-
-	rcu_read_lock();
-	leader = pid_task(READ_ONCE(owner->tgid), PIDTYPE_TGID);
-	if (leader) {
-		for_each_thread(leader, thread) {
-			found = !(READ_ONCE(thread->flags) & PF_EXITING) && is_wanted(thread);
-			if (found)
-				break;
-		}
-	}
-	rcu_read_unlock();
-	return found;
+	return lives(thread, NULL) && !is_freezing(thread);
 }
 
-static void step_out(struct kgc_member *member)
+static bool still_runs(struct task_struct *thread, void *unused)
 {
-	if (!move(member->task, &init_task))
-		WRITE_ONCE(member->outside, true);
+	return lives(thread, NULL) && runs(thread);
+}
+
+static void step_out(struct kgc_follower *follower)
+{
+	if (!move(follower->task, &init_task))
+		WRITE_ONCE(follower->outside, true);
 }
 
 /* Runs in a new task that is no kernel thread. The error keeps it from executing anything. */
 static int stand_in(struct subprocess_info *info, struct cred *new)
 {
-	struct kgc_member *member = info->data;
+	struct kgc_follower *follower = info->data;
 
-	move(current, member->task);
-	step_out(member);
+	move(current, follower->task);
+	step_out(follower);
 	return -ECANCELED;
 }
 
 /*
  * A cgroup counts its frozen tasks again when a task leaves it, unless that is a kernel thread.
- * So an ordinary task takes the member's place, and exits.
+ * So an ordinary task takes the follower's place, and exits.
  */
-static void leave_freezing_cgroup(struct kgc_member *member)
+static void leave_freezing_cgroup(struct kgc_follower *follower)
 {
 	struct subprocess_info *info;
 
-	info = call_usermodehelper_setup("/", NULL, NULL, GFP_KERNEL, stand_in, NULL, member);
+	info = call_usermodehelper_setup("/", NULL, NULL, GFP_KERNEL, stand_in, NULL, follower);
 	if (info)
 		call_usermodehelper_exec(info, UMH_WAIT_PROC);
-	step_out(member);
+	step_out(follower);
 }
 
 static void follow(struct work_struct *work)
 {
 	struct kgc_owner *owner = container_of(work, struct kgc_owner, freezer.follow);
 	struct kgc_freezer *freezer = &owner->freezer;
-	struct kgc_member *member;
+	struct kgc_follower *follower;
 
 	mutex_lock(&freezer->lock);
-	WRITE_ONCE(freezer->freezing, !has_thread(owner, may_run) && has_thread(owner, any));
-	list_for_each_entry(member, &freezer->members, link) {
-		if (!is_freezing(member->task))
+	WRITE_ONCE(freezer->freezing,
+		   !kgc_owner_search(owner, may_run, NULL) && kgc_owner_search(owner, lives, NULL));
+	list_for_each_entry(follower, &freezer->followers, link) {
+		if (!is_freezing(follower->task))
 			continue;
-		kgc_bandwidth_remember(owner, member->task);
-		leave_freezing_cgroup(member);
+		kgc_bandwidth_remember(owner, follower->task);
+		leave_freezing_cgroup(follower);
 		WRITE_ONCE(freezer->has_strays, true);
 	}
 	mutex_unlock(&freezer->lock);
@@ -144,14 +131,14 @@ static void follow(struct work_struct *work)
 void kgc_freezer_recall(struct kgc_owner *owner)
 {
 	struct kgc_freezer *freezer = &owner->freezer;
-	struct kgc_member *member;
+	struct kgc_follower *follower;
 
 	if (likely(!READ_ONCE(freezer->has_strays)) || mutex_lock_killable(&freezer->lock))
 		return;
-	if (may_run(current)) {
-		list_for_each_entry(member, &freezer->members, link)
-			if (member->outside && !move(member->task, current))
-				WRITE_ONCE(member->outside, false);
+	if (!is_freezing(current)) {
+		list_for_each_entry(follower, &freezer->followers, link)
+			if (follower->outside && !move(follower->task, current))
+				WRITE_ONCE(follower->outside, false);
 		WRITE_ONCE(freezer->has_strays, false);
 	}
 	mutex_unlock(&freezer->lock);
@@ -163,7 +150,7 @@ void kgc_freezer_init(struct kgc_owner *owner)
 
 	INIT_WORK(&freezer->follow, follow);
 	mutex_init(&freezer->lock);
-	INIT_LIST_HEAD(&freezer->members);
+	INIT_LIST_HEAD(&freezer->followers);
 	init_waitqueue_head(&freezer->thaw);
 	mutex_lock(&freezers_lock);
 	list_add(&freezer->link, &freezers);
@@ -178,31 +165,31 @@ void kgc_freezer_destroy(struct kgc_owner *owner)
 	cancel_work_sync(&owner->freezer.follow);
 }
 
-int kgc_freezer_join(struct kgc_owner *owner, struct kgc_member *member)
+int kgc_freezer_join(struct kgc_owner *owner, struct kgc_follower *follower)
 {
 	struct kgc_freezer *freezer = &owner->freezer;
-	struct kgc_member *other;
+	struct kgc_follower *other;
 	int err = mutex_lock_killable(&freezer->lock);
 
 	if (err)
 		return err;
-	list_for_each_entry(other, &freezer->members, link)
+	list_for_each_entry(other, &freezer->followers, link)
 		if (other->task == current)
-			member->outside = other->outside;
-	err = move(member->task, current);
+			follower->outside = other->outside;
+	err = move(follower->task, current);
 	if (!err)
-		list_add(&member->link, &freezer->members);
+		list_add(&follower->link, &freezer->followers);
 	mutex_unlock(&freezer->lock);
 	/* The freeze may have been seen to before it came. */
-	if (!err && is_freezing(member->task))
+	if (!err && is_freezing(follower->task))
 		queue_work(kgc_unbound_queue, &freezer->follow);
 	return err;
 }
 
-void kgc_freezer_leave(struct kgc_owner *owner, struct kgc_member *member)
+void kgc_freezer_leave(struct kgc_owner *owner, struct kgc_follower *follower)
 {
 	mutex_lock(&owner->freezer.lock);
-	list_del_init(&member->link);
+	list_del_init(&follower->link);
 	mutex_unlock(&owner->freezer.lock);
 }
 
@@ -211,7 +198,7 @@ void kgc_freezer_pause(struct kgc_owner *owner)
 	struct kgc_freezer *freezer = &owner->freezer;
 
 	/* A thread that has not stopped yet may be waiting for the collector. */
-	if (READ_ONCE(freezer->freezing) && !has_thread(owner, runs))
+	if (READ_ONCE(freezer->freezing) && !kgc_owner_search(owner, still_runs, NULL))
 		wait_event_interruptible(freezer->thaw, !READ_ONCE(freezer->freezing) ||
 					 READ_ONCE(freezer->released));
 }

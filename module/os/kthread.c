@@ -36,7 +36,7 @@ struct kgc_kthread {
 	void (*fn)(void *arg);
 	void *arg;
 	int nice;
-	struct kgc_member member;
+	struct kgc_follower follower;
 	u64 charged_ns;
 	unsigned long stay_until;
 	struct delayed_work rescue;
@@ -79,7 +79,7 @@ static int run(void *arg)
 {
 	struct kgc_kthread *kthread = arg;
 	struct sched_attr attr = { .sched_policy = SCHED_BATCH, .sched_nice = kthread->nice };
-	struct mem_cgroup *memcg = get_mem_cgroup_from_mm(kthread->owner->mm);
+	struct mem_cgroup *memcg = kgc_owner_get_memcg(kthread->owner);
 	struct mem_cgroup *previous = set_active_memcg(memcg);
 
 	allow_kernel_signal(SIGKILL);
@@ -88,7 +88,7 @@ static int run(void *arg)
 
 	kthread->fn(kthread->arg);
 
-	kgc_freezer_leave(kthread->owner, &kthread->member);
+	kgc_freezer_leave(kthread->owner, &kthread->follower);
 	set_active_memcg(previous);
 	mem_cgroup_put(memcg);
 	return 0;
@@ -119,15 +119,15 @@ struct kgc_kthread *kgc_kthread_start(struct kgc_owner *owner, unsigned int inde
 	kthread->nice = task_nice(current);
 	kthread->stay_until = jiffies;
 	INIT_DELAYED_WORK(&kthread->rescue, rescue);
-	kthread->task = kthread_create(run, kthread, "kgc/%d:%u", pid_nr(owner->tgid), index);
+	kthread->task = kthread_create(run, kthread, "kgc/%d:%u", READ_ONCE(owner->pid), index);
 	err = PTR_ERR_OR_ZERO(kthread->task);
 	if (err)
 		goto free;
 
 	get_task_struct(kthread->task);
-	kthread->member.task = kthread->task;
-	INIT_LIST_HEAD(&kthread->member.link);
-	err = READ_ONCE(join_cgroups) ? kgc_freezer_join(owner, &kthread->member) : 0;
+	kthread->follower.task = kthread->task;
+	INIT_LIST_HEAD(&kthread->follower.link);
+	err = READ_ONCE(join_cgroups) ? kgc_freezer_join(owner, &kthread->follower) : 0;
 	if (err) {
 		kgc_kthread_join(kthread);
 		return ERR_PTR(err);
@@ -163,7 +163,7 @@ void kgc_kthread_pause(void)
 	if (ran < CHARGE_NS)
 		return;
 	kthread->charged_ns += ran;
-	outside = READ_ONCE(kthread->member.outside);
+	outside = READ_ONCE(kthread->follower.outside);
 	if (outside || !KGC_CPU_MAX_THROTTLES_KTHREADS)
 		kgc_bandwidth_charge(owner, ran, outside);
 }
@@ -171,7 +171,7 @@ void kgc_kthread_pause(void)
 void kgc_kthread_join(struct kgc_kthread *kthread)
 {
 	/* One that is stopped before it has run at all does not leave by itself. */
-	kgc_freezer_leave(kthread->owner, &kthread->member);
+	kgc_freezer_leave(kthread->owner, &kthread->follower);
 	kthread_stop(kthread->task);
 	/* It populates the owner's cgroups until the end of its exit, of which nothing tells. */
 	while (READ_ONCE(kthread->task->__state) != TASK_DEAD)

@@ -2,6 +2,7 @@
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/cred.h>
+#include <linux/memcontrol.h>
 #include <linux/poll.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
@@ -16,24 +17,6 @@
 
 /* The affinities of this many threads stand for all. */
 #define SAMPLED_THREADS		256
-
-void kgc_owner_adopt(struct kgc_owner *owner)
-{
-	if (current->mm)
-		mmgrab(current->mm);
-	WRITE_ONCE(owner->tgid, get_pid(task_tgid(current)));
-	cpumask_copy(&owner->cpus, &current->cpus_mask);
-	owner->cpus_expire = jiffies;
-	/* Pairs with the acquire in kgc_instance_enter(). Litmus: file_instance. */
-	smp_store_release(&owner->mm, current->mm);
-}
-
-void kgc_owner_disown(struct kgc_owner *owner)
-{
-	put_pid(xchg(&owner->tgid, NULL));
-	if (owner->mm)
-		mmdrop(xchg(&owner->mm, NULL));
-}
 
 struct kgc_owner *kgc_owner_create(void)
 {
@@ -53,7 +36,10 @@ struct kgc_owner *kgc_owner_create(void)
 
 	kref_init(&owner->ref);
 	init_waitqueue_head(&owner->poll_wait);
-	kgc_owner_adopt(owner);
+	spin_lock_init(&owner->lock);
+	INIT_LIST_HEAD(&owner->processes);
+	cpumask_copy(&owner->cpus, &current->cpus_mask);
+	owner->cpus_expire = jiffies;
 	kgc_freezer_init(owner);
 	return owner;
 
@@ -69,7 +55,6 @@ static void free_owner(struct kref *ref)
 	struct kgc_owner *owner = container_of(ref, struct kgc_owner, ref);
 
 	iput(owner->inode);
-	kgc_owner_disown(owner);
 	kfree(owner);
 }
 
@@ -83,26 +68,24 @@ void kgc_owner_destroy(struct kgc_owner *owner)
 	kgc_freezer_destroy(owner);
 	kgc_pressure_unwatch(owner);
 	kgc_quota_put(owner->quota);
+	mem_cgroup_put(owner->memcg);
 	kgc_owner_put(owner);
 }
 
-/* Workers read the mask meanwhile; it never becomes empty, and any state will do for them. */
-static void refresh_cpus(struct kgc_owner *owner)
-{
-	struct task_struct *leader, *thread;
-	int sampled = 0;
+struct sample {
+	struct cpumask *cpus;
+	int threads;
+};
 
-	rcu_read_lock();
-	leader = pid_task(owner->tgid, PIDTYPE_TGID);
-	if (leader) {
-		cpumask_copy(&owner->cpus, &leader->cpus_mask);
-		for_each_thread(leader, thread) {
-			cpumask_or(&owner->cpus, &owner->cpus, &thread->cpus_mask);
-			if (++sampled == SAMPLED_THREADS)
-				break;
-		}
-	}
-	rcu_read_unlock();
+/* Workers read the mask meanwhile; it never becomes empty, and any state will do for them. */
+static bool add_cpus(struct task_struct *thread, void *arg)
+{
+	struct sample *sample = arg;
+
+	if (!sample->threads)
+		cpumask_copy(sample->cpus, &thread->cpus_mask);
+	cpumask_or(sample->cpus, sample->cpus, &thread->cpus_mask);
+	return ++sample->threads == SAMPLED_THREADS;
 }
 
 unsigned int kgc_owner_cpus(struct kgc_owner *owner)
@@ -110,7 +93,7 @@ unsigned int kgc_owner_cpus(struct kgc_owner *owner)
 	unsigned int cpu, count = 0;
 
 	if (time_after_eq(jiffies, owner->cpus_expire)) {
-		refresh_cpus(owner);
+		kgc_owner_search(owner, add_cpus, &(struct sample){ &owner->cpus });
 		owner->cpus_expire = jiffies + HZ / 10;
 	}
 	for_each_cpu_and(cpu, &owner->cpus, cpu_online_mask)
@@ -144,19 +127,22 @@ void kgc_owner_set_readable(struct kgc_owner *owner, bool readable)
 		wake_up_interruptible_poll(&owner->poll_wait, EPOLLIN | EPOLLRDNORM);
 }
 
+static bool read_name(struct task_struct *thread, void *arg)
+{
+	char (*name)[TASK_COMM_LEN] = arg;
+
+	get_task_comm(*name, thread);
+	return true;
+}
+
 void kgc_owner_log(struct kgc_owner *owner, const char *message)
 {
 	char name[TASK_COMM_LEN] = "";
-	struct task_struct *leader;
 
 	if (!kgc_may_log())
 		return;
-	rcu_read_lock();
-	leader = pid_task(owner->tgid, PIDTYPE_TGID);
-	if (leader)
-		get_task_comm(name, leader);
-	rcu_read_unlock();
-	pr_notice("%*pE[%d]: %s\n", (int)strlen(name), name, pid_nr(owner->tgid), message);
+	kgc_owner_search(owner, read_name, &name);
+	pr_notice("%*pE[%d]: %s\n", (int)strlen(name), name, READ_ONCE(owner->pid), message);
 }
 
 bool kgc_may_observe(struct pid *process)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * The process that a heap belongs to: its memory, its CPUs and its limits.
+ * The process, or the processes, that a heap belongs to: their memory, CPUs and limits.
  */
 #ifndef KGC_OS_OWNER_H
 #define KGC_OS_OWNER_H
@@ -9,13 +9,19 @@
 #include <linux/types.h>
 
 struct kgc_owner;
+struct kgc_process;
 
-/* The calling process. Fails with -EDQUOT or -ENOMEM. */
+/* With the CPUs and the user of the caller, but no process yet. Fails with -EDQUOT or -ENOMEM. */
 struct kgc_owner *kgc_owner_create(void);
 void kgc_owner_destroy(struct kgc_owner *owner);
 
-/* The owner of a copy for a forked child is nobody, until the child takes the copy. */
-void kgc_owner_disown(struct kgc_owner *owner);
+/* A process is nobody until it is adopted, which makes it the caller and one of @owner's. */
+struct kgc_process *kgc_process_create(void);
+void kgc_process_adopt(struct kgc_process *process, struct kgc_owner *owner);
+void kgc_process_put(struct kgc_process *process);
+
+/* Does not sleep, and may be repeated. Its memory can still be scanned. */
+void kgc_process_leave(struct kgc_process *process, struct kgc_owner *owner);
 
 /* Takes words from the owner's @address, or from its registers if that is 0. */
 typedef void kgc_words_fn(void *arg, u64 address, const u64 *words, size_t count);
@@ -34,11 +40,11 @@ enum kgc_scan_mode {
  * Returns 0, -EFAULT if part of the range can never be read, or another negative errno
  * if a later attempt may succeed.
  */
-int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mode mode,
-		   kgc_words_fn *fn, void *arg);
+int kgc_process_scan(struct kgc_process *process, u64 start, u64 end, enum kgc_scan_mode mode,
+		     kgc_words_fn *fn, void *arg);
 
 /* Lowers *@start to where the stack that began there begins now, if it has grown by itself. */
-int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start);
+int kgc_process_follow_stack(struct kgc_process *process, u64 *start);
 
 /* How many CPUs' worth of time the owner may use; at least 1. */
 unsigned int kgc_owner_cpus(struct kgc_owner *owner);

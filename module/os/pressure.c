@@ -73,19 +73,12 @@ static bool may_wait(const struct kgc_watch *watch, gfp_t gfp)
 	    (gfp & __GFP_NORETRY))
 		return false;
 	/* That is the heap growing, which has its own way to wait, with no lock held. */
-	return current->mm != watch->owner->mm || !(gfp & __GFP_RETRY_MAYFAIL);
+	return !(gfp & __GFP_RETRY_MAYFAIL) || !kgc_owner_is_current(watch->owner);
 }
 
-static bool is_exiting(struct kgc_owner *owner)
+static bool lives_on(struct task_struct *thread, void *unused)
 {
-	struct task_struct *leader;
-	bool exiting;
-
-	rcu_read_lock();
-	leader = pid_task(owner->tgid, PIDTYPE_TGID);
-	exiting = !leader || (READ_ONCE(leader->signal->flags) & SIGNAL_GROUP_EXIT);
-	rcu_read_unlock();
-	return exiting;
+	return !(READ_ONCE(thread->signal->flags) & SIGNAL_GROUP_EXIT);
 }
 
 /*
@@ -94,7 +87,7 @@ static bool is_exiting(struct kgc_owner *owner)
  */
 static bool is_about_to_free(struct kgc_watch *watch, u64 now)
 {
-	if (!watch->exit_until && is_exiting(watch->owner))
+	if (!watch->exit_until && !kgc_owner_search(watch->owner, lives_on, NULL))
 		watch->exit_until = now + PATIENCE_JIFFIES;
 	return time_before64(now, watch->exit_until) ||
 	       (watch->pending && time_before64(now, watch->until));

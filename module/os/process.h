@@ -15,11 +15,27 @@
 #include "os/owner.h"
 
 /**
- * struct kgc_owner - the process that a heap belongs to
- * @ref: Held by the heap, and by the descriptors, which may outlast it.
+ * struct kgc_process - one process of an owner
+ * @ref: Held by its member, and by the descriptors, which may outlast that.
  * @mm: Only grabbed. A full reference would keep the mapping alive, which keeps
- *	the file, which keeps this. NULL for a unit test's heap, which is never mapped.
+ *	the file, which keeps this. NULL while it is nobody, and in a unit test.
  * @tgid: The process.
+ * @link: Among the owner's, until it leaves.
+ */
+struct kgc_process {
+	struct kref ref;
+	struct mm_struct *mm;
+	struct pid *tgid;
+	struct list_head link;
+};
+
+/**
+ * struct kgc_owner - whom a heap belongs to
+ * @ref: Held by the heap, and by the descriptors, which may outlast it.
+ * @lock: Guards the next two.
+ * @processes: The eldest first.
+ * @pid: The eldest's number, for names and messages.
+ * @memcg: Once it can have several processes, the memory cgroup that pays for its kthreads.
  * @inode: Gives the heap's mappings an address space of their own.
  * @quota: Its user's, until the heap is destroyed.
  * @watch: Its entry with the shrinker, likewise, or NULL.
@@ -33,8 +49,10 @@
  */
 struct kgc_owner {
 	struct kref ref;
-	struct mm_struct *mm;
-	struct pid *tgid;
+	spinlock_t lock;	/* see above */
+	struct list_head processes;
+	pid_t pid;
+	struct mem_cgroup *memcg;
 	struct inode *inode;
 	struct kgc_quota *quota;
 	struct kgc_watch *watch;
@@ -53,10 +71,24 @@ static inline struct kgc_owner *kgc_owner_get(struct kgc_owner *owner)
 	return owner;
 }
 
-/* Makes an owner that is nobody the calling process. */
-void kgc_owner_adopt(struct kgc_owner *owner);
-
 void kgc_owner_put(struct kgc_owner *owner);
+
+/* Whether the caller is in one of the owner's processes. */
+bool kgc_owner_is_current(struct kgc_owner *owner);
+
+/* Takes a reference to the caller's if so, and else to the eldest's. It may return NULL. */
+struct mm_struct *kgc_owner_grab_mm(struct kgc_owner *owner);
+
+/* Takes a reference, or returns NULL. It follows the process until it has been fixed. */
+struct mem_cgroup *kgc_owner_get_memcg(struct kgc_owner *owner);
+void kgc_owner_fix_memcg(struct kgc_owner *owner);
+
+/* After @process has left. If it lives on, takes away the pages that it still has mapped. */
+void kgc_process_shut_out(struct kgc_process *process, struct kgc_owner *owner);
+
+/* Calls @test, which must not sleep, for the owner's threads. Returns whether one passed it. */
+typedef bool kgc_thread_test(struct task_struct *thread, void *arg);
+bool kgc_owner_search(struct kgc_owner *owner, kgc_thread_test *test, void *arg);
 
 /* Whether the caller has all of the process's user and group IDs, or CAP_SYS_PTRACE over it. */
 bool kgc_may_observe(struct pid *process);

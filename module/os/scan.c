@@ -117,18 +117,18 @@ static long get_pages(struct scan *scan)
 	return got;
 }
 
-int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mode mode,
-		   kgc_words_fn *fn, void *arg)
+int kgc_process_scan(struct kgc_process *process, u64 start, u64 end, enum kgc_scan_mode mode,
+		     kgc_words_fn *fn, void *arg)
 {
 	struct scan scan = {
-		.mm = owner->mm,
+		.mm = READ_ONCE(process->mm),
 		.at = start,
 		.end = min_t(u64, end, TASK_SIZE_MAX),
 		.mode = mode,
 	};
 	long i, got = 0;
 
-	if (!mmget_not_zero(scan.mm))
+	if (!scan.mm || !mmget_not_zero(scan.mm))
 		return 0;
 	while (scan.at < scan.end && got >= 0) {
 		got = fatal_signal_pending(current) ? -EINTR : get_pages(&scan);
@@ -150,20 +150,21 @@ int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mo
 	return fatal_signal_pending(current) ? -EINTR : -ENOMEM;
 }
 
-int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start)
+int kgc_process_follow_stack(struct kgc_process *process, u64 *start)
 {
 	struct vm_area_struct *vma;
 	int err;
 
-	if (!mmget_not_zero(owner->mm))
+	if (!mmget_not_zero(process->mm))
 		return 0;
-	err = mmap_read_lock_killable(owner->mm);
+	err = mmap_read_lock_killable(process->mm);
 	if (!err) {
 		/* Advice or mlock() may have split the stack into several mappings. */
-		while ((vma = vma_lookup(owner->mm, *start - 1)) && (vma->vm_flags & VM_GROWSDOWN))
+		while ((vma = vma_lookup(process->mm, *start - 1)) &&
+		       (vma->vm_flags & VM_GROWSDOWN))
 			*start = vma->vm_start;
-		mmap_read_unlock(owner->mm);
+		mmap_read_unlock(process->mm);
 	}
-	mmput(owner->mm);
+	mmput(process->mm);
 	return err;
 }

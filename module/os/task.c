@@ -152,9 +152,12 @@ int kgc_task_id(struct kgc_task *task)
 	return task->id;
 }
 
-bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner)
+/* The objects of the robust mutexes that it holds must stay until its exit has marked those. */
+bool kgc_task_gone(struct kgc_task *task, struct kgc_process *process)
 {
-	if (!(READ_ONCE(task->task->flags) & PF_EXITING) && READ_ONCE(task->task->mm) == owner->mm)
+	if ((!(READ_ONCE(task->task->flags) & PF_EXITING) ||
+	     kgc_task_has_robust_list(task->task)) &&
+	    READ_ONCE(task->task->mm) == process->mm)
 		return false;
 	/*
 	 * Pairs with the locks that the thread takes on its way to either change.

@@ -53,7 +53,7 @@ unsigned long kgc_task_current_key(void);
 int kgc_task_id(struct kgc_task *task);
 
 /* Whether it will never run the owner's code again. If so, all it wrote is visible. */
-bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner);
+bool kgc_task_gone(struct kgc_task *task, struct kgc_process *process);
 
 /* Acts as a full barrier in the caller and, at some point during the call, in @task. */
 void kgc_task_fence(struct kgc_task *task);

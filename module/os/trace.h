@@ -24,7 +24,7 @@ TRACE_EVENT(kgc_cycle_begin,
 			     __array(char, kind, KGC_TRACE_WORD)
 			     __array(char, cause, KGC_TRACE_WORD)
 			     __field(u64, used)),
-	    TP_fast_assign(__entry->owner = pid_nr(owner->tgid);
+	    TP_fast_assign(__entry->owner = READ_ONCE(owner->pid);
 			   __entry->cycle = cycle;
 			   strscpy_pad(__entry->kind, kind, KGC_TRACE_WORD);
 			   strscpy_pad(__entry->cause, cause, KGC_TRACE_WORD);
@@ -40,7 +40,7 @@ TRACE_EVENT(kgc_phase,
 			     __field(u64, cycle)
 			     __array(char, phase, KGC_TRACE_WORD)
 			     __field(u64, ns)),
-	    TP_fast_assign(__entry->owner = pid_nr(owner->tgid);
+	    TP_fast_assign(__entry->owner = READ_ONCE(owner->pid);
 			   __entry->cycle = cycle;
 			   strscpy_pad(__entry->phase, phase, KGC_TRACE_WORD);
 			   __entry->ns = ns;),
@@ -60,7 +60,7 @@ TRACE_EVENT(kgc_cycle_end,
 			     __field(u64, live)
 			     __field(u64, moved)
 			     __field(u64, stayed)),
-	    TP_fast_assign(__entry->owner = pid_nr(owner->tgid);
+	    TP_fast_assign(__entry->owner = READ_ONCE(owner->pid);
 			   __entry->cycle = cycle;
 			   strscpy_pad(__entry->kind, kind, KGC_TRACE_WORD);
 			   __entry->ns = ns;
@@ -80,7 +80,7 @@ TRACE_EVENT(kgc_handshake,
 			     __field(bool, roots)
 			     __field(u64, sequence)
 			     __field(u64, ns)),
-	    TP_fast_assign(__entry->owner = pid_nr(owner->tgid);
+	    TP_fast_assign(__entry->owner = READ_ONCE(owner->pid);
 			   __entry->roots = roots;
 			   __entry->sequence = sequence;
 			   __entry->ns = ns;),
@@ -95,7 +95,7 @@ TRACE_EVENT(kgc_stall,
 			     __field(unsigned int, cycles)
 			     __field(u64, ns)
 			     __field(int, error)),
-	    TP_fast_assign(__entry->owner = pid_nr(owner->tgid);
+	    TP_fast_assign(__entry->owner = READ_ONCE(owner->pid);
 			   __entry->cycles = cycles;
 			   __entry->ns = ns;
 			   __entry->error = error;),

@@ -56,6 +56,7 @@ static const struct fact ioctl_numbers[] = {
 	VALUE(KGC_IOC_SNAPSHOT_CANCEL, 0xbc1f),
 	VALUE(KGC_IOC_FORK, 0xbc20),
 	VALUE(KGC_IOC_INHERIT, 0xbc21),
+	VALUE(KGC_IOC_ANCHOR, 0xbc22),
 };
 
 static const struct fact ioctl_constants[] = {
@@ -72,6 +73,8 @@ static const struct fact ioctl_constants[] = {
 	VALUE(KGC_HOST_MODULE, 0),
 	VALUE(KGC_HOST_PROCESS, 1),
 	VALUE(KGC_INIT_FORK_COPY, 32),
+	VALUE(KGC_INIT_FORK_SHARE, 64),
+	VALUE(KGC_PIN_OWN, 1),
 	VALUE(KGC_SYNC_WRITE, 1),
 	VALUE(KGC_SYNC_LOG, 2),
 	VALUE(KGC_SYNC_NOTICES, 4),
@@ -111,6 +114,7 @@ static const struct fact limits[] = {
 	LIMIT(KGC_MAX_OBJECT_BYTES, 0x1000000000),
 	LIMIT(KGC_MAX_STACK_BYTES, 0x100000000),
 	LIMIT(KGC_MAX_THREADS, 32768),
+	LIMIT(KGC_MAX_MEMBERS, 4096),
 	LIMIT(KGC_MAX_WORKERS, 64),
 	LIMIT(KGC_MAX_TYPES, 0xffff),
 	LIMIT(KGC_MAX_TYPE_RUNS, 256),
@@ -249,7 +253,7 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_delays, max_ns, 16),
 	FIELD(kgc_delays, buckets, 24),
 
-	SIZE(kgc_stats, 1728),
+	SIZE(kgc_stats, 1736),
 	FIELD(kgc_stats, size, 0),
 	FIELD(kgc_stats, flags, 4),
 	FIELD(kgc_stats, minor_cycles, 8),
@@ -295,11 +299,13 @@ static const struct fact ioctl_structs[] = {
 	FIELD(kgc_stats, stall_delays, 1416),
 	FIELD(kgc_stats, stalled_threads, 1696),
 	FIELD(kgc_stats, host, 1720),
+	FIELD(kgc_stats, members, 1728),
 };
 
 static const struct fact shared_constants[] = {
 	VALUE(KGC_THREAD_SCANNING, 16),
 	VALUE(KGC_THREAD_SHARING, 32),
+	VALUE(KGC_THREAD_MEMBER, 64),
 	VALUE(KGC_STACK_GROUP, 64),
 	VALUE(KGC_STACK_TOUCHED, 1),
 	VALUE(KGC_STACK_ORPHANED, 1),
@@ -382,6 +388,9 @@ static const struct fact shared_structs[] = {
 	FIELD(kgc_common, cancels, 192),
 	FIELD(kgc_common, ready, 200),
 	FIELD(kgc_common, lineage, 2248),
+	FIELD(kgc_common, root_arrays, 2256),
+	FIELD(kgc_common, nr_root_arrays, 2264),
+	FIELD(kgc_common, anchor, 2272),
 
 	FIXED_SIZE(kgc_stack_record, 64),
 	FIELD(kgc_stack_record, start, 8),

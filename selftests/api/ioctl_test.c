@@ -159,6 +159,7 @@ static const struct command commands[] = {
 	COMMAND(TYPE_GET, kgc_ioc_type, fill_type_get, 0, 0),
 	COMMAND(PIN, kgc_ioc_object, fill_object, 0, 0),
 	COMMAND(UNPIN, kgc_ioc_object, fill_object, 0, 0),
+	COMMAND(ANCHOR, kgc_ioc_object, fill_object, 0, 0),
 	COMMAND(SOFT_LIMIT, kgc_ioc_soft_limit, NULL, 0, 0),
 	COMMAND(STATS, kgc_ioc_plain, NULL, 0, 0),
 	COMMAND(FINALIZE, kgc_ioc_object, fill_object, 0, 0),
@@ -312,7 +313,7 @@ TEST(unknown_flags_and_reserved_fields_are_refused_and_change_nothing)
 		union argument arg = well_formed(command);
 		struct kgc_stats before = heap_stats();
 
-		for (arg.plain.flags = 1 << 6; arg.plain.flags; arg.plain.flags <<= 1)
+		for (arg.plain.flags = 1 << 7; arg.plain.flags; arg.plain.flags <<= 1)
 			EXPECT_TRUE(returns(EOPNOTSUPP, fd, command, &arg));
 		if (command->reserved) {
 			arg.bytes[command->reserved] = 1;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * A signal arrives at each instruction of each helper in turn, and its handler jumps out,
- * or sleeps and returns. To the heap, a thread that dies there is one that has jumped out.
+ * or sleeps and returns, or kills its process, which is a member of a shared heap.
  */
 #include <setjmp.h>
 
@@ -14,6 +14,8 @@
 /* More than any helper takes. Each attempt has slots of its own, on a card of its own. */
 #define MAX_STEPS	1500
 #define CARD_SLOTS	((1 << KGC_CARD_SHIFT) / 8)
+
+#define KILLING_TIMEOUT	(env_number("KGC_TEST_LONG", 0) ? 3600 : TEST_TIMEOUT_DEFAULT)
 
 #ifdef __x86_64__
 #define METHOD		STEP_BY_TRAP_FLAG
@@ -114,14 +116,54 @@ static NOINLINE bool abandon(void (*helper)(size_t n), size_t n)
 	return false;
 }
 
+struct step {
+	void (*helper)(size_t n);
+	size_t n;
+};
+
+static void die(int number)
+{
+	kill(getpid(), SIGKILL);
+}
+
+static void step_to_death(void *arg)
+{
+	const struct step *step = arg;
+
+	signal(SIGUSR1, die);
+	/* A thread's first call takes the slowest path. */
+	step->helper(MAX_STEPS - 1);
+	CHECK(!call_interrupted(step->helper, step->n));
+}
+
+static int be_mortal(void *step)
+{
+	run_stepped(METHOD, step_to_death, step);
+	return 0;
+}
+
+static bool kill_member(void (*helper)(size_t n), size_t n)
+{
+	struct child child;
+
+	run_child(&child, be_mortal, &(struct step){ helper, n });
+	CHECK(child.signal == SIGKILL || child_succeeded(&child));
+	return child.signal;
+}
+
+/* Set for members, each of which costs a fork. */
+static size_t exact_steps;
+
 /* The time grows with the square of a helper's length, so a short run thins the long ones out. */
 static size_t next_step(size_t n)
 {
-	return n < EXACT_STEPS || is_native() || env_number("KGC_TEST_LONG", 0) ? n + 1 : n + n / 4;
+	if (n < (exact_steps ?: EXACT_STEPS) || is_native() || env_number("KGC_TEST_LONG", 0))
+		return n + 1;
+	return n + n / 4;
 }
 
 /* The slots are old, and if @filled they hold old nodes by stale references. */
-static void set_up(bool filled)
+static void set_up_with(bool filled, enum kgc_fork_mode fork)
 {
 	static const struct kgc_slot_run runs[] = {
 		{ 8, 1, KGC_SLOT_REF }, { 16, 1, KGC_SLOT_VALUE }, { 24, 1, KGC_SLOT_WEAK },
@@ -133,6 +175,7 @@ static void set_up(bool filled)
 	};
 	const struct kgc_config config = {
 		.max_bytes = 64 * MIB, .tagging = KGC_LOW_TAGS(1), .no_idle_trim = true,
+		.fork = fork,
 	};
 	static uint64_t memory[8];
 
@@ -149,6 +192,11 @@ static void set_up(bool filled)
 	promote_all();
 	collect_minor(2);
 	signal(SIGUSR1, jump_out);
+}
+
+static void set_up(bool filled)
+{
+	set_up_with(filled, KGC_FORK_NONE);
 }
 
 /* Returns with the handshake that takes the roots open. */
@@ -193,6 +241,7 @@ struct plan {
 	void (*helper)(size_t n);
 	bool marking;
 	bool overwrites;
+	bool kills;
 };
 
 static void abandon_at_each_step(void *arg)
@@ -218,7 +267,7 @@ static void abandon_at_each_step(void *arg)
 		kgc_stack_leave(&range);
 		if (plan->marking && plan->overwrites)
 			move_to_fresh_holder(kgc_load(&holders->at[n]), &attempts->at[n]);
-		if (!abandon(plan->helper, n))
+		if (!(plan->kills ? kill_member : abandon)(plan->helper, n))
 			break;
 		CHECK(!kgc_unpin(incoming));
 	}
@@ -265,14 +314,35 @@ FIXTURE_TEARDOWN(helper)
 TEST_F(helper, leaves_the_heap_whole_between_cycles)
 {
 	set_up(!variant->overwrites);
-	run_stepped(METHOD, abandon_at_each_step, &(struct plan){ variant->run, false, false });
+	run_stepped(METHOD, abandon_at_each_step, &(struct plan){ .helper = variant->run });
 }
 
 TEST_F(helper, leaves_the_heap_whole_during_marking)
 {
 	set_up(true);
 	run_stepped(METHOD, abandon_at_each_step,
-		    &(struct plan){ variant->run, true, variant->overwrites });
+		    &(struct plan){ variant->run, true, variant->overwrites, false });
+}
+
+static void kill_at_each_step(struct plan plan, bool filled)
+{
+	exact_steps = plan.overwrites ? scaled(48, 4) : 4;
+	set_up_with(filled, KGC_FORK_SHARE);
+	abandon_at_each_step(&plan);
+}
+
+TEST_F_TIMEOUT(helper, may_die_with_its_process_between_cycles, KILLING_TIMEOUT)
+{
+	SKIP_IF_NATIVE("shared heaps");
+	if (!env_number("KGC_TEST_LONG", 0) && variant->run != store)
+		SKIP(return, "this takes KGC_TEST_LONG=1");
+	kill_at_each_step((struct plan){ variant->run, false, false, true }, !variant->overwrites);
+}
+
+TEST_F_TIMEOUT(helper, may_die_with_its_process_during_marking, KILLING_TIMEOUT)
+{
+	SKIP_IF_NATIVE("shared heaps");
+	kill_at_each_step((struct plan){ variant->run, true, variant->overwrites, true }, true);
 }
 
 static int cycles_asked;

@@ -186,6 +186,7 @@ FIXTURE_VARIANT_ADD(sum, from_a_start_into_large) { LARGE, from_another_object, 
 FIXTURE_VARIANT_ADD(sum, from_a_start_to_a_bound) {
 	LARGE, from_another_object_to_the_end, STAYED, STAYED
 };
+
 FIXTURE_VARIANT_ADD(sum, unusual_scale) { BYTES, counting_down_by_triples, STAYED, STAYED };
 FIXTURE_VARIANT_ADD(sum, past_a_buffer) { LARGE, with_a_buffer_between, STAYED, STAYED };
 FIXTURE_VARIANT_ADD(sum, apart) { BYTES, with_frames_between, STAYED, STAYED };

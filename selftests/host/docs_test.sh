@@ -13,8 +13,11 @@ trap 'rm -rf "$work"' EXIT
 
 runs()
 {
+	host=tools/kgc-native
+	# Only the module has shared heaps.
+	! grep -q KGC_FORK_SHARE "$1" || host=tools/kgc-vm
 	gcc -std=c11 -O2 -Wall -Wextra -Werror -Iuapi "$1" -pthread -o "$work/example" &&
-		tools/kgc-native -- timeout 60 "$work/example"
+		"$host" -- timeout 60 "$work/example"
 }
 
 # all_on_page HEADER...: each name that has a kernel-doc comment is in the manual's index.

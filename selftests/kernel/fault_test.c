@@ -350,6 +350,28 @@ TEST_F_TIMEOUT(failing, each_allocation_of_a_copy_for_a_child, LONG_TIMEOUT)
 	EXPECT_TRUE(list_intact(list, LENGTH));
 }
 
+TEST_F_TIMEOUT(failing, each_allocation_of_making_a_member, LONG_TIMEOUT)
+{
+	struct kgc_ioc_fork member = { .size = sizeof(member) };
+	struct attempt attempt = { .request = KGC_IOC_FORK, .arg = &member };
+	static uint64_t words[8];
+	struct kgc_stack range;
+	struct node *list;
+
+	ASSERT_EQ(0, setenv("KGC_OPTIONS", "fork=share", 1));
+	attempt.fd = open_heap(8 * MIB);
+	list = new_list(LENGTH, 1);
+	ASSERT_EQ(0, kgc_pin(list) || kgc_stack_register(&range, words, sizeof(words)));
+	while (next_fault(&attempt))
+		if (!attempt_once(&attempt))
+			close(member.out_fd);
+	EXPECT_GT(attempt.refusals, 3);
+	recycle_heap();
+	EXPECT_TRUE(list_intact(list, LENGTH));
+	EXPECT_EQ(1, heap_stats().members);
+	EXPECT_EQ(1, heap_stats().pins);
+}
+
 TEST_F_TIMEOUT(failing, each_allocation_of_asking_for_a_copy_and_taking_it, LONG_TIMEOUT)
 {
 	struct kgc_ioc_fork copy = { .size = sizeof(copy) };

@@ -16,6 +16,9 @@
  * @start: The parent's heap, if this object is to look after its addresses in the child.
  * @bytes: Its length, or 0.
  * @copy: 0 if this object makes none. Otherwise its descriptor plus one, or a negative errno.
+ * @shares: What it makes is a member of the same heap.
+ * @roots: For that, the clones of the arrays of roots, or NULL.
+ * @root_arrays: And the list that they are to be entered in.
  * @avoided_start: In a child without a copy, the addresses that its parent's heap had.
  * @avoided_bytes: Their length.
  */
@@ -24,6 +27,9 @@ struct kgc__forking {
 	uint64_t start;
 	uint64_t bytes;
 	int copy;
+	bool shares;
+	void *roots;
+	uint64_t *root_arrays;
 	uint64_t avoided_start;
 	uint64_t avoided_bytes;
 };
@@ -31,10 +37,17 @@ struct kgc__forking {
 #ifdef __cplusplus
 extern "C" {
 #endif
-KGC__PER_OBJECT struct kgc__forking kgc__fork = { PTHREAD_MUTEX_INITIALIZER, 0, 0, 0, 0, 0 };
+KGC__PER_OBJECT struct kgc__forking kgc__fork = {
+	PTHREAD_MUTEX_INITIALIZER, 0, 0, 0, false, NULL, NULL, 0, 0
+};
+
 #ifdef __cplusplus
 }
 #endif
+
+/* In share.h. The second is for the child, which has to hold @bequest before it attaches. */
+KGC__COLD int kgc__bequeath_roots(void **bequest);
+KGC__COLD int kgc__inherit_roots(void *bequest);
 
 KGC__COLD bool kgc__acts_for_all(void)
 {
@@ -48,12 +61,17 @@ KGC__COLD int kgc__copy_heap(void)
 {
 	struct kgc_ioc_fork arg = KGC__ZERO;
 	struct kgc__signals signals;
-	int err;
+	void *roots = NULL;
+	int err = kgc__fork.shares ? kgc__bequeath_roots(&roots) : 0;
 
+	if (err)
+		return err;
+	kgc__fork.roots = roots;
 	/* Each signal would make the kernel start over. */
 	kgc__defer_signals(&signals);
 	err = kgc__call(KGC_IOC_FORK, &arg, sizeof(arg));
 	kgc__restore_signals(&signals);
+	kgc_keep_alive(roots);
 	if (!err && !kgc__link.host)
 		arg.out_fd = kgc__avoid_stdio(arg.out_fd);
 	return err ? err : arg.out_fd + (arg.out_fd >= 0);
@@ -61,6 +79,7 @@ KGC__COLD int kgc__copy_heap(void)
 
 KGC__COLD void kgc__before_fork(void)
 {
+	const uint32_t modes = (uint32_t)KGC_INIT_FORK_COPY | KGC_INIT_FORK_SHARE;
 	struct kgc_ioc_init init = KGC__ZERO;
 	int saved = errno;
 
@@ -70,10 +89,11 @@ KGC__COLD void kgc__before_fork(void)
 	init.size = sizeof(init);
 	init.flags = KGC_INIT_JOIN;
 	if (kgc__fd() >= 0 && !kgc__ioctl(kgc__known_fd(), KGC_IOC_INIT, &init) &&
-	    (!(init.flags & KGC_INIT_FORK_COPY) || kgc__acts_for_all())) {
+	    (!(init.flags & modes) || kgc__acts_for_all())) {
 		kgc__fork.start = init.out_heap_address;
 		kgc__fork.bytes = init.out_heap_address ? init.out_heap_length : 0;
-		if (init.flags & KGC_INIT_FORK_COPY)
+		kgc__fork.shares = init.flags & KGC_INIT_FORK_SHARE;
+		if (init.flags & modes)
 			kgc__fork.copy = kgc__copy_heap();
 	}
 	errno = saved;
@@ -127,8 +147,11 @@ KGC__COLD int kgc__inherit(const struct kgc__host *host, int fd)
 {
 	struct kgc_ioc_plain arg = { sizeof(arg), 0 };
 	struct kgc_ioc_init init = KGC__ZERO;
+	void *roots = kgc__fork.roots;
 	int err = kgc__host_ioctl(host, fd, KGC_IOC_INHERIT, &arg);
 
+	if (!err && kgc__fork.shares)
+		err = kgc__map(host, fd, 0, 0, kgc__fork.bytes, PROT_READ | PROT_WRITE);
 	if (err) {
 		kgc__host_close(host, fd);
 		return err;
@@ -136,14 +159,27 @@ KGC__COLD int kgc__inherit(const struct kgc__host *host, int fd)
 	init.size = sizeof(init);
 	init.flags = KGC_INIT_JOIN;
 	err = kgc__connect(host, fd, &init);
-	return err ? err : kgc_attach();
+	err = err ? err : kgc_attach();
+	err = err || !roots ? err : kgc__inherit_roots(roots);
+	kgc_keep_alive(roots);
+	/* A member that is only half there would keep what its parent's stacks held. */
+	if (err && kgc__fork.shares) {
+		munmap(kgc__pointer(kgc__fork.start), kgc__fork.bytes);
+		kgc__forget_heap();
+	}
+	return err;
 }
 
 KGC__COLD void kgc__report_no_copy(int err)
 {
 	char line[160];
 	int length = snprintf(line, sizeof(line),
-			      "kgc: fork=copy: this child has no copy of the heap: %s\n",
+			      "kgc: %s the heap: %s\n",
+			      kgc__fork.shares ? "fork=share: this child has no part in" :
+						 "fork=copy: this child has no copy of",
+			      err == -EAGAIN && kgc__fork.shares ? "it has too many members" :
+			      err == -ENOSPC && kgc__fork.shares ?
+			      "its members have too many pins" :
 			      err == -EDQUOT ?
 			      "its user is at a limit in /sys/module/kgc/parameters" :
 			      err == -EEXIST ? "the addresses are in use" : strerror(-err));

@@ -14,10 +14,13 @@
  * enum kgc_fork_mode - what becomes of the heap in a forked child
  * @KGC_FORK_NONE: The child has none until it calls kgc_init().
  * @KGC_FORK_COPY: It has its own, with every object at the same address.
+ * @KGC_FORK_SHARE: It is a member of the same heap. This takes the module, and has to be
+ *	asked for by the call that creates the heap.
  */
 enum kgc_fork_mode {
 	KGC_FORK_NONE,
 	KGC_FORK_COPY,
+	KGC_FORK_SHARE,
 };
 
 /**
@@ -109,6 +112,8 @@ KGC__COLD int kgc__explain_init(int err, const struct kgc_ioc_init *init)
 		return kgc__refuse(err, "the config's workers or tagging is not valid");
 	if (err == -EEXIST)
 		return kgc__refuse(err, "the process already has a heap with another tagging");
+	if (err == -EALREADY)
+		return kgc__refuse(err, "the process already has a heap with another fork mode");
 	if (err == -EDQUOT)
 		return kgc__refuse(err, "this user is at a limit in /sys/module/kgc/parameters");
 	if (err == -EOPNOTSUPP)
@@ -214,9 +219,10 @@ KGC__COLD int kgc_init(const struct kgc_config *config)
 		init->workers = config->workers;
 		init->flags |= config->no_idle_trim ? KGC_INIT_NO_IDLE_TRIM : 0;
 		init->flags |= config->fork == KGC_FORK_COPY ? KGC_INIT_FORK_COPY : 0;
+		init->flags |= config->fork == KGC_FORK_SHARE ? KGC_INIT_FORK_SHARE : 0;
 		init->tagging = config->tagging;
 	}
-	if (config && config->fork > KGC_FORK_COPY)
+	if (config && config->fork > KGC_FORK_SHARE)
 		return kgc__refuse(-EINVAL, "the config's fork is not valid");
 	if (text && kgc__parse_options(text, &options))
 		return -EINVAL;
@@ -224,6 +230,11 @@ KGC__COLD int kgc_init(const struct kgc_config *config)
 	err = kgc__choose_host(&options, &host);
 	if (err < 0)
 		return err;
+	if (host && (init->flags & KGC_INIT_FORK_SHARE)) {
+		kgc__host_close(host, err);
+		return kgc__refuse(-EOPNOTSUPP,
+				   "fork=share needs the module, and this heap is libkgc's");
+	}
 	err = kgc__connect(host, err, init);
 	if (err)
 		return kgc__explain_init(err, init);

@@ -30,6 +30,7 @@ extern "C" {
 #define KGC__RLIMIT_AS	9
 #define KGC__MADV_RANDOM	1
 #define KGC__MADV_POPULATE_READ	22
+#define KGC__MAP_SPARSE		0x4022		/* private, anonymous, unreserved */
 #define KGC__MAP_RESERVE	0x104022	/* private, anonymous, unreserved, only here */
 #define KGC__SA_ONCE	0x88000004	/* SA_RESETHAND, SA_ONSTACK and SA_SIGINFO */
 #define KGC__SIG_BLOCK	0

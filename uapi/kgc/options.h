@@ -153,12 +153,13 @@ static inline const char *kgc__parse_max(struct kgc__text text, struct kgc_ioc_i
 
 static inline const char *kgc__parse_fork(struct kgc__text text, __u32 *flags)
 {
+	*flags &= ~((uint32_t)KGC_INIT_FORK_COPY | KGC_INIT_FORK_SHARE);
 	if (kgc__text_is(text, "copy"))
 		*flags |= KGC_INIT_FORK_COPY;
-	else if (kgc__text_is(text, "none"))
-		*flags &= ~(uint32_t)KGC_INIT_FORK_COPY;
-	else
-		return "is neither copy nor none";
+	else if (kgc__text_is(text, "share"))
+		*flags |= KGC_INIT_FORK_SHARE;
+	else if (!kgc__text_is(text, "none"))
+		return "is not copy, share or none";
 	return NULL;
 }
 

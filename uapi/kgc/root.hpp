@@ -34,9 +34,7 @@ public:
 	/* A forked child runs the destructors of globals too, but has lost the heap. */
 	~root()
 	{
-		const kgc__cell *slot = kgc__root_slot(&cell);
-
-		if (slot && !kgc_attach() && detail::in_heap(slot))
+		if (cell.word && !kgc_attach() && detail::in_heap(kgc__root_slot(&cell)))
 			kgc__root_clear(&cell, KGC_SLOT_REF);
 	}
 

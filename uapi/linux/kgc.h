@@ -74,6 +74,7 @@
 #define KGC_IOC_SNAPSHOT_CANCEL	_IO(KGC_IOC_TYPE, 0x1f)
 #define KGC_IOC_FORK		_IO(KGC_IOC_TYPE, 0x20)
 #define KGC_IOC_INHERIT		_IO(KGC_IOC_TYPE, 0x21)
+#define KGC_IOC_ANCHOR		_IO(KGC_IOC_TYPE, 0x22)
 
 /* Limits. A later kernel may widen them. */
 #define KGC_MIN_HEAP_BYTES	(4ULL << 20)
@@ -81,6 +82,7 @@
 #define KGC_MAX_OBJECT_BYTES	(64ULL << 30)
 #define KGC_MAX_STACK_BYTES	(4ULL << 30)
 #define KGC_MAX_THREADS		32768
+#define KGC_MAX_MEMBERS		4096
 #define KGC_MAX_WORKERS		64
 #define KGC_MAX_TYPES		65535
 #define KGC_MAX_TYPE_RUNS	256
@@ -107,6 +109,8 @@
  *	cgroup's limit, or of the machine's memory if that is less.
  * @KGC_INIT_FORK_COPY: Forked children are to get a copy of the heap. Any call may add this,
  *	and every call reports it. A heap that had it when it was mapped shares its pages with them.
+ * @KGC_INIT_FORK_SHARE: They are to be members of the same heap instead. Every call reports this.
+ *	One that asks for it later, or for both, fails with EALREADY or EINVAL.
  */
 enum kgc_init_flags {
 	KGC_INIT_JOIN = 1 << 0,
@@ -115,6 +119,7 @@ enum kgc_init_flags {
 	KGC_INIT_NO_IDLE_TRIM = 1 << 3,
 	KGC_INIT_MAX_PERCENT = 1 << 4,
 	KGC_INIT_FORK_COPY = 1 << 5,
+	KGC_INIT_FORK_SHARE = 1 << 6,
 };
 
 /**
@@ -362,13 +367,16 @@ struct kgc_ioc_type {
 /**
  * struct kgc_ioc_object - the ioctls that take an object
  * @size: sizeof(struct kgc_ioc_object)
- * @flags: 0
+ * @flags: 0, or %KGC_PIN_OWN for a pin that the members which this one forks do not get.
  * @address: The object. A pin may also name an address inside it.
  *
  * KGC_IOC_PIN keeps the object alive and in place until as many KGC_IOC_UNPIN
  * of the same address; addresses inside one 8-byte word share their count.
  * KGC_IOC_FINALIZE has it queued, once, when nothing else
  * keeps it alive.
+ *
+ * KGC_IOC_ANCHOR pins it for as long as the heap lasts, unless @address is 0 or some
+ * object has been already. It then sets @address to that one, or to 0.
  *
  * Errors: EINVAL, the address is not in a part of the heap that holds objects.
  * ENOENT, it is not pinned. ENOSPC, past %KGC_MAX_PINS, %KGC_MAX_PIN_COUNT or
@@ -379,6 +387,8 @@ struct kgc_ioc_object {
 	__u32 flags;
 	__aligned_u64 address;
 };
+
+#define KGC_PIN_OWN		(1U << 0)
 
 /**
  * struct kgc_ioc_soft_limit - ioctl(KGC_IOC_SOFT_LIMIT)
@@ -505,7 +515,11 @@ struct kgc_ioc_external {
  * kgc_ioc_plain. It then joins and maps the heap as usual, and gets the parent's addresses.
  * The first thread to attach takes the place of the one that made the copy.
  *
- * Errors: EDQUOT and ENOMEM, as for %KGC_IOC_INIT. EMFILE. From KGC_IOC_INHERIT: EINVAL, the
+ * With %KGC_INIT_FORK_SHARE nothing is copied, and nobody waits. The child becomes a member, with
+ * the caller's pins and ranges. What the caller's stacks hold stays until it has attached.
+ *
+ * Errors: EDQUOT and ENOMEM, as for %KGC_IOC_INIT. EMFILE. EAGAIN, past %KGC_MAX_MEMBERS.
+ * ENOSPC, the members together would be past %KGC_MAX_PINS. From KGC_IOC_INHERIT: EINVAL, the
  * descriptor has no such copy. EEXIST, the caller has a heap, or the addresses are in use.
  */
 struct kgc_ioc_fork {
@@ -687,6 +701,7 @@ enum kgc_host {
  * @bytes_external: Memory that the program says its objects own outside the heap.
  * @stacks_scanned: Registered ranges that cycles read while no thread had entered them.
  * @host: &enum kgc_host
+ * @members: The processes that have the heap.
  */
 struct kgc_stats {
 	__u32 size;
@@ -736,6 +751,7 @@ struct kgc_stats {
 	__aligned_u64 bytes_external;
 	__aligned_u64 stacks_scanned;
 	__aligned_u64 host;
+	__aligned_u64 members;
 };
 
 #endif /* _UAPI_LINUX_KGC_H */

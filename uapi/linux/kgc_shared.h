@@ -84,6 +84,7 @@ struct kgc_tagging {
  *	one, or changing the record of one that is in use.
  * @KGC_THREAD_SHARING: The heap shares its pages with another, so a load should not write back
  *	what it has healed.
+ * @KGC_THREAD_MEMBER: Other processes may be members of the heap. It never changes.
  */
 enum kgc_thread_flags {
 	KGC_THREAD_LOG_STORED = 1 << 0,
@@ -92,6 +93,7 @@ enum kgc_thread_flags {
 	KGC_THREAD_REPORT_WRITE = 1 << 3,
 	KGC_THREAD_SCANNING = 1 << 4,
 	KGC_THREAD_SHARING = 1 << 5,
+	KGC_THREAD_MEMBER = 1 << 6,
 };
 
 /**
@@ -234,12 +236,15 @@ struct kgc_free_list {
 #define KGC_QUEUE_BUCKETS		1024
 
 /**
- * struct kgc_common - what all threads and shared objects share. The kernel reads none of it.
+ * struct kgc_common - what all threads of a member share. The kernel reads none of it.
  * @free_stacks: Records of ranges that are not in use.
  * @free_roots: Places for roots: for references, and for tagged values.
  * @cancels: How many cancellations of finalization there have been.
  * @ready: By a queue's number modulo %KGC_QUEUE_BUCKETS, how many queues are not empty.
- * @lineage: Like &kgc_thread_block.type_key, but a copy for a forked child keeps it.
+ * @lineage: Like &kgc_thread_block.type_key, but each member has its own, which a copy keeps.
+ * @root_arrays: For the program, in a shared heap: where its roots are.
+ * @nr_root_arrays: Likewise.
+ * @anchor: For the program to remember the result of %KGC_IOC_ANCHOR.
  */
 struct kgc_common {
 	struct kgc_free_list free_stacks;
@@ -247,6 +252,9 @@ struct kgc_common {
 	__aligned_u64 cancels;
 	__u16 ready[KGC_QUEUE_BUCKETS];
 	__aligned_u64 lineage;
+	__aligned_u64 root_arrays;
+	__aligned_u64 nr_root_arrays;
+	__aligned_u64 anchor;
 };
 
 /**

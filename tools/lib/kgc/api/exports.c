@@ -91,6 +91,7 @@ EXPORT(kgc_external);
 EXPORT(kgc_finalize);
 EXPORT(kgc_finalizer_fd);
 EXPORT(kgc_hash);
+EXPORT(kgc_heap_root);
 EXPORT(kgc_init);
 EXPORT(kgc_keep_alive);
 EXPORT(kgc_load);

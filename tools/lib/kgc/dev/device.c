@@ -156,12 +156,14 @@ static int init_heap(int fd, struct kgc_ioc_init __user *arg)
 
 static int fork_heap(struct kgc_ioc_fork __user *arg)
 {
-	struct kgc_collector *gc = kgc_ioctl_fork(device.gc, arg);
+	struct kgc_member *child = kgc_ioctl_fork(kgc_members_first(&device.gc->members), arg);
+	struct kgc_collector *gc;
 	struct copy *copy;
 	int fd;
 
-	if (IS_ERR(gc))
-		return PTR_ERR(gc);
+	if (IS_ERR(child))
+		return PTR_ERR(child);
+	gc = kgc_collector_of(child);
 	copy = kmalloc(sizeof(*copy), GFP_KERNEL);
 	fd = copy ? kgc_native_open(O_CLOEXEC) : -ENOMEM;
 	if (fd < 0) {
@@ -224,7 +226,8 @@ static long do_ioctl(void *arg)
 		return kgc_ioctl_read_inherit(call->address) ?: inherit_heap(call->fd);
 	if (call->request == KGC_IOC_FORK && !err)
 		return fork_heap(call->address);
-	return err ?: kgc_ioctl(device.gc, call->request, call->address);
+	return err ?: kgc_ioctl(kgc_members_first(&device.gc->members), call->request,
+				call->address);
 }
 
 ON_PROGRAM_STACK long kgc_native_ioctl(int fd, unsigned long request, void *arg)

@@ -52,8 +52,27 @@ struct kgc_owner *kgc_owner_create(void)
 	return owner;
 }
 
-/* It names no process, so it suits the child as it is. */
-void kgc_owner_disown(struct kgc_owner *owner)
+/* There is only this one, about which nothing needs keeping. */
+struct kgc_process {
+	char unused;
+};
+
+struct kgc_process *kgc_process_create(void)
+{
+	static struct kgc_process only;
+
+	return &only;
+}
+
+void kgc_process_adopt(struct kgc_process *process, struct kgc_owner *owner)
+{
+}
+
+void kgc_process_put(struct kgc_process *process)
+{
+}
+
+void kgc_process_leave(struct kgc_process *process, struct kgc_owner *owner)
 {
 }
 

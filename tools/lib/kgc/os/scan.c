@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /*
- * kgc_owner_scan(). Another thread's stack may be freed at any moment, and a
+ * kgc_process_scan(). Another thread's stack may be freed at any moment, and a
  * registered range may be anything, so the kernel does the reading.
  */
 #include <stdlib.h>
@@ -113,7 +113,7 @@ static bool is_mapped(u64 start, u64 end)
  * Only the first thread's stack grows. The kernel put the program's name at the top of it,
  * and keeps a gap below it.
  */
-int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start)
+int kgc_process_follow_stack(struct kgc_process *process, u64 *start)
 {
 	u64 top = getauxval(AT_EXECFN), low = ALIGN_DOWN(*start - 1, PAGE_SIZE);
 
@@ -127,8 +127,8 @@ int kgc_owner_follow_stack(struct kgc_owner *owner, u64 *start)
 	return 0;
 }
 
-int kgc_owner_scan(struct kgc_owner *owner, u64 start, u64 end, enum kgc_scan_mode mode,
-		   kgc_words_fn *fn, void *arg)
+int kgc_process_scan(struct kgc_process *process, u64 start, u64 end, enum kgc_scan_mode mode,
+		     kgc_words_fn *fn, void *arg)
 {
 	struct kgc_stack_used mapping = {};
 	struct scan scan = { .fn = fn, .arg = arg };

@@ -144,7 +144,7 @@ int kgc_task_id(struct kgc_task *task)
 	return task->tid;
 }
 
-bool kgc_task_gone(struct kgc_task *task, struct kgc_owner *owner)
+bool kgc_task_gone(struct kgc_task *task, struct kgc_process *process)
 {
 	if (!has_exited(task))
 		return false;
