@@ -60,6 +60,17 @@ long bench_arg(const char *name, long fallback, long least, long most)
 	return value;
 }
 
+void bench_add_option(const char *option)
+{
+	const char *others = getenv("KGC_OPTIONS");
+	char *options;
+
+	bench_check(asprintf(&options, "%s%s%s", option, others && *others ? "," : "",
+			     others ? others : "") > 0 && !setenv("KGC_OPTIONS", options, 1),
+		    "out of memory");
+	free(options);
+}
+
 void bench_create_heap(long default_mib)
 {
 	long mib = bench_arg("heap", default_mib, 4, 256 * 1024);

@@ -17,6 +17,9 @@ void bench_args(int argc, char **argv);
 long bench_arg(const char *name, long fallback, long least, long most);
 void bench_create_heap(long default_mib);
 
+/* Puts @option before those in KGC_OPTIONS. */
+void bench_add_option(const char *option);
+
 /* How many repetitions of warm-up precede @timed ones. */
 long bench_warmup(long timed);
 

@@ -52,7 +52,8 @@ static double time_lives(void *owner, long count)
 	int64_t began = bench_now_ns();
 
 	for (long i = 0; i < count; i++) {
-		struct coroutine *coroutine = owner ? new_coroutine(owner) : malloc(sizeof(*coroutine));
+		struct coroutine *coroutine =
+			owner ? new_coroutine(owner) : malloc(sizeof(*coroutine));
 
 		kgc_keep_alive(coroutine);
 		if (owner) {

@@ -176,18 +176,6 @@ static double free_mib(void)
 	return (double)pages * getpagesize() / MIB;
 }
 
-/* Only a heap that has the option from its start shares pages. */
-static void ask_for_copies(void)
-{
-	const char *others = getenv("KGC_OPTIONS");
-	char *options;
-
-	bench_check(asprintf(&options, "fork=copy%s%s", others && *others ? "," : "",
-			     others ? others : "") > 0 && !setenv("KGC_OPTIONS", options, 1),
-		    "out of memory");
-	free(options);
-}
-
 static struct node *build_list(void)
 {
 	struct node *list = NULL;
@@ -230,7 +218,8 @@ int main(int argc, char **argv)
 	small_ms = measure_malloc("malloc_small_pages", true);
 
 	free_at_first = free_mib();
-	ask_for_copies();
+	/* Only a heap that has the option from its start shares pages. */
+	bench_add_option("fork=copy");
 	bench_create_heap(2 * live_mib + 16);
 	list = build_list();
 	bench_start();
