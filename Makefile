@@ -54,7 +54,7 @@ test-all: ## the selftests on 6.1, 6.12, latest, arm64 and each libkgc; test-lon
 		$(addprefix --cpus ,$(or $(CPUS),1 4)) $(TESTS)
 	$(if $(KERNELS)$(CPUS)$(TESTS),,$(Q)$(MAKE) test-long)
 
-test-long: ## the long cases of limits_test, hostile_test and fault_test (KERNELS=, TESTS=)
+test-long: ## the long cases: limits, deaths, hostile heaps and faults (KERNELS=, TESTS=)
 	$(Q)KERNELS="$(KERNELS)" tools/test/run-long $(TESTS)
 
 lint: ## checkpatch, shellcheck, flake8, mypy, sparse, W=1, layers, Debian-only symbols

@@ -46,7 +46,7 @@ $(OUTPUT)/leaky-cache: $(OBJ)/kernel/observed/leaky_store.o $(wildcard ../sample
 	$(Q)$(LINK.c) $(filter %.c %.o,$^) $(LDLIBS) -o $@
 
 # One case loads a save into a real Redis.
-$(OUTPUT)/cache_save_test: | redis-tools
+$(OUTPUT)/cache_save_test $(OUTPUT)/cache_workers_test: | redis-tools
 .PHONY: redis-tools
 redis-tools:
 	$(Q)../tools/need redis-tools

@@ -135,12 +135,12 @@ static void info(struct connection *client, const struct request *request)
 			  "rdb_last_save_time:%lld\r\nrdb_last_bgsave_status:%s\r\n"
 			  "# Stats\r\nlatest_fork_usec:%lld\r\n"
 			  "# Heap\r\nkgc_committed:%llu\r\nkgc_returned:%llu\r\n"
-			  "kgc_minor_cycles:%llu\r\nkgc_full_cycles:%llu\r\n"
+			  "kgc_minor_cycles:%llu\r\nkgc_full_cycles:%llu\r\nkgc_members:%llu\r\n"
 			  "# Keyspace\r\ndb0:keys=%zu,expires=0\r\n",
 			  usage.bytes, usage.max_bytes, usage.evictions, save.in_progress,
 			  save.last_success, save.failed ? "err" : "ok", save.fork_us,
 			  heap.bytes_committed, heap.bytes_returned, heap.minor_cycles,
-			  heap.full_cycles, usage.keys);
+			  heap.full_cycles, heap.members, usage.keys);
 	reply_text(client, (struct text){ text, length });
 }
 

@@ -2,7 +2,8 @@
 /*
  * A cache server for Redis clients, with a thread for each. Its memory follows its
  * data down as well as up, though nothing in it frees, moves or trims an entry.
- * store.c is the part that uses the heap, and save.c forks to get a snapshot of it.
+ * store.c is the part that uses the heap, save.c forks to get a snapshot of it, and
+ * workers.c forks to share it.
  */
 #include <arpa/inet.h>
 #include <err.h>
@@ -17,18 +18,27 @@
 #include "dump.h"
 #include "save.h"
 #include "store.h"
+#include "workers.h"
 
 #define MAX_CLIENTS	1000
 #define STACK_BYTES	(256 << 10)
 #define MIN_MAXMEMORY	(1 << 20)
 
+struct settings {
+	long long port;
+	size_t maxmemory;
+	const char *file;
+	long long processes;
+};
+
 static atomic_int clients;
 
 static __attribute__((noreturn)) void show_usage(void)
 {
-	fputs("usage: cache --port N [--maxmemory SIZE] [--dbfilename FILE]\n"
+	fputs("usage: cache --port N [--maxmemory SIZE] [--dbfilename FILE | --processes N]\n"
 	      "Port 0 takes any free one. SIZE is at least 1mb, in bytes, kb, mb or gb.\n"
-	      "BGSAVE writes FILE, and the server loads it at start if it exists.\n", stderr);
+	      "BGSAVE writes FILE, and the server loads it at start if it exists.\n"
+	      "Up to 1024 processes can share the store, which takes the kgc module.\n", stderr);
 	exit(2);
 }
 
@@ -46,28 +56,45 @@ static size_t parse_size(const char *size)
 	show_usage();
 }
 
-static void parse_options(int argc, char **argv, long long *port, size_t *maxmemory,
-			  const char **file)
+static long long parse_within(const char *text, long long least, long long most)
+{
+	long long number;
+
+	if (!parse_number((struct text){ text, strlen(text) }, &number) || number < least ||
+	    number > most)
+		show_usage();
+	return number;
+}
+
+static struct settings parse_options(int argc, char **argv)
 {
 	static const struct option options[] = {
 		{ "port", required_argument, NULL, 'p' },
 		{ "maxmemory", required_argument, NULL, 'm' },
 		{ "dbfilename", required_argument, NULL, 'f' },
+		{ "processes", required_argument, NULL, 'n' },
 		{ 0 },
 	};
+	struct settings settings = { .port = -1 };
 	int option;
 
 	while ((option = getopt_long(argc, argv, "", options, NULL)) != -1) {
-		if (option == 'm')
-			*maxmemory = parse_size(optarg);
+		if (option == 'p')
+			settings.port = parse_within(optarg, 0, UINT16_MAX);
+		else if (option == 'm')
+			settings.maxmemory = parse_size(optarg);
 		else if (option == 'f' && *optarg)
-			*file = optarg;
-		else if (option != 'p' ||
-			 !parse_number((struct text){ optarg, strlen(optarg) }, port))
+			settings.file = optarg;
+		else if (option == 'n')
+			settings.processes = parse_within(optarg, 1, MAX_WORKERS);
+		else
 			show_usage();
 	}
-	if (optind < argc || *port < 0 || *port > UINT16_MAX)
+	if (optind < argc || settings.port < 0)
 		show_usage();
+	if (settings.file && settings.processes)
+		errx(2, "--dbfilename needs a copy of the heap, and --processes shares it");
+	return settings;
 }
 
 static int listen_on(uint16_t port)
@@ -122,30 +149,31 @@ static void admit(int socket, const pthread_attr_t *attributes)
 
 int main(int argc, char **argv)
 {
-	struct kgc_config config = { 0 };
+	const struct settings settings = parse_options(argc, argv);
+	/* Evicted entries stay until a cycle finds them, so the heap needs more than the data. */
+	const struct kgc_config config = {
+		.soft_limit = settings.maxmemory + settings.maxmemory / 2,
+		.fork = settings.processes ? KGC_FORK_SHARE :
+			settings.file ? KGC_FORK_COPY : KGC_FORK_NONE,
+	};
 	pthread_attr_t attributes;
-	const char *file = NULL;
-	size_t maxmemory = 0;
-	long long port = -1;
 	int listener;
 
-	parse_options(argc, argv, &port, &maxmemory, &file);
-	/* Evicted entries stay until a cycle finds them, so the heap needs more than the data. */
-	config.soft_limit = maxmemory + maxmemory / 2;
-	config.fork = file ? KGC_FORK_COPY : KGC_FORK_NONE;
 	if (kgc_init(&config))
 		return 1;
-	errno = -store_init(maxmemory);
+	errno = -store_init(settings.maxmemory);
 	if (errno)
 		err(1, "cannot make the table");
-	save_init(file);
-	if (file && !dump_load(file))
+	save_init(settings.file);
+	if (settings.file && !dump_load(settings.file))
 		return 1;
 
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, STACK_BYTES);
-	listener = listen_on(port);
+	listener = listen_on(settings.port);
+	if (settings.processes)
+		become_worker(settings.processes);
 	for (;;) {
 		int socket = accept(listener, NULL, NULL);
 

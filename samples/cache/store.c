@@ -3,6 +3,9 @@
  * A hash table in shards, each with a lock. To delete, replace or evict an entry
  * is only to unlink it: the collector frees it once no thread is reading it, and
  * closes the gap.
+ *
+ * A worker process may die at any instruction. So each change takes effect with one store,
+ * and whoever takes a dead worker's lock finishes its resizing and counts the shard again.
  */
 #include <kgc.h>
 #include <pthread.h>
@@ -36,17 +39,25 @@ KGC_DEFINE_FLEX_TYPE(entry_type, struct entry, bytes, next.entry);
 KGC_DEFINE_FLEX_TYPE(table_type, struct table, buckets, buckets[0].entry);
 
 struct shard {
-	KGC_ROOT(struct table) table;
-	pthread_mutex_t lock;	/* guards the other members, the table and its chains */
+	KGC_REF(struct table) table;
+	KGC_REF(struct table) old;	/* while its entries are being moved */
+	pthread_mutex_t lock;		/* guards the other members, the tables and their chains */
 	size_t keys;
-	size_t bytes;
+	atomic_size_t bytes;		/* read without the lock */
+	size_t evictions;
 	uint32_t clock;
-} __attribute__((aligned(64)));
+};
 
-static struct shard shards[SHARDS];
-static atomic_size_t total_bytes, evictions;
+struct store {
+	size_t max_bytes;
+	struct shard shards[];
+};
+
+KGC_DEFINE_FLEX_TYPE(store_type, struct store, shards, shards[0].table, shards[0].old);
+
+/* It is pinned, so it is at the same address in every worker, and its locks never move. */
+static struct store *store;
 static atomic_ullong draws;
-static size_t max_total_bytes;
 static uint64_t seed;
 
 static uint64_t mix(uint64_t word)
@@ -91,60 +102,34 @@ static size_t cost_of(const void *object)
 	return object ? KGC_HEADER_BYTES + (kgc_size(object) + 7) / 8 * 8 : 0;
 }
 
+static void set_bytes(struct shard *shard, size_t bytes)
+{
+	atomic_store_explicit(&shard->bytes, bytes, memory_order_relaxed);
+}
+
 /* Either object may be NULL. */
 static void account(struct shard *shard, const void *added, const void *removed)
 {
-	size_t change = cost_of(added) - cost_of(removed);
-
-	shard->bytes += change;
-	total_bytes += change;
+	set_bytes(shard, shard->bytes + cost_of(added) - cost_of(removed));
 }
 
-static struct shard *lock_shard(uint64_t hash)
+static size_t total_bytes(void)
 {
-	struct shard *shard = &shards[hash % SHARDS];
+	size_t bytes = 0;
 
-	pthread_mutex_lock(&shard->lock);
-	return shard;
+	for (int index = 0; index < SHARDS; index++)
+		bytes += store->shards[index].bytes;
+	return bytes;
 }
 
-static void unlock_shard(struct shard *shard)
+static struct table *table_of(struct shard *shard)
 {
-	pthread_mutex_unlock(&shard->lock);
-}
-
-static struct table *table_of(const struct shard *shard)
-{
-	return kgc_root_get(&shard->table);
+	return kgc_load(&shard->table);
 }
 
 static struct link *bucket_of(struct table *table, uint64_t hash)
 {
 	return &table->buckets[hash / SHARDS & (table->length - 1)];
-}
-
-/* Without memory for a new table, the old one still works. */
-static bool resize(struct shard *shard, size_t length)
-{
-	struct table *table = kgc_new_flex(&table_type, length);
-	struct table *old = table_of(shard);
-
-	if (!table || kgc_root_set(&shard->table, table))
-		return false;
-	table->length = length;
-	for (size_t i = 0; old && i < old->length; i++) {
-		struct entry *entry, *next;
-
-		for (entry = kgc_load(&old->buckets[i].entry); entry; entry = next) {
-			struct link *bucket = bucket_of(table, hash_of(key_of(entry)));
-
-			next = kgc_load(&entry->next.entry);
-			kgc_store(&entry->next.entry, kgc_load(&bucket->entry));
-			kgc_store(&bucket->entry, entry);
-		}
-	}
-	account(shard, table, old);
-	return true;
 }
 
 /* The link that holds the key's entry, or else the empty one at the end of its chain. */
@@ -157,6 +142,78 @@ static struct link *find(struct shard *shard, uint64_t hash, struct text key)
 	       (entry->key_length != key.length || memcmp(entry->bytes, key.bytes, key.length)))
 		link = &entry->next;
 	return link;
+}
+
+/* Only the last of a chain can be in two chains at once, as it is between these two stores. */
+static void move_last(struct shard *shard, struct link *link)
+{
+	struct entry *entry = kgc_load(&link->entry);
+
+	while (kgc_load(&entry->next.entry)) {
+		link = &entry->next;
+		entry = kgc_load(&link->entry);
+	}
+	kgc_store(&find(shard, hash_of(key_of(entry)), key_of(entry))->entry, entry);
+	kgc_store(&link->entry, NULL);
+}
+
+static void finish_resizing(struct shard *shard)
+{
+	struct table *old = kgc_load(&shard->old);
+
+	for (size_t i = 0; old && old != table_of(shard) && i < old->length; i++)
+		while (kgc_load(&old->buckets[i].entry))
+			move_last(shard, &old->buckets[i]);
+	kgc_store(&shard->old, NULL);
+}
+
+/* Without memory for a new table, the old one still works. */
+static bool resize(struct shard *shard, size_t length)
+{
+	struct table *table = kgc_new_flex(&table_type, length);
+
+	if (!table)
+		return false;
+	table->length = length;
+	account(shard, table, table_of(shard));
+	kgc_store(&shard->old, table_of(shard));
+	kgc_store(&shard->table, table);
+	finish_resizing(shard);
+	return true;
+}
+
+static void recount(struct shard *shard)
+{
+	struct table *table = table_of(shard);
+	size_t bytes = cost_of(table);
+
+	shard->keys = 0;
+	for (size_t i = 0; i < table->length; i++) {
+		struct entry *entry = kgc_load(&table->buckets[i].entry);
+
+		for (; entry; entry = kgc_load(&entry->next.entry)) {
+			bytes += cost_of(entry);
+			shard->keys++;
+		}
+	}
+	set_bytes(shard, bytes);
+}
+
+static struct shard *lock_shard(uint64_t hash)
+{
+	struct shard *shard = &store->shards[hash % SHARDS];
+
+	if (pthread_mutex_lock(&shard->lock) == EOWNERDEAD) {
+		finish_resizing(shard);
+		recount(shard);
+		pthread_mutex_consistent(&shard->lock);
+	}
+	return shard;
+}
+
+static void unlock_shard(struct shard *shard)
+{
+	pthread_mutex_unlock(&shard->lock);
 }
 
 static void put_entry(struct shard *shard, struct link *link, struct entry *entry)
@@ -212,9 +269,12 @@ static struct link *choose_victim(struct shard *shard, const struct entry *spare
 
 static void evict_for(const struct entry *newest)
 {
-	uint64_t index = draw();
+	uint64_t index;
 
-	for (int barren = 0; total_bytes > max_total_bytes && barren < 2 * SHARDS; index++) {
+	if (!store->max_bytes)
+		return;
+	index = draw();
+	for (int barren = 0; total_bytes() > store->max_bytes && barren < 2 * SHARDS; index++) {
 		struct shard *shard = lock_shard(index);
 		/* The oldest of a shard's last few keys may be the busiest of all. */
 		struct link *victim =
@@ -222,7 +282,7 @@ static void evict_for(const struct entry *newest)
 
 		if (victim) {
 			remove_entry(shard, victim);
-			evictions++;
+			shard->evictions++;
 		}
 		unlock_shard(shard);
 		barren = victim ? 0 : barren + 1;
@@ -234,7 +294,7 @@ static struct entry *new_entry(struct text key, struct text value)
 	struct entry *entry = NULL;
 
 	/* One request must not be able to evict everything. */
-	if (key.length + value.length <= max_total_bytes / 2)
+	if (!store->max_bytes || key.length + value.length <= store->max_bytes / 2)
 		entry = kgc_new_flex(&entry_type, key.length + value.length);
 	if (!entry)
 		return NULL;
@@ -246,11 +306,19 @@ static struct entry *new_entry(struct text key, struct text value)
 
 int store_init(size_t max_bytes)
 {
-	max_total_bytes = max_bytes ? max_bytes : SIZE_MAX;
+	pthread_mutexattr_t robust;
+
 	if (getrandom(&seed, sizeof(seed), GRND_INSECURE) < 0)
 		return -errno;
-	for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
-		pthread_mutex_init(&shard->lock, NULL);
+	store = kgc_new_flex(&store_type, SHARDS);
+	if (!store || kgc_pin(store))
+		return -ENOMEM;
+	store->max_bytes = max_bytes;
+	pthread_mutexattr_init(&robust);
+	pthread_mutexattr_setpshared(&robust, PTHREAD_PROCESS_SHARED);
+	pthread_mutexattr_setrobust(&robust, PTHREAD_MUTEX_ROBUST);
+	for (struct shard *shard = store->shards; shard < store->shards + SHARDS; shard++) {
+		pthread_mutex_init(&shard->lock, &robust);
 		if (!resize(shard, MIN_BUCKETS))
 			return -ENOMEM;
 	}
@@ -334,9 +402,7 @@ void store_clear(void)
 		/* In place, so that it works when the heap is full. */
 		for (size_t i = 0; i < table->length; i++)
 			kgc_store(&table->buckets[i].entry, NULL);
-		total_bytes -= shard->bytes - cost_of(table);
-		shard->bytes = cost_of(table);
-		shard->keys = 0;
+		recount(shard);
 		resize(shard, MIN_BUCKETS);
 		unlock_shard(shard);
 	}
@@ -344,16 +410,14 @@ void store_clear(void)
 
 struct store_usage store_usage(void)
 {
-	struct store_usage usage = {
-		.bytes = total_bytes,
-		.max_bytes = max_total_bytes == SIZE_MAX ? 0 : max_total_bytes,
-		.evictions = evictions,
-	};
+	struct store_usage usage = { .max_bytes = store->max_bytes };
 
 	for (int index = 0; index < SHARDS; index++) {
 		struct shard *shard = lock_shard(index);
 
 		usage.keys += shard->keys;
+		usage.bytes += shard->bytes;
+		usage.evictions += shard->evictions;
 		unlock_shard(shard);
 	}
 	return usage;
@@ -361,7 +425,7 @@ struct store_usage store_usage(void)
 
 void store_walk(bool (*visit)(struct text key, struct text value, void *context), void *context)
 {
-	for (struct shard *shard = shards; shard < shards + SHARDS; shard++) {
+	for (struct shard *shard = store->shards; shard < store->shards + SHARDS; shard++) {
 		struct table *table = table_of(shard);
 
 		for (size_t i = 0; i < table->length; i++) {

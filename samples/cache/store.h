@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The keys and values, all on the kgc heap. Any thread may call any function.
+ * The keys and values, all on the kgc heap. Any thread of any worker may call any function.
  */
 #ifndef CACHE_STORE_H
 #define CACHE_STORE_H

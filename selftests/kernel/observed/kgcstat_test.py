@@ -111,8 +111,9 @@ def finds_the_leak_in_the_cache(pid):
     assert 950 <= int(lines[1].split()[0]) < 1000 and lines[1].endswith('KGC_ROOT history'), lines
     assert lines[2] == '-> struct undo, and more through older', lines
     assert lines[3].startswith('replaced -> struct entry'), lines
-    assert lines[4].endswith('KGC_ROOT shards') and lines[5] == '-> struct table', lines
-    assert lines[6].startswith('buckets[].entry -> struct entry'), lines
+    assert lines[4].endswith('pins') and lines[5] == '-> struct store', lines
+    assert lines[6] == 'shards[].table -> struct table', lines
+    assert lines[7].startswith('buckets[].entry -> struct entry'), lines
     assert lines[-1] == '1000 39.1K 39.1K (total)', lines
 
 
@@ -129,6 +130,21 @@ def draws_a_command_and_passes_its_status_on(pid):
     kgcstat('--picture', f'{WORK}/b.svg', '--', SUBJECT, 'run', status=3)
     assert 'Memory' in texts(f'{WORK}/b.svg')
     assert ElementTree.parse(f'{WORK}/b.svg').findall('{*}path[@fill-opacity]')
+
+
+def lists_the_members_of_a_shared_heap(pid):
+    command = [os.path.join(os.path.dirname(SUBJECT), 'leaky-cache'), '--port', '0',
+               '--processes', '2']
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as cache:
+        try:
+            workers = {int(cache.stderr.readline().split()[-1]) for _ in range(2)}
+            while len(members := json.loads(kgcstat('--members', '--json', cache.pid))) < 3:
+                pass
+            rows = [line.split() for line in kgcstat('--members', cache.pid).splitlines()]
+        finally:
+            cache.kill()
+    assert {member['pid'] for member in members} == {cache.pid, *workers}, members
+    assert len(rows) == 4 and rows[1] == [str(cache.pid), 'leaky-cache'], rows
 
 
 def explains_mistakes(pid):
@@ -164,7 +180,7 @@ def main():
                  shows_paths_from_a_pin, writes_a_snapshot_whose_names_stay_text,
                  finds_the_leak_in_the_cache, draws_a_process_whose_name_stays_text,
                  draws_a_command_and_passes_its_status_on, explains_mistakes,
-                 shows_another_user_nothing):
+                 lists_the_members_of_a_shared_heap, shows_another_user_nothing):
         try:
             case(pid)
             verdict = 'ok'
