@@ -7,6 +7,9 @@
 
 #include "mutator/stacks.h"
 
+/* Only once the scan has been accepted: after one that is refused, the thread may exit. */
+void kgc_stacks_stamp_entered(struct kgc_stacks *stacks, struct kgc_thread *thread);
+
 /*
  * Passes @fn all that is in use of the thread's own stack, its signal stack and the ranges
  * that it has entered, beginning at @sp. Returns 0, 1 if it had to guess where the stack
@@ -14,8 +17,5 @@
  */
 int kgc_stacks_read_thread(struct kgc_stacks *stacks, struct kgc_thread *thread, u64 sp,
 			   u64 signal_stack_end, kgc_words_fn *fn, void *arg);
-
-/* Only once the scan has been accepted: after one that is refused, the thread may exit. */
-void kgc_stacks_stamp_entered(struct kgc_stacks *stacks, struct kgc_thread *thread);
 
 #endif /* KGC_MODULE_MUTATOR_THREAD_STACKS_H */
