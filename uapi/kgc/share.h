@@ -10,17 +10,17 @@
 #include "roots.h"
 
 /**
- * struct kgc_heap_root - the root that belongs to the heap, and not to a process
+ * struct kgc_shared_root - the root that belongs to the heap, and not to a process
  * @object: An ordinary slot, which is null at first.
  */
-struct kgc_heap_root {
+struct kgc_shared_root {
 	KGC_REF(void) object;
 };
 
 KGC__DEFINE(kgc__heap_root_type, "kgc heap root", 8, 0, { 0, 1, KGC_SLOT_REF });
 KGC__DEFINE(kgc__bequest_type, "kgc roots for a child", 0, 8, { 0, 1, KGC_SLOT_REF });
 
-KGC__COLD struct kgc_heap_root *kgc__find_heap_root(void)
+KGC__COLD struct kgc_shared_root *kgc__find_heap_root(void)
 {
 	struct kgc_ioc_object arg = KGC__ZERO;
 	int err = kgc__call(KGC_IOC_ANCHOR, &arg, sizeof(arg));
@@ -32,9 +32,9 @@ KGC__COLD struct kgc_heap_root *kgc__find_heap_root(void)
 		err = root ? kgc__call(KGC_IOC_ANCHOR, &arg, sizeof(arg)) : -errno;
 	}
 	if (err)
-		return (struct kgc_heap_root *)kgc__fail_alloc(err);
+		return (struct kgc_shared_root *)kgc__fail_alloc(err);
 	KGC__WRITE(kgc__common()->anchor, arg.address);
-	return (struct kgc_heap_root *)kgc__pointer(arg.address);
+	return (struct kgc_shared_root *)kgc__pointer(arg.address);
 }
 
 /**
@@ -45,11 +45,11 @@ KGC__COLD struct kgc_heap_root *kgc__find_heap_root(void)
  *
  * Return: The root, or NULL with errno set as by kgc_new().
  */
-static inline struct kgc_heap_root *kgc_heap_root(void)
+static inline struct kgc_shared_root *kgc_heap_root(void)
 {
 	uint64_t known = kgc__attach_common() ? 0 : KGC__READ(kgc__common()->anchor);
 
-	return known ? (struct kgc_heap_root *)kgc__pointer(known) : kgc__find_heap_root();
+	return known ? (struct kgc_shared_root *)kgc__pointer(known) : kgc__find_heap_root();
 }
 
 KGC__COLD int kgc__bequeath_roots(void **bequest)
