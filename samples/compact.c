@@ -79,10 +79,9 @@ static char initial_of(long number)
 
 static struct account *new_account(long number)
 {
-	struct account *account = kgc_new(&account_type);
+	struct account *account = KGC_MAKE(account_type, .number = number);
 
 	require(account, "allocate an account");
-	account->number = number;
 	atomic_init(&account->balance, OPENING_BALANCE);
 	memset(account->owner, initial_of(number), sizeof(account->owner));
 	return account;

@@ -17,6 +17,7 @@
 #include "kgc/slot.h"
 #include "kgc/value.h"
 #include "kgc/weak.h"
+#include "kgc/make.h"
 #include "kgc/finalize.h"
 #include "kgc/copy.h"
 #include "kgc/object.h"

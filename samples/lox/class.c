@@ -26,11 +26,7 @@ struct cache *new_caches(struct vm *vm, size_t count)
 
 static struct shape *new_shape(struct vm *vm, struct class *class, int tail_length)
 {
-	struct shape *shape = checked(vm, kgc_new(&shape_type));
-
-	kgc_store(&shape->class, class);
-	shape->tail_length = tail_length;
-	return shape;
+	return checked(vm, KGC_MAKE(shape_type, .class = { class }, .tail_length = tail_length));
 }
 
 static int tail_length(struct class *class)
@@ -49,9 +45,8 @@ static void lengthen_tail(struct vm *vm, struct class *class, int length)
 
 struct value new_class(struct vm *vm, struct string *name)
 {
-	struct class *class = checked(vm, kgc_new(&class_type));
+	struct class *class = checked(vm, KGC_MAKE(class_type, .name = { name }));
 
-	kgc_store(&class->name, name);
 	kgc_store(&class->empty_shape, new_shape(vm, class, 0));
 	return object_value(class, TAG_CLASS);
 }

@@ -40,9 +40,8 @@ KGC_DEFINE_TYPE(native_type, struct native);
 
 static inline struct value new_box(struct vm *vm, struct value value)
 {
-	struct box *box = checked(vm, kgc_new(&box_type));
+	struct box *box = checked(vm, KGC_MAKE(box_type, .value = { value.bits }));
 
-	store_value(&box->value, value);
 	return object_value(box, TAG_INTERNAL);
 }
 
@@ -67,11 +66,10 @@ static inline struct value new_closure(struct vm *vm, const struct function *fun
 static inline struct value new_bound_method(struct vm *vm, struct value method,
 					    struct value receiver)
 {
-	struct bound_method *bound = checked(vm, kgc_new(&bound_method_type));
+	struct bound_method *bound = KGC_MAKE(bound_method_type, .method = { method.bits },
+					      .receiver = { receiver.bits });
 
-	store_value(&bound->method, method);
-	store_value(&bound->receiver, receiver);
-	return object_value(bound, TAG_BOUND_METHOD);
+	return object_value(checked(vm, bound), TAG_BOUND_METHOD);
 }
 
 /* Returns an array with room after its @count values. It is full at each power of two. */

@@ -78,6 +78,11 @@ static void allocate(size_t n)
 	kgc_new_refs(3 + n % 2);
 }
 
+static void make(size_t n)
+{
+	KGC_MAKE(node_type, .next = { incoming }, .id = n);
+}
+
 static void allocate_by_ioctl(size_t n)
 {
 	kgc_new_bytes(KGC_INLINE_BYTES + 1);
@@ -295,6 +300,7 @@ FIXTURE_VARIANT_ADD(helper, exchange) { exchange, true };
 FIXTURE_VARIANT_ADD(helper, load) { load, false };
 FIXTURE_VARIANT_ADD(helper, load_weak) { load_weak, false };
 FIXTURE_VARIANT_ADD(helper, allocate) { allocate, false };
+FIXTURE_VARIANT_ADD(helper, make) { make, false };
 FIXTURE_VARIANT_ADD(helper, allocate_by_ioctl) { allocate_by_ioctl, false };
 FIXTURE_VARIANT_ADD(helper, clone) { clone_a_node, false };
 FIXTURE_VARIANT_ADD(helper, ephemeron) { make_an_ephemeron, false };

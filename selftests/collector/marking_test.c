@@ -182,11 +182,15 @@ static NOINLINE struct nodes *new_lists(void)
 }
 
 /* Leaves the only path to a list in an object that this cycle may never trace. */
-static NOINLINE void move_to_new_holder(struct nodes *from, struct nodes *to, size_t i)
+static NOINLINE void move_to_new_holder(struct nodes *from, struct nodes *to, size_t i,
+					bool in_one_step)
 {
 	struct node *holder = new_node(i);
 
-	kgc_store(&holder->other, kgc_load(&from->at[i]));
+	if (in_one_step)
+		holder = KGC_MAKE(node_type, .other = { kgc_load(&from->at[i]) });
+	else
+		kgc_store(&holder->other, kgc_load(&from->at[i]));
 	kgc_store(&from->at[i], NULL);
 	kgc_store(&to->at[i], holder);
 }
@@ -194,14 +198,14 @@ static NOINLINE void move_to_new_holder(struct nodes *from, struct nodes *to, si
 TEST(object_that_changes_hands_in_any_step_survives)
 {
 	make_heap(32 * MIB);
-	for (int minor = 0; minor < 2; minor++) {
+	for (int round = 0; round < 4; round++) {
 		struct nodes *from = new_lists(), *to = new_nodes(LISTS);
 		struct stepper stepper;
 		size_t moved = 0;
 
-		stepper_start(&stepper, minor);
+		stepper_start(&stepper, round % 2);
 		do {
-			move_to_new_holder(from, to, moved++);
+			move_to_new_holder(from, to, moved++, round / 2);
 			scrub_stack();
 		} while (moved < LISTS && stepper_next(&stepper));
 		stepper_finish(&stepper);

@@ -59,6 +59,54 @@ CASE(layouts_are_found_in_any_namespace)
 	}
 }
 
+struct record {
+	kgc::ref<node> nodes[2];
+	int small;
+	struct {
+		kgc::ref<const node> constant;
+		double real;
+	} inner;
+};
+
+KGC_DEFINE_TYPE(record_type, record, nodes, inner.constant);
+
+/* It learns where it is. */
+struct witness {
+	template <typename T> witness(T) noexcept : place(hide(this)) {}
+
+	uintptr_t place;
+};
+
+struct witnessed {
+	kgc::ref<node> first;
+	witness second;
+};
+
+KGC_DEFINE_TYPE(witnessed_type, witnessed, first);
+
+CASE(an_aggregate_with_all_its_members_is_made_in_one_step)
+{
+	static_assert(kgc::detail::has_draft<record, node *, std::nullptr_t, char,
+					     kgc::ref<node> &, double>());
+	auto all = shaken([](long i) {
+		node *head = kgc::make<node>(i, kgc::make<node>(-i));
+
+		return kgc::make<record>(head, nullptr, 'k', head->next, i / 2.0);
+	});
+
+	for (long i = 0; i < many; i++) {
+		CHECK(all[i]->nodes[0]->number == i && !all[i]->nodes[1] && all[i]->small == 'k');
+		CHECK(all[i]->inner.constant->number == -i && all[i]->inner.real == i / 2.0);
+	}
+}
+
+CASE(a_member_with_a_constructor_is_made_in_place)
+{
+	witnessed *object = kgc::make<witnessed>(nullptr, 1);
+
+	CHECK(reveal(object->second.place) == &object->second);
+}
+
 class left {
 public:
 	explicit left(long i) : hidden(kgc::make<node>(i)) {}

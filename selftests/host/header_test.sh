@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # The header under each compiler and language: what compiles, what must not, and
-# what a load costs.
+# what a load and a new pair cost.
 
 # Functions are called through tap_check, and compiler commands split on purpose.
 # shellcheck disable=SC2317,SC2086
@@ -59,6 +59,30 @@ load_takes_at_most()
 		END { exit !(top && branch > top && branch - top < most) }'
 }
 
+# pair_takes_at_most COUNT: on the fast path, which comes first, without the frame and the return.
+pair_takes_at_most()
+{
+	$cc $strict -O2 -Iuapi -c - -o "$work/pair.o" <<-EOF || return
+		#ifdef __cplusplus
+		#include <kgc.hpp>
+		struct pair { kgc::ref<pair> left, right; };
+		#define MAKE(a, b) kgc::make<pair>(a, b)
+		#else
+		#include <kgc.h>
+		struct pair { KGC_REF(struct pair) left; KGC_REF(struct pair) right; };
+		#define MAKE(a, b) KGC_MAKE(pair_type, .left = { a }, .right = { b })
+		#endif
+		KGC_DEFINE_TYPE(pair_type, struct pair, left, right);
+		struct pair *join(struct pair *a, struct pair *b) __asm__("join");
+		struct pair *join(struct pair *a, struct pair *b) { return MAKE(a, b); }
+	EOF
+	objdump -d --no-show-raw-insn --disassemble=join "$work/pair.o" | awk -v most="$1" '
+		$1 !~ /^[0-9a-f]+:$/ || $2 ~ /^(push|pop)/ || /,%rsp$/ { next }
+		$2 ~ /^ret/ { exit }
+		{ print; count++; fetched += $2 ~ /^prefetch/ }
+		END { exit !(fetched && count <= most) }'
+}
+
 for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
 	  'g++ -std=c++17 -x c++' 'clang++ -std=c++17 -x c++'; do
 	name=${cc%% *}
@@ -80,7 +104,19 @@ for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
 	tap_check "$name: a load takes 5 instructions in a program" load_takes_at_most 5 -fPIE
 	tap_check "$name: a load takes 5 instructions in a library with static TLS" \
 		load_takes_at_most 5 '-fPIC -DKGC_STATIC_TLS'
+	tap_check "$name: a pair is made in 30 instructions" pair_takes_at_most 30
 	tap_check "$name: the first program runs when compiled for a library" \
 		first_program_runs -fPIC
+done
+
+for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c'; do
+	name=${cc%% *}
+	tap_check "$name: KGC_MAKE() nests" compiles '' \
+		'b = KGC_MAKE(node_type, .next = { KGC_MAKE(node_type, .weak = { a }) })' \
+		"$strict -pedantic"
+	tap_check "$name: KGC_MAKE() checks a slot's type" refused '' \
+		'b = KGC_MAKE(node_type, .next = { &a->n })' -Werror
+	tap_check "$name: KGC_MAKE() gives a typed pointer" refused '' \
+		'long *n = KGC_MAKE(node_type, .n = 1)' -Werror
 done
 tap_done

@@ -64,6 +64,8 @@ FAST_PATHS = {
                     ("stlr", "slot->word"), ("stlr", "busy, 0")],
     "probe_new": [("str", "KGC__BUSY"), ("ldr", "alloc_limit"), ("str", "type_bits"),
                   ("str", "cursor"), ("stlr", "busy, 0")],
+    "probe_make": [("str", "KGC__BUSY"), ("ldr", "LOG_STORED"), ("ldr", "alloc_limit"),
+                   ("str", "payload + offset"), ("str", "cursor"), ("stlr", "busy, 0")],
 }
 
 Place = tuple[str, int]

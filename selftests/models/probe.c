@@ -43,3 +43,8 @@ struct node *probe_new(void)
 {
 	return kgc_new(&node_type);
 }
+
+struct node *probe_make(struct node *next)
+{
+	return KGC_MAKE(node_type, .next = { next });
+}

@@ -4,7 +4,7 @@
 # each probes/NAME.c for kgc alone. The driver builds those that it is going to run.
 
 bench_dir := tools/bench
-bench_allocators := kgc bdwgc bdwgc-inline malloc mimalloc
+bench_allocators := kgc kgc-make bdwgc bdwgc-inline malloc mimalloc
 bench_workloads := $(basename $(notdir $(wildcard $(bench_dir)/workloads/*.c)))
 bench_probes := $(basename $(notdir $(wildcard $(bench_dir)/probes/*.c)))
 bench_shared := $(bench_dir)/harness.c $(bench_dir)/heap/hooks.c $(bench_dir)/bench.mk \
@@ -15,11 +15,13 @@ BENCH_CFLAGS := -O2 -g -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE -pthrea
 		-fno-builtin-malloc
 
 bench_header_kgc := kgc.h
+bench_header_kgc-make := kgc_make.h
 bench_header_bdwgc := bdwgc.h
 bench_header_bdwgc-inline := bdwgc_inline.h
 bench_header_malloc := malloc.h
 bench_header_mimalloc := malloc.h
 bench_inputs_kgc := $(bench_dir)/heap/kgc.c $(wildcard uapi/*.h uapi/*/*.h)
+bench_inputs_kgc-make := $(bench_inputs_kgc)
 bench_inputs_bdwgc := $(bench_dir)/heap/bdwgc.c
 bench_inputs_bdwgc-inline := $(bench_inputs_bdwgc)
 bench_libs_bdwgc := -lgc

@@ -29,6 +29,12 @@ KGC__FAST uint64_t kgc__type_bits(struct kgc_thread_block *self, const struct kg
 	return KGC__READ(*type->cache) ^ self->type_key;
 }
 
+/* Whether those bits are a number and no more. */
+KGC__FAST bool kgc__is_plain(uint64_t type_bits)
+{
+	return type_bits < (uint64_t)1 << KGC_HEADER_SIZE_SHIFT;
+}
+
 /* A call costs more than a short loop, and memset()'s masked stores stall the next load. */
 KGC__FAST void kgc__zero(void *object, size_t padded)
 {
@@ -45,25 +51,46 @@ KGC__FAST void kgc__zero(void *object, size_t padded)
 	} while (padded);
 }
 
-KGC__FAST bool kgc__bump(uint64_t type_bits, size_t bytes, void **object)
+KGC__FAST size_t kgc__padded(size_t bytes)
 {
-	size_t padded = bytes ? (bytes + 7) & ~(size_t)7 : 8;
-	struct kgc_thread_block *self = kgc__begin();
-	uint64_t start = self->cursor;
-	uint64_t end = start + KGC_HEADER_BYTES + padded;
+	return bytes ? (bytes + 7) & ~(size_t)7 : 8;
+}
 
-	if (KGC__UNLIKELY(end > KGC__READ(self->alloc_limit))) {
-		kgc__end(self);
+/* Inside a barrier, writes the header of an object that will lie from *@payload to *@end. */
+KGC__FAST bool kgc__open_object(struct kgc_thread_block *self, uint64_t type_bits, size_t bytes,
+				uint64_t *payload, uint64_t *end)
+{
+	uint64_t start = self->cursor;
+
+	*end = start + KGC_HEADER_BYTES + kgc__padded(bytes);
+	if (KGC__UNLIKELY(*end > KGC__READ(self->alloc_limit)))
 		return false;
-	}
-	__builtin_prefetch(kgc__cell_at(end + KGC__PREFETCH_BYTES), 1);
+	__builtin_prefetch(kgc__cell_at(*end + KGC__PREFETCH_BYTES), 1);
 	kgc__cell_at(start)->word = type_bits | (uint64_t)bytes << KGC_HEADER_SIZE_SHIFT;
-	*object = kgc__pointer(start + KGC_HEADER_BYTES);
-	kgc__zero(*object, padded);
+	*payload = start + KGC_HEADER_BYTES;
+	return true;
+}
+
+KGC__FAST void kgc__close_object(struct kgc_thread_block *self, uint64_t end)
+{
 	/* The kernel walks the buffer up to the cursor. Model: abandon. */
 	KGC__BARRIER();
 	KGC__WRITE(self->cursor, end);
 	kgc__end(self);
+}
+
+KGC__FAST bool kgc__bump(uint64_t type_bits, size_t bytes, void **object)
+{
+	struct kgc_thread_block *self = kgc__begin();
+	uint64_t payload, end;
+
+	if (!kgc__open_object(self, type_bits, bytes, &payload, &end)) {
+		kgc__end(self);
+		return false;
+	}
+	*object = kgc__pointer(payload);
+	kgc__zero(*object, kgc__padded(bytes));
+	kgc__close_object(self, end);
 	return true;
 }
 
@@ -159,7 +186,7 @@ KGC__FAST void *kgc__alloc(const struct kgc_type *type, size_t bytes)
 	uint64_t type_bits = kgc__type_bits(kgc__self, type);
 	void *object;
 
-	if (KGC__LIKELY(bytes <= KGC_INLINE_BYTES && !(type_bits >> 32) &&
+	if (KGC__LIKELY(bytes <= KGC_INLINE_BYTES && kgc__is_plain(type_bits) &&
 			kgc__bump(type_bits, bytes, &object)))
 		return object;
 	return kgc__alloc_slow(type, bytes);

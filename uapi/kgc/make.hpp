@@ -10,6 +10,7 @@
 
 #include "alloc.h"
 #include "destructors.hpp"
+#include "draft.hpp"
 #include "layout.hpp"
 
 namespace kgc {
@@ -86,40 +87,46 @@ template <typename T> void inspect_first(const kgc_type *type, const T *object) 
 	return object;
 }
 
+template <typename T, typename... Args> T *make_in_place(const kgc_type *type, Args &&...args)
+{
+	void *place;
+	T *object;
+
+	if constexpr (needs_destructor<T>)
+		destroy_batch();
+	place = kgc_new(type);
+	if (KGC__UNLIKELY(!place))
+		place = needs_destructor<T> ? allocate_again(type) : allocated(place);
+	object = construct<T>(place, std::forward<Args>(args)...);
+	if constexpr (needs_destructor<T>)
+		destroy_when_dead(object, [](void *dead) noexcept { static_cast<T *>(dead)->~T(); });
+	else
+		inspect_first(type, object);
+	return object;
+}
+
 } /* namespace detail */
 
 /*
  * Allocates a T and constructs it from @args. If T has a destructor, the object never moves, and
  * after it has died a later make() of any such class destroys it, as does run_destructors().
  */
-template <typename T, typename... Args> T *make(Args &&...args)
+template <typename T, typename... Args> [[gnu::always_inline]] inline T *make(Args &&...args)
 {
 	using type = std::remove_cv_t<T>;
 
 	static_assert(detail::has_layout<type>,
 		      "kgc: this class needs a KGC_DEFINE_TYPE() of its own, after <kgc.hpp>");
-	if constexpr (detail::has_layout<type>) {
-		const kgc_type *layout = detail::object_type<type>();
-		type *object;
-		void *place;
-
-		if constexpr (detail::needs_destructor<type>)
-			detail::destroy_batch();
-		place = kgc_new(layout);
-		if (KGC__UNLIKELY(!place))
-			place = detail::needs_destructor<type> ? detail::allocate_again(layout) :
-								 detail::allocated(place);
-		object = detail::construct<type>(place, std::forward<Args>(args)...);
-		if constexpr (detail::needs_destructor<type>)
-			detail::destroy_when_dead(object, [](void *dead) noexcept {
-				static_cast<type *>(dead)->~type();
-			});
-		else
-			detail::inspect_first(layout, object);
-		return object;
-	} else {
+	if constexpr (!detail::has_layout<type>)
 		return nullptr;
-	}
+	else if constexpr (!detail::needs_destructor<type> && !detail::layout_of<type>::inherits &&
+			   detail::has_draft<type, Args...>())
+		return static_cast<T *>(detail::allocated(
+			detail::make_from_draft<type, detail::plain_t<Args>...>(
+				detail::object_type<type>(), args...)));
+	else
+		return detail::make_in_place<type>(detail::object_type<type>(),
+						   std::forward<Args>(args)...);
 }
 
 } /* namespace kgc */

@@ -11,6 +11,20 @@
 #include "pointer.hpp"
 
 namespace kgc {
+namespace detail {
+
+/* Asks for a ref that is known to be a local; see draft.hpp. */
+struct in_draft {};
+
+template <typename T, typename U> T *whole_object(U *object) noexcept
+{
+	if (KGC__UNLIKELY(offset_in_object<T>(object)))
+		misuse("a kgc::ref got a base that does not start its object;",
+		       "declare it as a kgc::base_ref");
+	return object;
+}
+
+} /* namespace detail */
 
 /*
  * A KGC_REF(T) that is used like a T *. It is a member of a heap object, or a local.
@@ -23,6 +37,7 @@ public:
 	ref() noexcept { set(nullptr); }
 	ref(T *object) noexcept { *this = object; }
 	ref(const ref &other) noexcept { set(other.get()); }
+	ref(detail::in_draft, T *object) noexcept : kgc__target(object) {}
 
 	template <typename U, typename = detail::if_converts<U, T>>
 	ref(U *object) noexcept { *this = object; }
@@ -34,13 +49,7 @@ public:
 	ref &operator=(T *object) noexcept { return operator=<T>(object); }
 
 	template <typename U, typename = detail::if_converts<U, T>>
-	ref &operator=(U *object) noexcept
-	{
-		if (KGC__UNLIKELY(detail::offset_in_object<T>(object)))
-			detail::misuse("a kgc::ref got a base that does not start its object;",
-				       "declare it as a kgc::base_ref");
-		return set(object);
-	}
+	ref &operator=(U *object) noexcept { return set(detail::whole_object<T>(object)); }
 
 	template <typename Other, typename U, typename = detail::if_converts<U, T>>
 	ref &operator=(const detail::pointer<Other, U> &other) noexcept

@@ -54,6 +54,7 @@ template <typename T> struct kgc__slot_kind : kgc__kind_of<T> {
 #define KGC__KIND(field)	(kgc__slot_kind<__typeof__(field)>::kind)
 #define KGC__WORDS(field)	(kgc__words_in<__typeof__(field)>::words)
 #define KGC__IMPLIED_FLAGS(T)	(kgc__is_movable<T>::value ? 0 : (uint32_t)KGC_TYPE_IMMOBILE)
+#define KGC__NOTE_STRUCT(name, T)	static_assert(true, "")
 
 /* Both compilers give the offset in any class, and refuse one that is in a virtual base. */
 #define KGC__WITH_OFFSETS(...) \

@@ -12,6 +12,7 @@
 /*
  * A slot's members exist only to carry its target's type and, as a size, its
  * kind. They are const so that a slot, or a struct with one, cannot be assigned.
+ * The first is what an initialiser in KGC_MAKE() sets.
  */
 #ifdef __cplusplus
 #include "slot_type.hpp"
@@ -35,6 +36,7 @@
 				      (union kgc__value *)0)->kgc__kind))
 
 union kgc__value {
+	const uint64_t kgc__word;
 	uint64_t *const kgc__target;
 	const char kgc__kind[KGC_SLOT_VALUE];
 };
@@ -42,6 +44,10 @@ union kgc__value {
 #define KGC__WORDS(field)	(sizeof(field) / (sizeof(uint64_t)))
 #define KGC__IMPLIED_FLAGS(T)	0
 #define KGC__WITH_OFFSETS(...)	__VA_ARGS__
+
+/* From a type's name to its struct, for KGC_MAKE(). */
+#define KGC__NOTE_STRUCT(name, T)	struct kgc__note_##name { __typeof__(T) *kgc__is; }
+#define KGC__STRUCT_OF(name)		__typeof__(*((struct kgc__note_##name *)0)->kgc__is)
 
 #endif
 
@@ -132,6 +138,7 @@ struct kgc_type {
 #define KGC__DEFINE_STRUCT(name, flags, T, fields, fixed, element, ...) \
 	KGC__ASSERT(__alignof__(T) <= 16, "kgc aligns objects to 16 bytes at most"); \
 	KGC__ASSERT(sizeof(T) <= UINT32_MAX, "a kgc type must be smaller than 4 GiB"); \
+	KGC__NOTE_STRUCT(name, T); \
 	KGC__DEFINE_WITH(name, (uint32_t)(flags) | (uint32_t)KGC_TYPE_NAMES_FIELDS | \
 			 (__alignof__(T) > 8) * (uint32_t)KGC_TYPE_ALIGNED | \
 			 KGC__IMPLIED_FLAGS(T), KGC__NAMES(fields, T), fixed, element, __VA_ARGS__)

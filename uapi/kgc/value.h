@@ -66,6 +66,11 @@ KGC__FAST bool kgc__has_ref_tags(const struct kgc_thread_block *self, uint64_t w
 	       (tagging.low_tags >> (word & 7) & 1);
 }
 
+KGC__FAST bool kgc__is_value_ref(const struct kgc_thread_block *self, uint64_t word)
+{
+	return kgc__has_ref_tags(self, word) && (word & KGC_REF_BITS);
+}
+
 /* Like kgc__load(), it reads the limit last. */
 KGC__FAST uint64_t kgc__load_value(struct kgc__cell *slot)
 {
@@ -113,7 +118,7 @@ KGC__FAST void kgc__store_value(struct kgc__cell *slot, uint64_t word)
 		kgc__store_slow(slot, word, KGC_SLOT_VALUE);
 		return;
 	}
-	if (kgc__has_ref_tags(self, word) && (word & KGC_REF_BITS))
+	if (kgc__is_value_ref(self, word))
 		kgc__commit(self, slot, offset, word | self->good_colours);
 	else
 		/* It publishes as kgc__commit() does. Litmus: store_load. */

@@ -4,7 +4,7 @@
  * race with each other and with the marker.
  *
  * Rules: SETTLING LOGGING_OVERWRITTEN LOGGING_STORED FRESH_OBJECTS_LIVE QUIET_ROUND
- * Rules: DUE_LOGS
+ * Rules: DUE_LOGS MAKING_BY_STORES
  */
 #define THREADS		2
 #define OBJECTS		3

@@ -8,8 +8,9 @@ NATIVE, GUEST = "native", "guest"
 NATIVE_WRAPPER = ["tools/kgc-native", "--"]
 UNCACHED_LIBRARY = "build/native/uncached/libkgc-native.so"
 
-# With its defaults, and with min_bytes at the limit, which is how the peers get their heaps.
-KGC = ("kgc", "kgc-fixed")
+# With its defaults, with min_bytes at the limit, which is how the peers get their heaps, and with
+# its defaults and KGC_MAKE().
+KGC = ("kgc", "kgc-fixed", "kgc-make")
 C_PEERS = (*KGC, "bdwgc", "bdwgc-inline", "malloc", "mimalloc")
 JVM_OPTIONS = {
     "zgc": ["-XX:+UseZGC"],
@@ -117,7 +118,7 @@ def executable(case: Case, peer: str) -> str:
         return "build/bench/java/Harness.class"
     if case.program == LOX and peer == "kgc":
         return "build/samples/lox"
-    return f"build/bench/{case.program}-{'kgc' if peer in KGC else peer}"
+    return f"build/bench/{case.program}-{peer.removesuffix('-fixed')}"
 
 
 def command(case: Case, peer: str, sizes: Sizes, instrument: str, jdk: str) -> list[str]:

@@ -10,8 +10,8 @@ from results import Results, number
 from tables import is_probe
 
 # Mostly the Okabe-Ito palette, which colour-blind readers can tell apart.
-COLOURS = dict(zip(PEERS, ("#d55e00", "#8c2d04", "#0072b2", "#56b4e9", "#777777", "#000000",
-                           "#009e73", "#cc79a7", "#e69f00")))
+COLOURS = dict(zip(PEERS, ("#d55e00", "#8c2d04", "#fd8d3c", "#0072b2", "#56b4e9", "#777777",
+                           "#000000", "#009e73", "#cc79a7", "#e69f00")))
 GRID = "#dddddd"
 PANEL_WIDTH, HEADER_HEIGHT, COLUMNS = 460, 64, 2
 PERCENTILES = (50, 70, 90, 97, 99, 99.7, 99.9, 99.97, 99.99, 99.997, 99.999)

@@ -6,6 +6,7 @@
  *   heap_load(), heap_store()		as kgc_load() and kgc_store()
  *   heap_try_new(), heap_try_refs()	a zeroed object or array of slots, or NULL
  *   heap_try_bytes()			pointer-free bytes, perhaps not zeroed, or NULL
+ *   heap_try_make()			as KGC_MAKE(), if it is to be used
  *   HEAP_IS_MANUAL, heap_free()	whether garbage must be freed, and how
  *
  * The C file of the same name has the functions below; hooks.c has defaults.

@@ -106,6 +106,15 @@ static __always_inline void *kgc_new(const struct kgc_type *type)
 	return kgc_new_flex(type, 0);
 }
 
+static __always_inline void *bdw_make(const struct kgc_type *type, const void *fields)
+{
+	void *object = kgc_new(type);
+
+	return object ? __builtin_memcpy(object, fields, type->fixed_bytes) : NULL;
+}
+
+#define KGC_MAKE(name, ...)	bdw_make(&(name), &(KGC__STRUCT_OF(name)) { __VA_ARGS__ })
+
 static __always_inline KGC_VALUE *kgc_new_values(size_t count)
 {
 	return bdw_allocate(count * sizeof(KGC_VALUE), true);

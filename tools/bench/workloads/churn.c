@@ -40,19 +40,27 @@ static struct server *servers;
 static float *latencies_ns;
 static pthread_barrier_t sleepers_barrier;
 
+static struct item *new_item(struct item *next, uint64_t chain, uint64_t stamp, uint64_t position)
+{
+#ifdef heap_try_make
+	return heap_checked(heap_try_make(item_type, { next }, chain, stamp, position));
+#else
+	struct item *item = heap_new(&item_type);
+
+	heap_store(&item->next, next);
+	item->chain = chain;
+	item->stamp = stamp;
+	item->position = position;
+	return item;
+#endif
+}
+
 static struct item *build_chain(uint64_t chain, uint64_t stamp)
 {
 	struct item *first = NULL;
 
-	for (long position = CHAIN_ITEMS - 1; position >= 0; position--) {
-		struct item *item = heap_new(&item_type);
-
-		heap_store(&item->next, first);
-		item->chain = chain;
-		item->stamp = stamp;
-		item->position = position;
-		first = item;
-	}
+	for (long position = CHAIN_ITEMS - 1; position >= 0; position--)
+		first = new_item(first, chain, stamp, position);
 	return first;
 }
 

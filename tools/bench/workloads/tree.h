@@ -22,19 +22,28 @@ static inline long tree_nodes(long depth)
 	return (2L << depth) - 1;
 }
 
+static inline struct tree *tree_join(struct tree *left, struct tree *right)
+{
+#ifdef heap_try_make
+	return heap_checked(heap_try_make(tree_type, .left = { left }, .right = { right }));
+#else
+	struct tree *tree = heap_new(&tree_type);
+
+	heap_store(&tree->left, left);
+	heap_store(&tree->right, right);
+	return tree;
+#endif
+}
+
 /* Children before their parent. */
 static struct tree *tree_build(long depth)
 {
-	struct tree *left, *right, *tree;
+	struct tree *left;
 
 	if (!depth)
 		return heap_new(&tree_type);
 	left = tree_build(depth - 1);
-	right = tree_build(depth - 1);
-	tree = heap_new(&tree_type);
-	heap_store(&tree->left, left);
-	heap_store(&tree->right, right);
-	return tree;
+	return tree_join(left, tree_build(depth - 1));
 }
 
 static long tree_count(struct tree *tree)

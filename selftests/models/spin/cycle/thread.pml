@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * The program: uapi/kgc/write.h and weak.h, and its answers to handshakes. A thread
+ * The program: uapi/kgc/write.h, make.h and weak.h, and its answers to handshakes. A thread
  * answers at any point where it is not busy, which covers the answers given on its
  * behalf; snapshot.pml shows why.
  *
@@ -110,7 +110,8 @@ inline commit_store()
 	load_all()
 }
 
-inline allocate(is_fresh)
+/* The new object's slot starts out with @target, which is neither logged nor given a card. */
+inline allocate(is_fresh, target)
 {
 	writes++;
 	for (i : 2 .. OBJECTS) {
@@ -120,6 +121,7 @@ inline allocate(is_fresh)
 		fi
 	}
 	young = young | ONE(i);
+	slot[i] = (i == EPHEMERON -> 0 : COLOURED(target));
 	held[me] = held[me] | ONE(i);
 #ifndef WITHOUT_FRESH_OBJECTS_LIVE
 	fresh = fresh | (is_fresh -> ONE(i) : 0)
@@ -180,6 +182,13 @@ inline finish_weak_load()
 
 #define CAN_ALLOCATE	(RUNS(me) && writes < WRITES && VALID != ALL)
 
+/* KGC_MAKE(). While it must log what it stores, a thread fills a zeroed object in by stores. */
+#ifdef WITHOUT_MAKING_BY_STORES
+#define FIRST_TARGETS	(held[me] & ~ONE(ROOT) | 1)
+#else
+#define FIRST_TARGETS	((own_phase[me] & LOG_STORED -> 0 : held[me] & ~ONE(ROOT)) | 1)
+#endif
+
 proctype thread(byte me)
 {
 	byte holder, object;
@@ -212,8 +221,14 @@ end:	do
 #if THREADS > 1
 	:: d_step { store_to[me] -> commit_store() }
 #endif
-	:: d_step { CAN_ALLOCATE -> allocate(eden_is_fresh) }
-	:: d_step { CAN_ALLOCATE && has_old_buffer[me] -> allocate(false) }
+	:: atomic {
+		CAN_ALLOCATE ->
+		pick(object, FIRST_TARGETS);
+		if
+		:: d_step { allocate(eden_is_fresh, object); object = 0 }
+		:: d_step { has_old_buffer[me] -> allocate(false, object); object = 0 }
+		fi
+	}
 	:: d_step { !store_to[me] && log[me] -> hand_in_log() }	/* it is full */
 #ifdef COLOURS
 	:: atomic {
