@@ -138,10 +138,11 @@ TEST(targets_are_logged_while_a_cycle_takes_roots)
 	uint32_t logged;
 
 	make_heap(16 * MIB);
-	target = new_node(0);
 	stepper_start(&stepper, false);
 	kgc_poll();
 	ASSERT_TRUE(is_taking_roots());
+	/* This numbers the type and takes a buffer, which would each need the slow path too. */
+	target = KGC_MAKE(node_type, .id = 1);
 	logged = own_block()->log_count;
 	KGC_MAKE(node_type, .next = { target });
 	EXPECT_EQ(logged + 1, own_block()->log_count);

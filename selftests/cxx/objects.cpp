@@ -72,6 +72,7 @@ KGC_DEFINE_TYPE(record_type, record, nodes, inner.constant);
 
 /* It learns where it is. */
 struct witness {
+	witness() noexcept : place(hide(this)) {}
 	template <typename T> witness(T) noexcept : place(hide(this)) {}
 
 	uintptr_t place;
@@ -104,6 +105,8 @@ CASE(a_member_with_a_constructor_is_made_in_place)
 {
 	witnessed *object = kgc::make<witnessed>(nullptr, 1);
 
+	CHECK(reveal(object->second.place) == &object->second);
+	object = kgc::make<witnessed>(nullptr);
 	CHECK(reveal(object->second.place) == &object->second);
 }
 

@@ -83,6 +83,65 @@ pair_takes_at_most()
 		END { exit !(fetched && count <= most) }'
 }
 
+# runs OPTIONS, with the program on the standard input.
+runs()
+{
+	$cc $strict $1 -Iuapi - -pthread -o "$work/made" && tools/kgc-native -- "$work/made"
+}
+
+padding_is_zero()
+{
+	runs "$1" <<-EOF
+		#ifdef __cplusplus
+		#include <kgc.hpp>
+		struct cell { kgc::ref<cell> rest; char letter; };
+		#define MAKE(a, b) kgc::make<cell>(a, b)
+		#else
+		#include <kgc.h>
+		struct cell { KGC_REF(struct cell) rest; char letter; };
+		#define MAKE(a, b) KGC_MAKE(cell_type, .rest = { a }, .letter = b)
+		#endif
+		KGC_DEFINE_TYPE(cell_type, struct cell, rest);
+		static __attribute__((noinline)) void soil_stack(void)
+		{
+			for (volatile char bytes[1024], *at = bytes; at < bytes + 1024; at++)
+				*at = 1;
+		}
+		static __attribute__((noinline)) struct cell *make(struct cell *rest, char letter)
+		{
+			return MAKE(rest, letter);
+		}
+		int main(int argc, char **argv)
+		{
+			struct cell *list = NULL;
+			long word = kgc_init(NULL);
+
+			for (int i = 0; i < 2 && !word; i++) {
+				soil_stack();
+				list = make(list, (char)(argv[argc] != NULL));
+				memcpy(&word, (char *)list + 8, 8);
+			}
+			return word != 0;
+		}
+	EOF
+}
+
+forgotten_ref_is_found()
+{
+	KGC_OPTIONS=verify runs -O2 2>&1 <<-EOF | grep 'the type has no slot there'
+		#include <kgc.hpp>
+		struct pair { kgc::ref<pair> left, right; };
+		KGC_DEFINE_TYPE(pair_type, pair, left);
+		int main()
+		{
+			if (kgc_init(NULL))
+				return 1;
+			kgc::root<pair> root = kgc::make<pair>(nullptr, kgc::make<pair>());
+			return kgc_collect();
+		}
+	EOF
+}
+
 for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
 	  'g++ -std=c++17 -x c++' 'clang++ -std=c++17 -x c++'; do
 	name=${cc%% *}
@@ -105,6 +164,11 @@ for cc in 'gcc -std=c11 -x c' 'clang -std=c11 -x c' \
 	tap_check "$name: a load takes 5 instructions in a library with static TLS" \
 		load_takes_at_most 5 '-fPIC -DKGC_STATIC_TLS'
 	tap_check "$name: a pair is made in 30 instructions" pair_takes_at_most 30
+	for level in -O0 -O2; do
+		tap_check "$name $level: an object is made with no garbage" padding_is_zero $level
+	done
+	[ "${name%++}" = "$name" ] ||
+		tap_check "$name: verify finds a ref that the type leaves out" forgotten_ref_is_found
 	tap_check "$name: the first program runs when compiled for a library" \
 		first_program_runs -fPIC
 done

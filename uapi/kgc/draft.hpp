@@ -6,6 +6,7 @@
 #ifndef KGC_DRAFT_HPP
 #define KGC_DRAFT_HPP
 
+#include <new>
 #include <utility>
 
 #include "make.h"
@@ -19,6 +20,7 @@ template <typename T> struct is_ref<ref<T>> : std::true_type { using target = T;
 /* Stands for an argument in the draft's braces, and initialises only a scalar or a ref. */
 template <typename Arg> struct field {
 	Arg value;
+	size_t &refs;	/* counts those that the draft has */
 
 	template <typename S, typename = std::enable_if_t<std::is_scalar_v<S>>,
 		  typename = std::enable_if_t<std::is_convertible_v<Arg, S>>,
@@ -29,6 +31,7 @@ template <typename Arg> struct field {
 		  std::enable_if_t<std::is_convertible_v<Arg, T *>, int> = 0>
 	operator R() const noexcept
 	{
+		refs++;
 		if constexpr (std::is_null_pointer_v<Arg>)
 			return R(in_draft(), nullptr);
 		else
@@ -58,6 +61,10 @@ template <typename T, typename... Fields>
 auto takes(int) -> decltype(T{ std::declval<Fields>()... }, std::true_type());
 template <typename T, typename... Fields> std::false_type takes(long);
 
+template <typename T, typename... Fields>
+auto takes_more(int) -> decltype(T{ std::declval<Fields>()..., {} }, std::true_type());
+template <typename T, typename... Fields> std::false_type takes_more(long);
+
 /* A member that got no argument would run a constructor. The layout rules out references. */
 template <typename T, typename... Args> constexpr bool has_draft()
 {
@@ -65,18 +72,31 @@ template <typename T, typename... Args> constexpr bool has_draft()
 		      sizeof(T) <= KGC__DRAFT_BYTES && sizeof...(Args) > 0 &&
 		      (std::is_scalar_v<plain_t<Args>> && ...))
 		return decltype(takes<T, field<plain_t<Args>>...>(0))::value &&
-		       !decltype(takes<T, field<plain_t<Args>>..., any_field>(0))::value;
+		       !decltype(takes<T, field<plain_t<Args>>..., any_field>(0))::value &&
+		       !decltype(takes_more<T, field<plain_t<Args>>...>(0))::value;
 	else
 		return false;
 }
 
-template <typename T, typename... Args>
-[[gnu::always_inline]] inline void *make_from_draft(const kgc_type *type, Args... args) noexcept
+/*
+ * Returns false, with nothing allocated, if @type leaves a ref out. That ref has to be stored,
+ * or neither "verify" nor KGC_DEBUG would find the mistake.
+ */
+template <typename T, typename... Args> [[gnu::always_inline]] inline
+bool make_from_draft(const kgc_type *type, void **object, Args... args) noexcept
 {
-	const T draft{ field<Args>{ args }... };
+	alignas(16) kgc__cell draft[KGC__SPARE_WORDS(T)] = {};
 	kgc__cell spare[KGC__SPARE_WORDS(T)];
+	size_t refs = 0;
 
-	return kgc__make(type, __builtin_addressof(draft), spare);
+	::new (draft) T{ field<Args>{ args, refs }... };
+	KGC__UNROLL
+	for (uint32_t i = 0; i < type->nr_runs; i++)
+		refs -= type->runs[i].count;
+	if (refs)
+		return false;
+	*object = kgc__make(type, draft, spare);
+	return true;
 }
 
 #pragma GCC diagnostic pop

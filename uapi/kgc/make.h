@@ -61,6 +61,7 @@ KGC__SLOW void *kgc__make_by_stores(const struct kgc_type *type, const void *dra
 		uint64_t word = kgc__draft_word(type, draft, offset);
 		uint32_t kind = kgc__fixed_kind(type, offset);
 
+		kgc__check_tagging();
 		if (!kind)
 			cells[offset / 8].word = word;
 		else if (!kgc__holds_ref(kgc__self, word, kgc__kind_is_tagged(kind)) ||
@@ -95,6 +96,9 @@ KGC__FAST bool kgc__make_at_once(const struct kgc_type *type, const void *draft,
 	}
 	*object = kgc__pointer(payload);
 	kgc__close_object(self, end);
+	/* This spares the caller its test for NULL. */
+	if (!*object)
+		__builtin_unreachable();
 	return true;
 }
 
@@ -120,10 +124,17 @@ KGC__FAST void *kgc__make(const struct kgc_type *type, const void *draft, struct
 
 #define KGC__SPARE_WORDS(T)	(sizeof(T) > KGC__DRAFT_BYTES ? 1 : (sizeof(T) + 7) / 8)
 
+/*
+ * The tail aligns a draft, so that a scan finds its pointers. It also makes over three quarters
+ * of it zero, for which compilers clear the whole: what the stack had in the struct's padding
+ * might look like a slot to "verify".
+ */
+#define KGC__DRAFT(T)	struct { T object; uint64_t tail[3 * KGC__SPARE_WORDS(T) + 1]; }
+
 /* The number keeps the local of a nested use from shadowing this one. */
 #define KGC__MAKE(type, T, n, ...) __extension__({ \
 	struct kgc__cell kgc__spare##n[KGC__SPARE_WORDS(T)]; \
-	(T *)kgc__make(type, &(T){ __VA_ARGS__ }, kgc__spare##n); \
+	(T *)kgc__make(type, &(KGC__DRAFT(T)) { .object = { __VA_ARGS__ } }, kgc__spare##n); \
 })
 #define KGC__MAKE_NUMBERED(...)	KGC__MAKE(__VA_ARGS__)
 
@@ -134,9 +145,9 @@ KGC__FAST void *kgc__make(const struct kgc_type *type, const void *draft, struct
  *	or kgc_store_value() would take: ``.next = { kgc_load(&old->next) }``.
  *
  * For a struct of up to 128 bytes and the usual alignment, this takes half the instructions of
- * kgc_new() and stores. Fields that are left out are zero, but padding may not be. A slot's
- * initialiser cannot be another slot: that aborts, though without %KGC_DEBUG only at the next
- * change of buffer. C++ has ``kgc::make()`` instead.
+ * kgc_new() and stores. Fields that are left out are zero. A slot's initialiser cannot be another
+ * slot, which %KGC_DEBUG and unoptimised builds always catch. A slot that the type leaves out is
+ * copied as data, so no check finds it until it is stored to. C++ has ``kgc::make()`` instead.
  *
  * Return: A pointer to that struct, or NULL with errno set.
  */

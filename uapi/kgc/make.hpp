@@ -117,16 +117,21 @@ template <typename T, typename... Args> [[gnu::always_inline]] inline T *make(Ar
 
 	static_assert(detail::has_layout<type>,
 		      "kgc: this class needs a KGC_DEFINE_TYPE() of its own, after <kgc.hpp>");
-	if constexpr (!detail::has_layout<type>)
+	if constexpr (detail::has_layout<type>) {
+		const kgc_type *layout = detail::object_type<type>();
+
+		if constexpr (!detail::needs_destructor<type> && !detail::layout_of<type>::inherits &&
+			      detail::has_draft<type, Args...>()) {
+			void *object;
+
+			if (detail::make_from_draft<type, detail::plain_t<Args>...>(layout, &object,
+										    args...))
+				return static_cast<T *>(detail::allocated(object));
+		}
+		return detail::make_in_place<type>(layout, std::forward<Args>(args)...);
+	} else {
 		return nullptr;
-	else if constexpr (!detail::needs_destructor<type> && !detail::layout_of<type>::inherits &&
-			   detail::has_draft<type, Args...>())
-		return static_cast<T *>(detail::allocated(
-			detail::make_from_draft<type, detail::plain_t<Args>...>(
-				detail::object_type<type>(), args...)));
-	else
-		return detail::make_in_place<type>(detail::object_type<type>(),
-						   std::forward<Args>(args)...);
+	}
 }
 
 } /* namespace kgc */
