@@ -31,12 +31,6 @@ static size_t resident(void)
 	return read_number("/proc/self/smaps_rollup", "Rss:") * KIB;
 }
 
-/* The live data, a little for headers and gaps, and a few regions that are not full. */
-static size_t tight_size(struct values *values)
-{
-	return check_values(values) / 8 * 9 + 512 * KIB;
-}
-
 static void wait_until_within(size_t bytes)
 {
 	while (committed() > bytes)

@@ -64,7 +64,7 @@ TEST(stays_while_the_rest_comes_and_goes)
 	ASSERT_EQ(0, kgc_trim());
 	EXPECT_GE(heap_stats().bytes_committed, MIN_BYTES / 2);
 	/* The minimum heap was full when the copies were made, so they may all be outside it. */
-	EXPECT_LE(heap_stats().bytes_committed, MIN_BYTES / 2 + check_values(values) + 256 * KIB);
+	EXPECT_LE(heap_stats().bytes_committed, MIN_BYTES / 2 + tight_size(values));
 	EXPECT_GT(check_values(values), MIN_BYTES / 32);
 }
 

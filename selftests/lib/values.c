@@ -61,3 +61,8 @@ size_t check_values(struct values *values)
 	}
 	return total;
 }
+
+size_t tight_size(struct values *values)
+{
+	return check_values(values) / 8 * 9 + 512 * KIB;
+}
