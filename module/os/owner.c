@@ -127,11 +127,10 @@ void kgc_owner_set_readable(struct kgc_owner *owner, bool readable)
 		wake_up_interruptible_poll(&owner->poll_wait, EPOLLIN | EPOLLRDNORM);
 }
 
-static bool read_name(struct task_struct *thread, void *arg)
+/* get_task_comm() would take a lock. A rename meanwhile can only mix the two names. */
+static bool read_name(struct task_struct *thread, void *name)
 {
-	char (*name)[TASK_COMM_LEN] = arg;
-
-	get_task_comm(*name, thread);
+	strscpy(name, thread->comm, TASK_COMM_LEN);
 	return true;
 }
 
@@ -141,7 +140,7 @@ void kgc_owner_log(struct kgc_owner *owner, const char *message)
 
 	if (!kgc_may_log())
 		return;
-	kgc_owner_search(owner, read_name, &name);
+	kgc_owner_search(owner, read_name, name);
 	pr_notice("%*pE[%d]: %s\n", (int)strlen(name), name, READ_ONCE(owner->pid), message);
 }
 

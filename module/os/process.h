@@ -32,7 +32,7 @@ struct kgc_process {
 /**
  * struct kgc_owner - whom a heap belongs to
  * @ref: Held by the heap, and by the descriptors, which may outlast it.
- * @lock: Guards the next two.
+ * @lock: Guards the next two. Reclaim takes it under locks of its own, so it must be innermost.
  * @processes: The eldest first.
  * @pid: The eldest's number, for names and messages.
  * @memcg: Once it can have several processes, the memory cgroup that pays for its kthreads.
@@ -86,7 +86,7 @@ void kgc_owner_fix_memcg(struct kgc_owner *owner);
 /* After @process has left. If it lives on, takes away the pages that it still has mapped. */
 void kgc_process_shut_out(struct kgc_process *process, struct kgc_owner *owner);
 
-/* Calls @test, which must not sleep, for the owner's threads. Returns whether one passed it. */
+/* Calls @test, which must take no lock, for the owner's threads. Returns whether one passed it. */
 typedef bool kgc_thread_test(struct task_struct *thread, void *arg);
 bool kgc_owner_search(struct kgc_owner *owner, kgc_thread_test *test, void *arg);
 

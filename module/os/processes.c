@@ -140,12 +140,8 @@ void kgc_owner_fix_memcg(struct kgc_owner *owner)
 {
 	struct mem_cgroup *memcg = kgc_owner_get_memcg(owner);
 
-	spin_lock(&owner->lock);
-	if (!owner->memcg)
-		WRITE_ONCE(owner->memcg, memcg);
-	else
+	if (cmpxchg(&owner->memcg, NULL, memcg))
 		mem_cgroup_put(memcg);
-	spin_unlock(&owner->lock);
 }
 
 /* Pages cannot be taken from one mapping of a file alone. The other processes take faults. */
