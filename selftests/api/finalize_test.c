@@ -229,9 +229,12 @@ static void drop_and_take(struct soaker *soaker)
 {
 	struct node *node = with_child(new_node(soaker->steps));
 
-	__atomic_add_fetch(&outstanding, 1, __ATOMIC_RELAXED);
-	CHECK(!kgc_finalize(node));
-	replace(soaker->shared, soak_pick(soaker, HELD >> soak_pick(soaker, 8)), node);
+	/* Queued objects take room. If they took it all, no thread would get here to take them. */
+	if (__atomic_load_n(&outstanding, __ATOMIC_RELAXED) < soak_heap_bytes() / 16 / NODE_BYTES) {
+		__atomic_add_fetch(&outstanding, 1, __ATOMIC_RELAXED);
+		CHECK(!kgc_finalize(node));
+		replace(soaker->shared, soak_pick(soaker, HELD >> soak_pick(soaker, 8)), node);
+	}
 	while (take_one())
 		;
 }
