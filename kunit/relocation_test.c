@@ -5,6 +5,7 @@
  */
 #include "fixture.h"
 #include "heap/cards.h"
+#include "relocate/copy.h"
 #include "relocate/evacuate.h"
 #include "relocate/heal.h"
 #include "relocate/select.h"
@@ -140,6 +141,28 @@ static void without_memory_every_object_stays(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&scene->region->live_bytes), OBJECTS * BYTES);
 }
 
+static void copy_one(struct scene *scene, int i)
+{
+	kgc_copy_range(&scene->gc->relocation.copiers[KGC_DRIVER], scene->region, i * SPACING,
+		       (i + 1) * SPACING);
+}
+
+static void after_three_refusals_only_the_pool_is_tried(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+	struct kgc_space *space = &scene->heap->space;
+	unsigned long others = (space->layout.heap_bytes >> space->layout.region_shift) - 1;
+
+	/* With no addresses left, a commit fails as it does with no memory. */
+	bitmap_set(space->present, 1, others);
+	for (int i = 0; i < 3; i++)
+		copy_one(scene, i);
+	bitmap_clear(space->present, 1, others);
+	copy_one(scene, 3);
+	KUNIT_ASSERT_TRUE(test, kgc_space_grow(space, SIZE_MAX));
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(4) - 1);
+}
+
 /* Leaves only the reserve, and has a load keep one object in place. Returns as relocate(). */
 static unsigned long relocate_kept_in_full_heap(struct kunit *test, enum kgc_compaction compaction)
 {
@@ -156,6 +179,15 @@ static void a_region_that_must_stay_leaves_the_reserve_alone(struct kunit *test)
 {
 	KUNIT_EXPECT_EQ(test, relocate_kept_in_full_heap(test, KGC_COMPACT_SPARSE),
 			BIT(OBJECTS) - 1);
+}
+
+static void and_the_last_memory_of_its_cgroup(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	kgc_pool_set_bounds(&scene->gc->pool, 0, kgc_space_used(&scene->heap->space));
+	follow(test, scene, 0);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
 }
 
 static void unless_a_trim_will_free_its_pages(struct kunit *test)
@@ -199,7 +231,9 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(a_pinned_object_stays_while_its_neighbours_leave),
 	KUNIT_CASE(a_load_before_copying_begins_costs_one_header_bit),
 	KUNIT_CASE(without_memory_every_object_stays),
+	KUNIT_CASE(after_three_refusals_only_the_pool_is_tried),
 	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),
+	KUNIT_CASE(and_the_last_memory_of_its_cgroup),
 	KUNIT_CASE(unless_a_trim_will_free_its_pages),
 	KUNIT_CASE(a_promoted_young_slot_lands_on_a_dirty_card),
 	KUNIT_CASE(a_reference_between_objects_is_refused),

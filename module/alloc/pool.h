@@ -28,7 +28,7 @@ static inline void kgc_pool_init(struct kgc_pool *pool, struct kgc_heap *heap)
 static inline void kgc_pool_set_bounds(struct kgc_pool *pool, size_t goal, size_t safe)
 {
 	WRITE_ONCE(pool->goal, goal);
-	pool->safe = safe;
+	WRITE_ONCE(pool->safe, safe);
 }
 
 /* For whoever has taken a region. It tells the driver if the pool is running low. */

@@ -98,10 +98,10 @@ unsigned long kgc_owner_excess(struct kgc_owner *owner)
 	return allowance_of(owner).excess;
 }
 
-bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven)
+bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven, unsigned long pages)
 {
 	struct allowance allowance = allowance_of(owner);
 
-	return allowance.excess <= forgiven + forgiven / OVERDRAFT_SHARE +
-				   allowance.limit / OVERDRAFT_SHARE + MIN_OVERDRAFT_PAGES;
+	return allowance.excess + pages <= forgiven + forgiven / OVERDRAFT_SHARE +
+					   allowance.limit / OVERDRAFT_SHARE + MIN_OVERDRAFT_PAGES;
 }

@@ -22,6 +22,8 @@
 #define GFP_CONTIGUOUS		(GFP_NOWAIT | __GFP_ACCOUNT | __GFP_NOWARN | __GFP_ZERO)
 #define MAX_CONTIGUOUS_BYTES	SZ_1M
 
+#define GFP_SINGLE	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN | __GFP_ZERO)
+
 /* Worth one attempt at compaction. */
 #define GFP_HUGE		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN | __GFP_ZERO)
 #define HUGE_PAGES		(KGC_HUGE_BYTES / PAGE_SIZE)
@@ -132,7 +134,7 @@ static unsigned long fill_pages(struct kgc_memory *memory, pgoff_t first, unsign
 
 	for (done = 0; done < count && !fatal_signal_pending(current); done++) {
 		struct page *page = block ? virt_to_page(block + done * PAGE_SIZE) :
-					    alloc_page(KGC_GFP_QUIET | __GFP_ZERO);
+			alloc_page(kgc_pressure_range_gfp(GFP_SINGLE, count - done));
 
 		if (!page)
 			break;
@@ -161,7 +163,7 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	if (!kgc_quota_charge(quota, KGC_RESOURCE_BYTES, size))
 		return NULL;
 	if (size <= MAX_CONTIGUOUS_BYTES)
-		view = alloc_pages_exact(size, kgc_pressure_gfp(GFP_CONTIGUOUS));
+		view = alloc_pages_exact(size, kgc_pressure_range_gfp(GFP_CONTIGUOUS, count));
 	done = fill_pages(memory, first, count, view);
 	if (done == count && !view)
 		view = count == 1 ? page_address(xa_load(&memory->pages, first)) :

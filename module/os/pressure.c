@@ -9,6 +9,7 @@
  */
 #include <linux/completion.h>
 #include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "os/compat.h"
@@ -27,6 +28,9 @@
 
 /* Nobody waits any longer for a heap that has had this much time. */
 #define PATIENCE_JIFFIES	(5 * HZ)
+
+/* Copies leave this much of the overdraft, since it takes memory to trim the regions they left. */
+#define TRIM_PAGES		(SZ_128K / PAGE_SIZE)
 
 /**
  * struct kgc_watch - a heap, as reclaim knows it
@@ -189,15 +193,25 @@ void kgc_pressure_answer(struct kgc_owner *owner, u64 rest_ns)
 	wake_waiters();
 }
 
-gfp_t kgc_pressure_gfp(gfp_t gfp)
+static gfp_t overdraw(gfp_t gfp, unsigned long pages)
 {
 	struct kgc_owner *owner = kgc_kthread_current_owner();
 
 	if (!owner || !kgc_pressure_is_pending(owner) ||
-	    !kgc_owner_may_overdraw(owner, READ_ONCE(owner->watch->forgiven)))
+	    !kgc_owner_may_overdraw(owner, READ_ONCE(owner->watch->forgiven), pages))
 		return gfp;
 	/* Reclaim has just failed. A cgroup lets a charge of high priority through. */
 	return (gfp & ~(__GFP_DIRECT_RECLAIM | __GFP_RETRY_MAYFAIL)) | __GFP_HIGH;
+}
+
+gfp_t kgc_pressure_gfp(gfp_t gfp)
+{
+	return overdraw(gfp, 0);
+}
+
+gfp_t kgc_pressure_range_gfp(gfp_t gfp, unsigned long pages)
+{
+	return overdraw(gfp, pages + TRIM_PAGES);
 }
 
 int kgc_pressure_init(void)

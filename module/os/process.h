@@ -93,9 +93,14 @@ bool kgc_owner_search(struct kgc_owner *owner, kgc_thread_test *test, void *arg)
 /* Whether the caller has all of the process's user and group IDs, or CAP_SYS_PTRACE over it. */
 bool kgc_may_observe(struct pid *process);
 
-/* By how many pages the owner's cgroups exceed their limits, and whether by few past @forgiven. */
+/* By how many pages the owner's cgroups exceed their limits. */
 unsigned long kgc_owner_excess(struct kgc_owner *owner);
-bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven);
+
+/* Whether, with @pages more, that would still be little beyond @forgiven. */
+bool kgc_owner_may_overdraw(struct kgc_owner *owner, unsigned long forgiven, unsigned long pages);
+
+/* As kgc_pressure_gfp(), for a range of the heap that still lacks @pages. */
+gfp_t kgc_pressure_range_gfp(gfp_t gfp, unsigned long pages);
 
 /* Whom the calling thread works for, or NULL if it is no collector thread. */
 struct kgc_owner *kgc_kthread_current_owner(void);

@@ -17,6 +17,13 @@
 #define SAMPLE_OBJECTS		8
 #define SAMPLE_BYTES		64
 
+/*
+ * Each refusal of memory costs a full reclaim, so the copiers soon stop asking. A program's thread
+ * stops after the first. That asks for relief, under which the workers may overdraw.
+ */
+#define MAX_ASSIST_REFUSALS	1
+#define MAX_WORKER_REFUSALS	3
+
 struct tally {
 	u64 objects;
 	u64 bytes;
@@ -60,12 +67,31 @@ void kgc_copier_retire(struct kgc_copier *copier)
 	mutex_unlock(&relocation->target_lock);
 }
 
+static struct kgc_region *take_region(struct kgc_copier *copier)
+{
+	struct kgc_relocation *relocation = copier->relocation;
+	bool is_assist = copier >= &relocation->copiers[KGC_FIRST_ASSIST];
+	struct kgc_space *space = &copier->heap->space;
+	struct kgc_region *region;
+
+	lockdep_assert_held(&relocation->target_lock);
+	if (relocation->refusals >= (is_assist ? MAX_ASSIST_REFUSALS : MAX_WORKER_REFUSALS) &&
+	    !kgc_space_ordinary_pooled(space))
+		return NULL;
+	region = kgc_space_take(space, copier->limit);
+	if (region)
+		relocation->refusals = 0;
+	else if (kgc_space_used(space) + space->layout.region_bytes <=
+		 min(copier->limit, READ_ONCE(space->max_bytes)))
+		relocation->refusals++;
+	return region;
+}
+
 static bool open_target(struct kgc_copier *copier, int gen)
 {
 	struct kgc_relocation *relocation = copier->relocation;
-	struct kgc_region *region = kgc_space_take(&copier->heap->space, copier->limit);
+	struct kgc_region *region = take_region(copier);
 
-	lockdep_assert_held(&relocation->target_lock);
 	if (!region)
 		return false;
 	region->age = 1;
@@ -296,10 +322,18 @@ static bool points_down(const struct kgc_layout *layout, const struct kgc_region
 	return lean > 0;
 }
 
-/* The reserve is for copies that will free something: their region, or its pages at a trim. */
-static bool may_use_reserve(const struct kgc_copier *copier, const struct kgc_region *region)
+/*
+ * The reserve, and the last of the cgroup's memory, are for copies that will free something: their
+ * region, or its pages at a trim.
+ */
+static size_t limit_for(const struct kgc_copier *copier, const struct kgc_region *region)
 {
-	return !copier->for_load && (!READ_ONCE(region->kept) || !copier->relocation->recycle);
+	const struct kgc_relocation *relocation = copier->relocation;
+
+	if (!copier->for_load && (!READ_ONCE(region->kept) || !relocation->recycle))
+		return SIZE_MAX;
+	return min(kgc_space_mutator_limit(&copier->heap->space),
+		   READ_ONCE(relocation->pool->safe));
 }
 
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
@@ -319,8 +353,7 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
 		return;
-	copier->limit = may_use_reserve(copier, region) ? SIZE_MAX :
-			kgc_space_mutator_limit(&heap->space);
+	copier->limit = limit_for(copier, region);
 	can_copy = kgc_space_used(&heap->space) <= copier->limit;
 	for (i = 0; i < PREFETCH_WORDS; i++)
 		prefetch_word(region, word + step * i);

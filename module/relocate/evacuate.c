@@ -223,6 +223,7 @@ struct kgc_held kgc_evacuate(struct kgc_relocation *relocation, struct kgc_roots
 	for (i = 0; i < workers->nr_assists; i++)
 		kgc_copier_retire(&relocation->copiers[KGC_FIRST_ASSIST + i]);
 	relocation->targets[KGC_YOUNG].region = NULL;
+	relocation->refusals = 0;
 	up_write(&relocation->tables_lock);
 	return held;
 }

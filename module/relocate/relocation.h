@@ -73,7 +73,8 @@ struct kgc_target {
  * @lock: Guards @chosen and @cursor.
  * @chosen: The regions with blocks that have not been handed out, young ones first.
  * @cursor: The next such block of the first.
- * @target_lock: Guards @targets and the tables' destinations.
+ * @target_lock: Guards the next two and the tables' destinations.
+ * @refusals: How often in a row the host has had no memory for a target.
  * @targets: Of each generation. The old one stays open from cycle to cycle.
  * @copiers: By the number of the worker.
  */
@@ -93,6 +94,7 @@ struct kgc_relocation {
 	struct list_head chosen;
 	unsigned long cursor;
 	struct mutex target_lock;	/* see above */
+	unsigned int refusals;
 	struct kgc_target targets[KGC_GENERATIONS];
 	struct kgc_copier copiers[KGC_WORKER_NUMBERS];
 };
