@@ -130,6 +130,21 @@ static void a_load_before_copying_begins_costs_one_header_bit(struct kunit *test
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(0));
 }
 
+static void holes_around_an_early_load_are_offered_the_second_time(struct kunit *test)
+{
+	for (int twice = 0; twice < 2; twice++) {
+		struct scene *scene;
+
+		test->priv = test_heap(test, KGC_MIN_HEAP_BYTES);
+		scene = choose_region(test, KGC_COMPACT_SPARSE);
+		scene->region->ripe = true;
+		scene->region->stayed = twice;
+		follow(test, scene, 0);
+		KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(0));
+		KUNIT_EXPECT_EQ(test, kgc_holes_exist(&scene->gc->holes), twice);
+	}
+}
+
 static void without_memory_every_object_stays(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
@@ -230,6 +245,7 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(an_emptied_region_is_freed_and_its_table_lives_on),
 	KUNIT_CASE(a_pinned_object_stays_while_its_neighbours_leave),
 	KUNIT_CASE(a_load_before_copying_begins_costs_one_header_bit),
+	KUNIT_CASE(holes_around_an_early_load_are_offered_the_second_time),
 	KUNIT_CASE(without_memory_every_object_stays),
 	KUNIT_CASE(after_three_refusals_only_the_pool_is_tried),
 	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),

@@ -61,7 +61,8 @@ enum {
  * @all_roots: A root in here could not be recorded, so each object counts as one.
  * @chosen: Is being evacuated.
  * @kept: Is chosen, and has a self-forwarded object.
- * @stayed: Had such an object when it was last chosen.
+ * @held: Is kept for a root or for want of room, and not just because a load came early.
+ * @stayed: Was kept when it was last chosen.
  * @ripe: A range that later cycles will skip points here, so this cycle must promote it.
  * @inherited: It is from a parent's heap, and has no @view until it has been claimed.
  * @largest_hole: While it waits to be made young again.
@@ -99,6 +100,7 @@ struct kgc_region {
 	bool all_roots;
 	bool chosen;
 	bool kept;
+	bool held;
 	bool stayed;
 	bool ripe;
 	bool inherited;

@@ -250,6 +250,7 @@ static struct kgc_region *reset(struct kgc_region *region)
 	region->has_slots = false;
 	region->walkable = false;
 	region->has_immobile = false;
+	region->held = false;
 	region->stayed = false;
 	region->ripe = false;
 	region->age = 0;

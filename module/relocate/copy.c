@@ -375,6 +375,8 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 				tally.stayed += forward_to_self(heap, region, at, entry);
 		}
 	}
+	if (tally.stayed)
+		WRITE_ONCE(region->held, true);
 	kgc_count(heap, add, objects_copied, tally.objects);
 	kgc_count(heap, add, bytes_copied, tally.bytes);
 	kgc_count(heap, add, objects_self_forwarded, tally.stayed);

@@ -70,11 +70,17 @@ static bool reserve_is_whole(const struct kgc_space *space)
 
 static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region *region)
 {
+	/*
+	 * The next cycle that chooses it will most likely empty a region that only loads have kept.
+	 * Reusing its holes would make residents of their objects, and so keep it for good.
+	 */
+	bool is_passing = !region->held && !region->stayed && relocation->recycle;
 	bool sparse;
 
 	keep_self_forwarded(&relocation->heap->space, region);
 	sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
 	region->kept = false;
+	region->held = false;
 	region->stayed = true;
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
 	if (region->state == KGC_YOUNG && (!sparse || !relocation->recycle || region->ripe))
@@ -82,7 +88,8 @@ static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region
 	else if (region->state == KGC_YOUNG && kgc_region_is_roomy(region) &&
 		 region->committed == region->bytes && reserve_is_whole(&relocation->heap->space))
 		kgc_eden_recycle(relocation->holes->eden, region);
-	kgc_relocation_offer_holes(relocation, region);
+	if (!is_passing)
+		kgc_relocation_offer_holes(relocation, region);
 }
 
 void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region)
@@ -162,6 +169,7 @@ static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at
 {
 	struct kgc_keeper *keeper = arg;
 
+	WRITE_ONCE(region->held, true);
 	keeper->count += kgc_self_forward(keeper->relocation, region, at);
 }
 
@@ -174,6 +182,7 @@ static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc
 {
 	unsigned long bit;
 
+	WRITE_ONCE(region->held, true);
 	for_each_set_bit(bit, region->valid, region->nr_starts) {
 		unsigned long at = bit * KGC_WORD_BYTES;
 
