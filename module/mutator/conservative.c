@@ -84,6 +84,11 @@ static bool note_near_heap(struct kgc_root_scan *scan, long offset, u64 flags)
 	return true;
 }
 
+static __always_inline bool is_near_heap(u64 offset, u64 extent)
+{
+	return offset + KGC_ROUGH_BYTES < extent + 2 * KGC_ROUGH_BYTES;
+}
+
 /* Notes the address that lies @offset into the heap, if there is anything there. */
 static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 flags)
 {
@@ -91,8 +96,7 @@ static __always_inline bool note(struct kgc_root_scan *scan, u64 offset, u64 fla
 		add_root(scan, (offset - 1) | flags);
 		return true;
 	}
-	return offset + KGC_ROUGH_BYTES < scan->extent + 2 * KGC_ROUGH_BYTES &&
-	       note_near_heap(scan, offset - 1, flags);
+	return is_near_heap(offset, scan->extent) && note_near_heap(scan, offset - 1, flags);
 }
 
 static bool is_long_step(u64 step, int scale, bool from_start)
@@ -106,13 +110,18 @@ static bool is_long_step(u64 step, int scale, bool from_start)
 
 static void note_sums(struct kgc_root_scan *scan, u64 base, u64 index, bool is_start, bool apart)
 {
-	int i;
+	int i, count = is_start && apart ? USUAL_SCALES : ARRAY_SIZE(scales);
+	u64 extent = scan->extent;
 
-	for (i = 0; i < ARRAY_SIZE(scales); i++) {
+	for (i = 0; i < count; i++) {
 		u64 step = index * scales[i];
-		unsigned int doubts = is_start + (i >= USUAL_SCALES) +
-				      (apart || is_long_step(step, scales[i], is_start));
+		unsigned int doubts;
 
+		/* Nearly all sums end here, and a stack has tens of thousands. */
+		if (likely(!is_near_heap(base + step, extent)))
+			continue;
+		doubts = is_start + (i >= USUAL_SCALES) +
+			 (apart || is_long_step(step, scales[i], is_start));
 		if (doubts <= 2 && scan->nr_sums[!doubts] < FREE_SUMS + scan->place)
 			scan->nr_sums[!doubts] += note(scan, base + step,
 						       KGC_ROOT_SUM | doubts * KGC_ROOT_DOUBT);
