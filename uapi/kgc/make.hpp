@@ -37,6 +37,7 @@ template <typename T> static const kgc_type *object_type()
 }
 
 #pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wmissing-braces"
 #pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 /* Before C++20, parentheses do not initialise an aggregate. */
