@@ -487,10 +487,12 @@ static void *grant_in_thread(void *fd)
 
 TEST_F(shared, a_child_that_has_yet_to_attach_keeps_its_locals_and_no_cycle_waiting)
 {
+	size_t before = surviving_bytes();
 	int fd;
 
 	join_thread(start_thread(grant_in_thread, &fd));
-	EXPECT_GE(surviving_nodes(), LENGTH);
+	/* Counting the nodes would leave their addresses in this thread's registers. */
+	EXPECT_GE(surviving_bytes(), before + LENGTH * sizeof(struct node));
 	close(fd);
 	while (heap_stats().pins > 1)
 		usleep(1000);
