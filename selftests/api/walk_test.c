@@ -88,6 +88,27 @@ TEST(lets_the_callback_allocate_and_collect)
 	EXPECT_TRUE(each_was_visited(1));
 }
 
+/* The walk's own list has a page for this many, and holds it until the last. */
+#define ON_A_PAGE	(KGC__WALK_PAGE - 1)
+
+static int drop_object(void *object, void *count)
+{
+	kgc_store(&((struct node *)object)->next, NULL);
+	CHECK(!kgc_root_set(&root, NULL));
+	return ++*(size_t *)count < ON_A_PAGE ? 0 : surviving_bytes();
+}
+
+TEST(lets_go_of_what_it_has_visited)
+{
+	size_t count = 0, before;
+
+	make_heap(32 * MIB);
+	plant(ON_A_PAGE, 0);
+	before = surviving_bytes();
+	EXPECT_GT(before - ON_A_PAGE * NODE_BYTES / 2, kgc_walk(&node_type, drop_object, &count));
+	EXPECT_EQ(ON_A_PAGE, count);
+}
+
 /* One of its allocations is due for a cycle, which cannot run. A stale address would fault. */
 TEST(works_under_stress)
 {

@@ -138,6 +138,8 @@ static inline int kgc_walk(const struct kgc_type *type, int (*visit)(void *objec
 
 			if (!object)
 				break;
+			/* Or one stale word on a stack could keep alive all that was visited. */
+			kgc__store(page + i, 0, KGC_SLOT_REF);
 			result = visit(object, arg);
 		}
 	}
