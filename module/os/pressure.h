@@ -32,6 +32,7 @@ void kgc_pressure_answer(struct kgc_owner *owner, u64 rest_ns);
 gfp_t kgc_pressure_gfp(gfp_t gfp);
 
 /* Tries hard, but fails rather than wake the OOM killer. */
-#define KGC_GFP_QUIET	kgc_pressure_gfp(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define KGC_GFP_MAY_FAIL	(GFP_KERNEL_ACCOUNT | __GFP_RETRY_MAYFAIL | __GFP_NOWARN)
+#define KGC_GFP_QUIET		kgc_pressure_gfp(KGC_GFP_MAY_FAIL)
 
 #endif /* KGC_OS_PRESSURE_H */
