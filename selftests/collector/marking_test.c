@@ -49,17 +49,31 @@ static size_t entries(void)
 	return scaled(2000000, 100000);
 }
 
-static bool marks_in_bounded_memory(size_t live_bytes)
+/*
+ * Statistics stay out of the frames that a cycle scans. Each number there, added to an address
+ * nearby, could be a root in the middle of the graph, and so make it shallower.
+ */
+static NOINLINE uint64_t overflows_so_far(void)
 {
-	struct kgc_stats stats;
+	return heap_stats().mark_overflows;
+}
 
-	collect_full(1);
-	stats = heap_stats();
+static NOINLINE bool took_bounded_memory(size_t live_bytes)
+{
+	struct kgc_stats stats = heap_stats();
+
 	if (stats.bytes_live >= live_bytes && stats.bytes_mark_stack <= MARK_STACK_BOUND)
 		return true;
 	fprintf(stderr, "# %llu of %zu bytes are live, and marking took %llu\n", stats.bytes_live,
 		live_bytes, stats.bytes_mark_stack);
 	return false;
+}
+
+static bool marks_in_bounded_memory(size_t live_bytes)
+{
+	scrub_stack();
+	collect_full(1);
+	return took_bounded_memory(live_bytes);
 }
 
 TEST(list_of_millions)
@@ -159,12 +173,10 @@ TEST(comb_that_overflows_the_stack_loses_nothing_young_or_old)
 	for (int old = 0; old < 2; old++) {
 		if (old)
 			promote_all();
-		/* A stale word that leads to its middle would leave two halves that each fit. */
-		scrub_stack();
-		overflows = heap_stats().mark_overflows;
+		overflows = overflows_so_far();
 		ASSERT_TRUE(marks_in_bounded_memory(bytes));
-		EXPECT_GT(heap_stats().mark_overflows, overflows);
-		EXPECT_EQ(bytes, heap_stats().bytes_live);
+		EXPECT_GT(overflows_so_far(), overflows);
+		EXPECT_EQ(bytes, bytes_live());
 		EXPECT_EQ(links * TEETH, count_tips(comb));
 	}
 }

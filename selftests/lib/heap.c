@@ -69,7 +69,7 @@ NOINLINE void scrub_stack(void)
 }
 
 /* Apart, because until it is filled the large struct holds whatever was there. */
-static NOINLINE size_t live_bytes(void)
+NOINLINE size_t bytes_live(void)
 {
 	return heap_stats().bytes_live;
 }
@@ -79,7 +79,7 @@ size_t surviving_bytes(void)
 	scrub_stack();
 	collect_minor(1);
 	collect_full(1);
-	return live_bytes();
+	return bytes_live();
 }
 
 static void *run_cycles(void *arg)

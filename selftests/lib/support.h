@@ -51,6 +51,7 @@ void make_heap(size_t max_bytes);
 /* Only this one trims itself when idle, which on a slow guest can be in mid-test. */
 void make_idling_heap(size_t max_bytes);
 struct kgc_stats heap_stats(void);
+size_t bytes_live(void);
 void collect_full(int times);
 void collect_minor(int times);
 
