@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
- * Keeping the pool of free regions in proportion. The driver commits a few ahead, so that
+ * Keeping the pool of free regions in proportion. The driver commits some ahead, so that
  * threads need not, and gives them back when reclaim asks.
  */
 #ifndef KGC_ALLOC_POOL_H
@@ -25,11 +25,7 @@ static inline void kgc_pool_init(struct kgc_pool *pool, struct kgc_heap *heap)
 	pool->heap = heap;
 }
 
-static inline void kgc_pool_set_bounds(struct kgc_pool *pool, size_t goal, size_t safe)
-{
-	WRITE_ONCE(pool->goal, goal);
-	WRITE_ONCE(pool->safe, safe);
-}
+void kgc_pool_set_bounds(struct kgc_pool *pool, size_t goal, size_t safe);
 
 /* For whoever has taken a region. It tells the driver if the pool is running low. */
 void kgc_pool_check(struct kgc_pool *pool);

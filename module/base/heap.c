@@ -17,6 +17,9 @@
  */
 #define MAX_GROWTH		32
 
+/* Allowing for huge pages makes small ones slower to map, and a smaller heap would have few. */
+#define MIN_HUGE_HEAP_BYTES	SZ_32M
+
 void kgc_heap_init(struct kgc_heap *heap, struct kgc_owner *owner,
 		   void (*on_end)(struct kgc_heap *heap))
 {
@@ -107,8 +110,14 @@ int kgc_heap_reserve(struct kgc_heap *heap, const struct kgc_ioc_init *init)
 			     kgc_memory_create(heap->owner,
 					       kgc_layout_tables(&layout, KGC_GENERATIONS),
 					       kgc_layout_alignment(&layout)));
-	if (!err && !init->stress)
+	if (!err && !init->stress) {
+		/* Children share small pages. */
+		bool grows_huge = !heap->forks && max_bytes >= MIN_HUGE_HEAP_BYTES;
+
+		if (grows_huge || init->min_bytes >= KGC_HUGE_BYTES)
+			heap->grows_huge = kgc_memory_allow_huge(heap->space.memory) && grows_huge;
 		err = kgc_space_commit_min(&heap->space, heap->owner, init->min_bytes);
+	}
 	heap->phase.colours = kgc_first_colours(&heap->space.layout);
 	return err;
 }

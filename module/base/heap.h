@@ -44,6 +44,7 @@ struct kgc_phase {
  * @stress: Allocations between forced cycles, or 0.
  * @max_percent: The share of the owner's memory that was asked for, or 0.
  * @ceiling: How far the space's limit may rise.
+ * @grows_huge: It uses huge pages beyond the minimum heap too.
  * @forks: Forked children are to get a copy.
  * @is_shared: They are to become members instead.
  * @inherited: In such a copy, where each &enum kgc_mapping has to be. Otherwise 0.
@@ -66,6 +67,7 @@ struct kgc_heap {
 	u32 stress;
 	u32 max_percent;
 	size_t ceiling;
+	bool grows_huge;
 	bool forks;
 	bool is_shared;
 	kgc_addr_t inherited[2];

@@ -31,6 +31,9 @@
  */
 #define YIELDING_ENDINGS	2
 
+/* A pool may be over its bound by this share before huge pages are split for it. */
+#define UNSPLIT_SHARE		8
+
 void kgc_driver_init(struct kgc_driver *driver, const struct kgc_ioc_init *init,
 		     void (*discard)(struct kgc_collector *copy))
 {
@@ -70,8 +73,15 @@ static bool has_urgent_work(struct kgc_collector *gc)
 
 static void shrink_pool(struct kgc_collector *gc, size_t limit, bool may_stop)
 {
-	while (!(may_stop && has_urgent_work(gc)) && kgc_space_shrink(&gc->heap.space, limit))
+	size_t soft = READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX;
+
+	do {
+		if (may_stop && has_urgent_work(gc))
+			return;
 		cond_resched();
+	} while (kgc_space_shrink(&gc->heap.space, limit));
+	kgc_space_split_pool(&gc->heap.space,
+			     min3(limit + limit / UNSPLIT_SHARE, soft, gc->policy.safe));
 }
 
 static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
@@ -97,6 +107,9 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	kgc_idle_note_cycle(&driver->idle);
 	kgc_policy_learn(&gc->policy, &cycle->outcome);
 	plan(gc);
+	/* A large object cannot use the free parts of huge pages, or have them make way. */
+	if (atomic_read(&gc->pacer.large.length))
+		kgc_space_split_pool(&gc->heap.space, 0);
 	kgc_pacer_note_cycle_edge(&gc->pacer);
 	kgc_events_note_progress(&gc->heap.events);
 }

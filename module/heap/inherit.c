@@ -69,9 +69,10 @@ static int add_region(struct kgc_estate *estate, struct kgc_space *to, struct kg
 	move_cards(from, card_table, bequest, true);
 	if (trimmed)
 		bequest->like.committed = kgc_region_find_pages(region, keep);
-	/* The minimum heap keeps its pages for good, and they may be huge. */
+	/* The minimum heap keeps its pages for good, and a huge one cannot be shared in parts. */
 	return kgc_memory_copy(to->memory, from->memory, region->offset, region->bytes,
-			       trimmed ? keep : NULL, region->offset >= from->min_bytes);
+			       trimmed ? keep : NULL,
+			       region->offset >= from->min_bytes && !region->huge);
 }
 
 int kgc_estate_add_regions(struct kgc_estate *estate, struct kgc_space *to, struct kgc_space *from,

@@ -64,6 +64,8 @@ enum {
  * @held: Is kept for a root or for want of room, and not just because a load came early.
  * @stayed: Was kept when it was last chosen.
  * @ripe: A range that later cycles will skip points here, so this cycle must promote it.
+ * @huge: It is a part of a huge page, whose other parts are present too.
+ * @pooled: It is in one of the pools.
  * @inherited: It is from a parent's heap, and has no @view until it has been claimed.
  * @largest_hole: While it waits to be made young again.
  * @largest_kept_hole: The same, without the pages that a trim would take.
@@ -103,6 +105,8 @@ struct kgc_region {
 	bool held;
 	bool stayed;
 	bool ripe;
+	bool huge;
+	bool pooled;
 	bool inherited;
 	u32 largest_hole;
 	u32 largest_kept_hole;

@@ -3,8 +3,8 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
-#include "heap/cards.h"
 #include "heap/space.h"
+#include "heap/span.h"
 #include "os/memory.h"
 #include "os/owner.h"
 
@@ -18,18 +18,11 @@
 /* How many of the large objects that died last are looked at for one of the right size. */
 #define MAX_CANDIDATES		64
 
+/* A heap that is smaller than this would be mostly the free part of a huge page. */
+#define MIN_BYTES_FOR_HUGE	SZ_4M
+
 /* Zeroing gives up the CPU after each piece of this size. */
 #define ZERO_STEP_BYTES		SZ_256K
-
-static unsigned long span_regions(const struct kgc_space *space)
-{
-	return space->layout.heap_bytes >> space->layout.region_shift;
-}
-
-static unsigned long regions_for(const struct kgc_space *space, size_t bytes)
-{
-	return DIV_ROUND_UP(bytes, space->layout.region_bytes);
-}
 
 static size_t bitmap_bytes(const struct kgc_space *space)
 {
@@ -41,23 +34,35 @@ static bool is_in_min_heap(const struct kgc_space *space, const struct kgc_regio
 	return region->offset < space->min_bytes;
 }
 
+/* The first region of the huge page that @region is a part of. */
+static struct kgc_region *first_part(const struct kgc_space *space, const struct kgc_region *region)
+{
+	return kgc_space_region(space, ALIGN_DOWN(region->offset, KGC_HUGE_BYTES));
+}
+
+static struct kgc_region *next_part(const struct kgc_space *space, const struct kgc_region *part)
+{
+	unsigned long offset = part->offset + space->layout.region_bytes;
+
+	return IS_ALIGNED(offset, KGC_HUGE_BYTES) ? NULL : kgc_space_region(space, offset);
+}
+
+#define for_each_part(space, part, region) \
+	for (part = first_part(space, region); part; part = next_part(space, part))
+
 int kgc_space_init(struct kgc_space *space, const struct kgc_layout *layout, size_t max_bytes,
 		   bool no_reuse, struct kgc_memory *memory)
 {
+	int pool;
+
 	space->layout = *layout;
 	space->memory = memory;
 	space->max_bytes = max_bytes;
 	space->no_reuse = no_reuse;
 	spin_lock_init(&space->lock);
-	mutex_init(&space->span_lock);
-	INIT_LIST_HEAD(&space->pool);
-	INIT_LIST_HEAD(&space->min_pool);
-	INIT_LIST_HEAD(&space->large_pool);
-
-	space->regions = kvcalloc(span_regions(space), sizeof(*space->regions), GFP_KERNEL_ACCOUNT);
-	space->present = kvcalloc(BITS_TO_LONGS(span_regions(space)), sizeof(*space->present),
-				  GFP_KERNEL_ACCOUNT);
-	return space->regions && space->present && memory ? 0 : -ENOMEM;
+	for (pool = 0; pool < KGC_POOLS; pool++)
+		INIT_LIST_HEAD(&space->pools[pool]);
+	return kgc_span_init(space) ?: memory ? 0 : -ENOMEM;
 }
 
 size_t kgc_space_mutator_limit(const struct kgc_space *space)
@@ -70,83 +75,47 @@ size_t kgc_space_mutator_limit(const struct kgc_space *space)
 	return space->max_bytes - clamp(reserve, least, MAX_RESERVE_REGIONS * region_bytes);
 }
 
-static int make_present(struct kgc_space *space, unsigned long index)
+/* For a region whose memory has gone. */
+static void dismantle(struct kgc_space *space, struct kgc_region *region)
 {
-	struct kgc_region *region = space->regions[index];
-
-	lockdep_assert_held(&space->span_lock);
-	if (!region) {
-		region = kzalloc(sizeof(*region), KGC_GFP_OPTIONAL);
-		if (!region)
-			return -ENOMEM;
-		region->state = KGC_REGION_FREE;
-		region->offset = index << space->layout.region_shift;
-		/* Pairs with the address dependency in kgc_space_region(). Litmus: region_table. */
-		smp_store_release(&space->regions[index], region);
-		if (index >= space->nr_regions)
-			WRITE_ONCE(space->nr_regions, index + 1);
-	}
-	if (kgc_cards_attach(space, region))
-		return -ENOMEM;
-	__set_bit(index, space->present);
-	return 0;
-}
-
-static void make_absent(struct kgc_space *space, unsigned long first, unsigned long count)
-{
-	unsigned long index;
-
-	lockdep_assert_held(&space->span_lock);
-	for (index = first; index < first + count; index++) {
-		__clear_bit(index, space->present);
-		kgc_cards_detach(space, space->regions[index]);
-		cond_resched();
-	}
-}
-
-/* The lowest addresses come first, which keeps the tables indexed by region short. */
-static struct kgc_region *reserve_span(struct kgc_space *space, unsigned long count)
-{
-	unsigned long total = span_regions(space);
-	unsigned long first, done = 0;
-
-	mutex_lock(&space->span_lock);
-	first = bitmap_find_next_zero_area(space->present, total, space->rover, count, 0);
-	if (first >= total)
-		first = bitmap_find_next_zero_area(space->present, total, 0, count, 0);
-	while (first < total && done < count && !make_present(space, first + done)) {
-		done++;
-		cond_resched();
-	}
-	if (done < count)
-		make_absent(space, first, done);
-	else if (space->no_reuse)
-		space->rover = first + count;
-	mutex_unlock(&space->span_lock);
-	return done < count ? NULL : space->regions[first];
-}
-
-static void release(struct kgc_space *space, struct kgc_region *region)
-{
-	unsigned long first = region->offset >> space->layout.region_shift;
-	unsigned long count = regions_for(space, region->bytes);
-	unsigned long index;
-
-	for (index = first; index < first + count; index++)
-		kgc_region_publish(space->regions[index], KGC_REGION_FREE);
-	if (region->view || region->inherited)
-		kgc_memory_release(space->memory, region->offset, region->bytes, region->view);
 	if (region->bitmaps)
 		atomic_long_sub(2 * bitmap_bytes(space), &space->metadata);
 	kvfree(region->bitmaps);
 	kgc_region_drop_residents(region);
 	region->view = NULL;
+	region->huge = false;
 	region->inherited = false;
 	region->bitmaps = NULL;
+}
 
-	mutex_lock(&space->span_lock);
-	make_absent(space, first, count);
-	mutex_unlock(&space->span_lock);
+static void release_huge(struct kgc_space *space, struct kgc_region *region)
+{
+	struct kgc_region *part, *first = first_part(space, region);
+
+	for_each_part(space, part, first)
+		kgc_region_publish(part, KGC_REGION_FREE);
+	if (first->view)
+		kgc_memory_release(space->memory, first->offset, KGC_HUGE_BYTES, first->view);
+	for_each_part(space, part, first)
+		dismantle(space, part);
+	kgc_span_release_huge(space, first->offset);
+}
+
+/* A part of a huge page takes the others with it. */
+static void release(struct kgc_space *space, struct kgc_region *region)
+{
+	unsigned long at;
+
+	if (region->huge) {
+		release_huge(space, region);
+		return;
+	}
+	for (at = 0; at < region->bytes; at += space->layout.region_bytes)
+		kgc_region_publish(kgc_space_region(space, region->offset + at), KGC_REGION_FREE);
+	if (region->view || region->inherited)
+		kgc_memory_release(space->memory, region->offset, region->bytes, region->view);
+	dismantle(space, region);
+	kgc_span_release(space, region->offset, region->bytes);
 }
 
 static bool add_bitmaps(struct kgc_space *space, struct kgc_region *region)
@@ -182,24 +151,44 @@ static void publish_tails(struct kgc_space *space, struct kgc_region *region, u8
 	}
 }
 
-static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool large)
+static void set_extent(struct kgc_region *region, size_t bytes, bool large)
 {
-	struct kgc_region *region = reserve_span(space, regions_for(space, bytes));
-
-	if (!region)
-		return NULL;
 	WRITE_ONCE(region->head, region);
 	WRITE_ONCE(region->bytes, bytes);
 	region->committed = bytes;
 	region->large = large;
-	if (is_in_min_heap(space, region))
-		region->view = kgc_memory_commit_for_good(space->memory, region->offset, bytes);
-	else
-		region->view = kgc_memory_commit(space->memory, region->offset, bytes);
+}
+
+static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool large)
+{
+	struct kgc_region *region = kgc_span_reserve(space, bytes);
+
+	if (!region)
+		return NULL;
+	set_extent(region, bytes, large);
+	region->view = kgc_memory_commit(space->memory, region->offset, bytes);
 	if (region->view && add_bitmaps(space, region))
 		return region;
 	release(space, region);
 	return NULL;
+}
+
+/* Returns the first part. */
+static struct kgc_region *commit_huge(struct kgc_space *space)
+{
+	struct kgc_region *part, *first = kgc_span_reserve_huge(space);
+	void *view = first ? kgc_memory_commit_huge(space->memory, first->offset) : NULL;
+	bool complete = view;
+
+	for (part = first; part && complete; part = next_part(space, part)) {
+		set_extent(part, space->layout.region_bytes, false);
+		part->huge = true;
+		part->view = view + (part->offset - first->offset);
+		complete = add_bitmaps(space, part);
+	}
+	if (first && !complete)
+		release_huge(space, first);
+	return complete ? first : NULL;
 }
 
 /* Readers of the counts do not take the lock. */
@@ -210,9 +199,10 @@ static void account_used(struct kgc_space *space, long bytes)
 }
 
 /* For when @region enters or leaves its pool. */
-static void account_pool(struct kgc_space *space, const struct kgc_region *region, long bytes)
+static void account_pool(struct kgc_space *space, struct kgc_region *region, long bytes)
 {
 	lockdep_assert_held(&space->lock);
+	region->pooled = bytes > 0;
 	WRITE_ONCE(space->pooled, space->pooled + bytes);
 	if (is_in_min_heap(space, region))
 		WRITE_ONCE(space->min_pooled, space->min_pooled + bytes);
@@ -260,20 +250,110 @@ static struct kgc_region *reset(struct kgc_region *region)
 	return region;
 }
 
+static int pool_for(struct kgc_space *space, const struct kgc_region *region)
+{
+	if (region->large)
+		return KGC_POOL_LARGE;
+	if (is_in_min_heap(space, region))
+		return KGC_POOL_MIN;
+	return region->huge ? KGC_POOL_PARTS : KGC_POOL_SMALL;
+}
+
+/* If all parts of the huge page around @region are free, moves them to @pool. */
+static void move_if_whole(struct kgc_space *space, const struct kgc_region *region, int pool)
+{
+	struct kgc_region *part;
+
+	if (pool_for(space, region) != KGC_POOL_PARTS)
+		return;
+	for_each_part(space, part, region)
+		if (!part->pooled)
+			return;
+	for_each_part(space, part, region)
+		list_move(&part->link, &space->pools[pool]);
+}
+
+/* @region has been charged. */
+static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
+{
+	lockdep_assert_held(&space->lock);
+	list_add(&region->link, &space->pools[pool_for(space, region)]);
+	resize_in_min_heap(space, region, region->bytes);
+	account_used(space, -region->bytes);
+	account_pool(space, region, region->bytes);
+	move_if_whole(space, region, KGC_POOL_HUGE);
+}
+
+static void take_from_pool(struct kgc_space *space, struct kgc_region *region)
+{
+	move_if_whole(space, region, KGC_POOL_PARTS);
+	list_del(&region->link);
+	account_pool(space, region, -region->bytes);
+}
+
+/* Commits a region, or with @huge a huge page, for the pool. */
+static bool grow(struct kgc_space *space, bool huge, size_t limit)
+{
+	size_t bytes = huge ? KGC_HUGE_BYTES : space->layout.region_bytes;
+	struct kgc_region *region;
+	bool fits;
+
+	limit = min(limit, READ_ONCE(space->max_bytes));
+	spin_lock(&space->lock);
+	fits = !space->no_reuse && charge(space, bytes, limit - min(limit, space->pooled));
+	spin_unlock(&space->lock);
+	if (!fits)
+		return false;
+
+	region = huge ? commit_huge(space) : commit(space, bytes, false);
+	if (!region) {
+		uncharge(space, bytes, false);
+		return false;
+	}
+	spin_lock(&space->lock);
+	for (; region; region = huge ? next_part(space, region) : NULL)
+		add_to_pool(space, region);
+	spin_unlock(&space->lock);
+	return true;
+}
+
+static bool grow_huge(struct kgc_space *space, size_t limit)
+{
+	return kgc_space_usable(space) >= MIN_BYTES_FOR_HUGE &&
+	       grow(space, true, min(limit, READ_ONCE(space->huge_limit)));
+}
+
+bool kgc_space_grow(struct kgc_space *space, size_t limit)
+{
+	return grow_huge(space, limit) || grow(space, false, limit);
+}
+
 static void shrink_to(struct kgc_space *space, size_t limit)
 {
 	while (kgc_space_shrink(space, limit))
 		cond_resched();
 }
 
-/* For memory that has been charged. The pools make way for it. */
+/* For memory that has been charged. Fails if free parts of huge pages are in its way. */
+static bool make_way(struct kgc_space *space)
+{
+	bool fits;
+
+	shrink_to(space, READ_ONCE(space->max_bytes));
+	spin_lock(&space->lock);
+	fits = list_empty(&space->pools[KGC_POOL_PARTS]) ||
+	       space->used + space->pooled - space->min_pooled <= space->max_bytes;
+	spin_unlock(&space->lock);
+	return fits;
+}
+
 static struct kgc_region *commit_charged(struct kgc_space *space, size_t bytes, bool large)
 {
-	struct kgc_region *region;
+	/* An ordinary region has found the pools empty. */
+	bool fits = make_way(space) || !large;
+	struct kgc_region *region = fits ? commit(space, bytes, large) : NULL;
 
-	shrink_to(space, space->max_bytes);
-	region = commit(space, bytes, large);
-	if (!region && kgc_space_pooled(space) > kgc_space_min_pooled(space)) {
+	if (!region && fits && kgc_space_pooled(space) > kgc_space_min_pooled(space)) {
 		/* They may be what fills the cgroup, or what splits the span. */
 		shrink_to(space, 0);
 		region = commit(space, bytes, large);
@@ -286,19 +366,20 @@ static struct kgc_region *commit_charged(struct kgc_space *space, size_t bytes, 
 struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 {
 	size_t bytes = space->layout.region_bytes;
-	struct kgc_region *region;
+	struct kgc_region *region = NULL;
+	int pool;
 
+	if (!kgc_space_ordinary_pooled(space))
+		grow_huge(space, limit);
 	spin_lock(&space->lock);
 	if (!charge(space, bytes, limit)) {
 		spin_unlock(&space->lock);
 		return NULL;
 	}
-	region = list_first_entry_or_null(&space->min_pool, struct kgc_region, link) ?:
-		 list_first_entry_or_null(&space->pool, struct kgc_region, link);
-	if (region) {
-		list_del(&region->link);
-		account_pool(space, region, -region->bytes);
-	}
+	for (pool = 0; pool < KGC_POOL_LARGE && !region; pool++)
+		region = list_first_entry_or_null(&space->pools[pool], struct kgc_region, link);
+	if (region)
+		take_from_pool(space, region);
 	spin_unlock(&space->lock);
 
 	region = region ?: commit_charged(space, bytes, false);
@@ -313,21 +394,18 @@ static struct kgc_region *take_similar(struct kgc_space *space, size_t bytes)
 	int seen = 0;
 
 	lockdep_assert_held(&space->lock);
-	list_for_each_entry(region, &space->large_pool, link) {
+	list_for_each_entry(region, &space->pools[KGC_POOL_LARGE], link) {
 		size_t distance = max(bytes, region->bytes) - min(bytes, region->bytes);
 
-		if (distance < least &&
-		    regions_for(space, bytes) <= regions_for(space, region->bytes)) {
+		if (distance < least && bytes <= ALIGN(region->bytes, space->layout.region_bytes)) {
 			best = region;
 			least = distance;
 		}
 		if (!least || ++seen == MAX_CANDIDATES)
 			break;
 	}
-	if (best) {
-		list_del(&best->link);
-		account_pool(space, best, -best->bytes);
-	}
+	if (best)
+		take_from_pool(space, best);
 	return best;
 }
 
@@ -341,25 +419,20 @@ static void count_returned(struct kgc_space *space, size_t bytes)
 /* Makes a large region from the pool as good as a new one of @bytes, or else releases it. */
 static bool renew(struct kgc_space *space, struct kgc_region *region, size_t bytes)
 {
-	unsigned long first = region->offset >> space->layout.region_shift;
-	unsigned long count = regions_for(space, bytes);
 	size_t at, before = region->bytes, kept = min(bytes, before);
 	void *view = region->view;
 
 	if (bytes != before) {
-		shrink_to(space, space->max_bytes);
-		view = kgc_memory_recommit(space->memory, region->offset, before, view, bytes);
+		view = !make_way(space) ? NULL :
+		       kgc_memory_recommit(space->memory, region->offset, before, view, bytes);
 		count_returned(space, view ? before - kept : before);
 	}
 	if (!view) {
 		release(space, region);
 		return false;
 	}
-	if (count < regions_for(space, before)) {
-		mutex_lock(&space->span_lock);
-		make_absent(space, first + count, regions_for(space, before) - count);
-		mutex_unlock(&space->span_lock);
-	}
+	if (bytes < before)
+		kgc_span_release(space, region->offset + bytes, before - bytes);
 	WRITE_ONCE(region->view, view);
 	WRITE_ONCE(region->bytes, bytes);
 	region->committed = bytes;
@@ -370,19 +443,22 @@ static bool renew(struct kgc_space *space, struct kgc_region *region, size_t byt
 	return add_bitmaps(space, region);
 }
 
-/* Gives back the oldest region of @pool, if the total is above @limit. Returns its size. */
-static size_t release_oldest(struct kgc_space *space, struct list_head *pool, size_t limit)
+/* Gives back the oldest region or huge page of @pool, if the total is above @limit. */
+static size_t release_oldest(struct kgc_space *space, int pool, size_t limit)
 {
-	struct kgc_region *region = NULL;
+	struct kgc_region *part, *region = NULL;
 	size_t bytes = 0;
 
 	spin_lock(&space->lock);
-	if (!list_empty(pool) && space->used + space->pooled > limit) {
-		region = list_last_entry(pool, struct kgc_region, link);
-		bytes = region->bytes;
-		list_del(&region->link);
-		account_pool(space, region, -bytes);
+	if (!list_empty(&space->pools[pool]) && space->used + space->pooled > limit) {
+		region = list_last_entry(&space->pools[pool], struct kgc_region, link);
+		bytes = region->huge ? KGC_HUGE_BYTES : region->bytes;
 		space->returned += bytes;
+		if (region->huge)
+			for_each_part(space, part, region)
+				take_from_pool(space, part);
+		else
+			take_from_pool(space, region);
 	}
 	spin_unlock(&space->lock);
 	if (region)
@@ -407,7 +483,7 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 	if (!region || !renew(space, region, bytes)) {
 		/* Sizes that nobody wants any more must not make the heap grow. */
 		for (given = 0; given < bytes; given += freed) {
-			freed = release_oldest(space, &space->large_pool, 0);
+			freed = release_oldest(space, KGC_POOL_LARGE, 0);
 			if (!freed)
 				break;
 		}
@@ -424,14 +500,12 @@ struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struc
 	struct kgc_region *region;
 
 	space->rover = like->offset >> space->layout.region_shift;
-	region = reserve_span(space, regions_for(space, like->bytes));
+	region = kgc_span_reserve(space, like->bytes);
 	space->rover = 0;
 	if (!region)
 		return NULL;
-	region->head = region;
-	region->bytes = like->bytes;
+	set_extent(region, like->bytes, like->large);
 	region->committed = like->committed;
-	region->large = like->large;
 	region->inherited = true;
 	spin_lock(&space->lock);
 	account_used(space, like->committed);
@@ -440,28 +514,11 @@ struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struc
 	return add_bitmaps(space, region) ? reset(region) : NULL;
 }
 
-static struct list_head *pool_for(struct kgc_space *space, const struct kgc_region *region)
-{
-	if (region->large)
-		return &space->large_pool;
-	return is_in_min_heap(space, region) ? &space->min_pool : &space->pool;
-}
-
-static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
-{
-	spin_lock(&space->lock);
-	list_add(&region->link, pool_for(space, region));
-	resize_in_min_heap(space, region, region->bytes);
-	account_used(space, -region->bytes);
-	account_pool(space, region, region->bytes);
-	spin_unlock(&space->lock);
-}
-
 void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 {
 	size_t committed = region->committed;
 
-	if (!is_in_min_heap(space, region) &&
+	if (!is_in_min_heap(space, region) && !region->huge &&
 	    (committed > MAX_POOLED_BYTES || committed < region->bytes || space->no_reuse ||
 	     (READ_ONCE(space->lends) &&
 	      kgc_memory_is_shared(space->memory, region->offset, region->bytes)))) {
@@ -473,52 +530,118 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 	publish_tails(space, region, KGC_REGION_FREE);
 	bitmap_zero(region->valid, region->nr_starts);
 	kgc_region_drop_residents(region);
-	add_to_pool(space, region);
-}
-
-bool kgc_space_grow(struct kgc_space *space, size_t limit)
-{
-	size_t bytes = space->layout.region_bytes;
-	struct kgc_region *region;
-	bool fits;
-
-	limit = min(limit, space->max_bytes);
 	spin_lock(&space->lock);
-	fits = !space->no_reuse && charge(space, bytes, limit - min(limit, space->pooled));
+	add_to_pool(space, region);
 	spin_unlock(&space->lock);
-	if (!fits)
-		return false;
-
-	region = commit(space, bytes, false);
-	if (region)
-		add_to_pool(space, region);
-	else
-		uncharge(space, bytes, false);
-	return region;
 }
 
 int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_t bytes)
 {
 	space->min_bytes = ALIGN_DOWN(bytes, KGC_HUGE_BYTES);
 	while (space->pooled < space->min_bytes) {
+		bool aligned = IS_ALIGNED(space->pooled, KGC_HUGE_BYTES);
+
 		/* Nothing is mapped yet, so the OOM killer would not know whose pages these are. */
-		if (IS_ALIGNED(space->pooled, KGC_HUGE_BYTES) &&
-		    kgc_owner_headroom(owner) < space->min_bytes - space->pooled)
+		if (aligned && kgc_owner_headroom(owner) < space->min_bytes - space->pooled)
 			return -ENOMEM;
-		if (!kgc_space_grow(space, space->min_bytes))
+		if (!(aligned && grow(space, true, space->min_bytes)) &&
+		    !grow(space, false, space->min_bytes))
 			return -ENOMEM;
 		cond_resched();
 	}
 	return 0;
 }
 
-/* The larger of the two pools goes first. */
+/* Large objects' regions go first if they are most of what is pooled, and otherwise last. */
 bool kgc_space_shrink(struct kgc_space *space, size_t limit)
 {
 	bool large = READ_ONCE(space->large_pooled) > kgc_space_pooled(space) / 2;
 
-	return release_oldest(space, large ? &space->large_pool : &space->pool, limit) ||
-	       release_oldest(space, large ? &space->pool : &space->large_pool, limit);
+	return (large && release_oldest(space, KGC_POOL_LARGE, limit)) ||
+	       release_oldest(space, KGC_POOL_SMALL, limit) ||
+	       release_oldest(space, KGC_POOL_HUGE, limit) ||
+	       release_oldest(space, KGC_POOL_LARGE, limit);
+}
+
+/*
+ * Takes the free parts of the huge page around @region out of the pool, and puts the views of the
+ * others in @views. Fails if the kernel may be writing to one, or is about to, for a thread.
+ */
+static bool isolate(struct kgc_space *space, struct kgc_region *region, void **views)
+{
+	struct kgc_region *part;
+
+	lockdep_assert_held(&space->lock);
+	for_each_part(space, part, region)
+		if (!part->pooled && (kgc_region_state(part) > KGC_OLD || part->walkable))
+			return false;
+	for_each_part(space, part, region) {
+		*views++ = part->pooled ? NULL : part->view;
+		if (part->pooled) {
+			take_from_pool(space, part);
+			account_used(space, part->bytes);
+		}
+	}
+	return true;
+}
+
+/* Gives small pages to @region, which is in use, and to its neighbours. Free ones go back. */
+static bool split(struct kgc_space *space, struct kgc_region *region)
+{
+	void *views[KGC_HUGE_PIECES], **view = views;
+	struct kgc_region *part;
+	bool done;
+
+	BUILD_BUG_ON(KGC_HUGE_BYTES >> KGC_MIN_REGION_SHIFT > KGC_HUGE_PIECES);
+	spin_lock(&space->lock);
+	done = isolate(space, region, views);
+	spin_unlock(&space->lock);
+	if (!done)
+		return false;
+
+	done = kgc_memory_split(space->memory, first_part(space, region)->offset, region->bytes,
+				views);
+	for_each_part(space, part, region) {
+		if (*view) {
+			WRITE_ONCE(part->view, *view);
+			part->huge = !done;
+		} else if (done) {
+			dismantle(space, part);
+			kgc_span_release(space, part->offset, region->bytes);
+			uncharge(space, region->bytes, true);
+		} else {
+			kgc_space_free(space, part);
+		}
+		view++;
+	}
+	return done;
+}
+
+static bool has_free_part(struct kgc_space *space, const struct kgc_region *region)
+{
+	struct kgc_region *part;
+	bool found = false;
+
+	spin_lock(&space->lock);
+	for_each_part(space, part, region)
+		found |= part->pooled;
+	spin_unlock(&space->lock);
+	return found;
+}
+
+void kgc_space_split_pool(struct kgc_space *space, size_t limit)
+{
+	unsigned long index = kgc_span_regions_for(space, space->min_bytes);
+	struct kgc_region *region;
+
+	while (kgc_space_usable(space) > limit && (region = kgc_space_next(space, &index))) {
+		if (!region->huge)
+			continue;
+		index = ALIGN(index, kgc_span_regions_for(space, KGC_HUGE_BYTES));
+		if (has_free_part(space, region))
+			split(space, region);
+		cond_resched();
+	}
 }
 
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
@@ -537,6 +660,8 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 		return;
 	}
 
+	if (region->huge && !split(space, region))
+		return;
 	/* Forged headers may claim pages that are gone, which only overstates the cost. */
 	view = kgc_memory_punch(space->memory, region->offset, region->bytes, region->view, keep);
 	if (!view)
@@ -565,8 +690,8 @@ bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t
 	if (!fits || in_min_heap)
 		return fits;
 
-	shrink_to(space, space->max_bytes);
-	view = kgc_memory_recommit(space->memory, region->offset, region->bytes, region->view,
+	view = !make_way(space) ? NULL :
+	       kgc_memory_recommit(space->memory, region->offset, region->bytes, region->view,
 				   region->bytes);
 	if (!view) {
 		uncharge(space, missing, false);
@@ -585,10 +710,7 @@ void kgc_space_destroy(struct kgc_space *space)
 		if (space->regions[index] &&
 		    (space->regions[index]->view || space->regions[index]->inherited))
 			release(space, space->regions[index]);
-	for (index = 0; index < space->nr_regions; index++)
-		kfree(space->regions[index]);
 	if (space->memory)
 		kgc_memory_destroy(space->memory);
-	kvfree(space->present);
-	kvfree(space->regions);
+	kgc_span_destroy(space);
 }

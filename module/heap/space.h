@@ -7,9 +7,12 @@
  * lasts as long as the heap, so its state can be read at any time; the rest of it
  * only by those who know that it stays in use.
  *
- * The minimum heap is the regions at the start of the span that never give a page back. That
- * is what lets them lie in huge pages, which cannot be split. A trim still takes their
- * empty pages out of the budget, or a heap with no free region could never compact.
+ * A busy heap grows by huge pages. One goes back when all of its regions are free, and is split
+ * when a part of it has to, so the budget is the same as with small pages.
+ *
+ * The minimum heap is the regions at the start of the span that never give a page back. A trim
+ * still takes their empty pages out of the budget, or a heap with no free region could never
+ * compact.
  */
 #ifndef KGC_HEAP_SPACE_H
 #define KGC_HEAP_SPACE_H
@@ -26,6 +29,16 @@
 /* For the collector's own memory, where it has a way on without. */
 #define KGC_GFP_OPTIONAL	kgc_pressure_gfp(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN)
 
+/* Regions are taken from the first of these that has any, except for the last. */
+enum {
+	KGC_POOL_MIN,		/* in the minimum heap */
+	KGC_POOL_PARTS,		/* in huge pages that are partly in use */
+	KGC_POOL_HUGE,		/* in huge pages that are not */
+	KGC_POOL_SMALL,		/* in small pages */
+	KGC_POOL_LARGE,		/* of large objects that have died */
+	KGC_POOLS
+};
+
 /**
  * struct kgc_space - all regions
  * @layout: The geometry.
@@ -35,21 +48,21 @@
  * @max_bytes: The most that @used and @pooled may add up to, unless large objects
  *	need room that only the minimum heap has.
  * @min_bytes: The length of the minimum heap.
+ * @huge_limit: Huge pages are added only up to this total, which starts at 0.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
  * @lends: A forked child may share some pages. It changes only between cycles.
  * @lock: Guards the pools and the counts that follow.
- * @pool: Free regions that are still committed, with clear bitmaps.
- * @min_pool: The same within the minimum heap. These are used first.
- * @large_pool: The regions of large objects that have died, latest first.
+ * @pools: Free regions that are still committed, with clear bitmaps, latest first.
  * @used: The memory of the regions in use.
  * @pooled: That of the regions in all pools.
- * @large_pooled: The part of that in @large_pool.
+ * @large_pooled: The part of that in %KGC_POOL_LARGE.
  * @min_pooled: The part of that within the minimum heap.
  * @min_trimmed: The minimum heap's trimmed pages, which nothing can use.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
- * @span_lock: Guards @present, @rover and the card pages. Taken before @lock.
+ * @span_lock: Guards the rest, and the card pages. Taken before @lock.
  * @present: A bit for each region that is not absent.
+ * @touched: The same, and for each that has had small pages.
  * @rover: Where to look for addresses under @no_reuse.
  */
 struct kgc_space {
@@ -59,13 +72,12 @@ struct kgc_space {
 	struct kgc_memory *memory;
 	size_t max_bytes;
 	size_t min_bytes;
+	size_t huge_limit;
 	bool no_reuse;
 	bool lends;
 
 	spinlock_t lock ____cacheline_aligned;	/* see above */
-	struct list_head pool;
-	struct list_head min_pool;
-	struct list_head large_pool;
+	struct list_head pools[KGC_POOLS];
 	size_t used;
 	size_t pooled;
 	size_t large_pooled;
@@ -76,6 +88,7 @@ struct kgc_space {
 
 	struct mutex span_lock;			/* see above */
 	unsigned long *present;
+	unsigned long *touched;
 	unsigned long rover;
 };
 
@@ -101,16 +114,22 @@ struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struc
 /* Nobody may touch the region's memory any more, and its marks are clear. */
 void kgc_space_free(struct kgc_space *space, struct kgc_region *region);
 
-/* Commits one region for the pool, unless that brings the total above @limit. */
+/* Commits a region or a huge page for the pool, unless that brings the total above @limit. */
 bool kgc_space_grow(struct kgc_space *space, size_t limit);
 
-/* Gives one pooled region beyond the minimum heap back, if the total is above @limit. */
+/* Gives a pooled region or huge page beyond the minimum heap back, if the total is above @limit. */
 bool kgc_space_shrink(struct kgc_space *space, size_t limit);
+
+/*
+ * Gives back the free parts of huge pages that are in use, while the total is above @limit.
+ * That replaces views, so the collector must be at rest. Pages in which threads allocate stay.
+ */
+void kgc_space_split_pool(struct kgc_space *space, size_t limit);
 
 /* How much memory the owner's threads may bring into use. The rest is kept for evacuation. */
 size_t kgc_space_mutator_limit(const struct kgc_space *space);
 
-/* Gives back the pages that no valid object touches. Only the owner may be using it. */
+/* Gives back the pages that no valid object touches. The collector must be at rest. */
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
 
 /* Undoes a trim, unless that brings the memory in use above @limit. The same holds. */

@@ -3,7 +3,7 @@
  * Entering a heap's pages in its owner's page tables, with vm_insert_pages().
  *
  * A huge page can be entered only by a fault, and the kernel miscounts one in the
- * kind of mapping that vm_insert_pages() needs. So a heap that has any gets all of
+ * kind of mapping that vm_insert_pages() needs. So a heap that may have any gets all of
  * its pages by faults.
  */
 #include <linux/fs.h>
@@ -107,11 +107,14 @@ static bool enter_batch(struct kgc_memory *memory, struct vm_area_struct *vma, p
 	bool entered;
 
 	/* A mapping that reports writes gets its pages read-only, unless a write asks for them. */
-	if (!(vma->vm_flags & VM_MIXEDMAP) || memory->shareable)
-		return kgc_get_user_pages_remote(vma->vm_mm, address,
-						 batch_end(vma, index, end) - index,
-						 memory->shareable ? FOLL_WRITE : 0, NULL,
-						 NULL) > 0;
+	if (!(vma->vm_flags & VM_MIXEDMAP) || memory->shareable) {
+		entered = kgc_get_user_pages_remote(vma->vm_mm, address,
+						    batch_end(vma, index, end) - index,
+						    memory->shareable ? FOLL_WRITE : 0, NULL,
+						    NULL) > 0;
+		kgc_publish_rss(vma->vm_mm);
+		return entered;
+	}
 	down_read(&memory->lock);
 	entered = !enter_pages(memory, vma, index, end);
 	up_read(&memory->lock);

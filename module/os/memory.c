@@ -24,11 +24,8 @@
 
 #define GFP_SINGLE		(KGC_GFP_MAY_FAIL | __GFP_ZERO)
 
-/* Worth one attempt at compaction. */
-#define GFP_HUGE		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN | __GFP_ZERO)
-#define HUGE_PAGES		(KGC_HUGE_BYTES / PAGE_SIZE)
-
-#define REMOVE_PAGES		512
+/* A huge page has to go in one batch. */
+#define REMOVE_PAGES		(KGC_HUGE_BYTES / PAGE_SIZE)
 
 struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align)
 {
@@ -68,14 +65,9 @@ bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end)
 	return xa_find(&memory->pages, &first, end - 1, XA_PRESENT);
 }
 
-bool kgc_memory_has_huge_pages(struct kgc_memory *memory)
-{
-	return memory->huge_end;
-}
-
 /*
  * Frees the pages in [@first, @end), except those with a bit in @keep, if that is given.
- * If there are huge ones, the range is made of whole blocks, and so then is each batch.
+ * A huge page is a range of its own.
  */
 static void remove_pages(struct kgc_memory *memory, pgoff_t first, pgoff_t end,
 			 const unsigned long *keep)
@@ -177,56 +169,8 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	return view;
 }
 
-static void try_huge_page(struct kgc_memory *memory, pgoff_t first)
-{
-	struct kgc_quota *quota = memory->owner->quota;
-	struct folio *folio;
-	unsigned long i;
-
-	if (!IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) || PMD_SIZE != KGC_HUGE_BYTES ||
-	    !kgc_quota_charge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES))
-		return;
-	folio = folio_alloc(GFP_HUGE, ilog2(HUGE_PAGES));
-	if (!folio)
-		goto uncharge;
-	kgc_page_place(memory, folio, first);
-	for (i = 0; i < HUGE_PAGES; i++)
-		if (xa_err(xa_store(&memory->pages, first + i, folio_page(folio, i),
-				    KGC_GFP_QUIET)))
-			goto erase;
-	memory->huge_end = first + HUGE_PAGES;
-	return;
-
-erase:
-	while (i--)
-		xa_erase(&memory->pages, first + i);
-	kgc_page_displace(folio);
-	folio_put(folio);
-uncharge:
-	kgc_quota_uncharge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES);
-}
-
-/* The view of what lies at @offset, if that is part of a huge page. */
-static void *huge_view(struct kgc_memory *memory, unsigned long offset)
-{
-	struct page *page = xa_load(&memory->pages, offset >> PAGE_SHIFT);
-
-	return page && PageCompound(page) ? page_address(page) : NULL;
-}
-
-void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
-{
-	if (fatal_signal_pending(current))
-		return NULL;
-	if (IS_ALIGNED(offset, KGC_HUGE_BYTES))
-		try_huge_page(memory, offset >> PAGE_SHIFT);
-	return huge_view(memory, offset) ?: kgc_memory_commit(memory, offset, size);
-}
-
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
-	if (huge_view(memory, offset))
-		return;
 	unmap_view(view);
 	remove_pages(memory, offset >> PAGE_SHIFT, (offset + size) >> PAGE_SHIFT, NULL);
 }
@@ -235,8 +179,6 @@ void kgc_memory_destroy(struct kgc_memory *memory)
 {
 	pgoff_t index = 0;
 
-	BUILD_BUG_ON(REMOVE_PAGES % HUGE_PAGES);
-	remove_pages(memory, 0, memory->huge_end, NULL);
 	/* A copy may have ranges that were never claimed. */
 	while (memory->siblings && xa_find(&memory->pages, &index, ULONG_MAX, XA_PRESENT))
 		remove_pages(memory, index, index + REMOVE_PAGES, NULL);

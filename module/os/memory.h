@@ -14,6 +14,9 @@
 
 #define KGC_HUGE_BYTES	(2UL << 20)
 
+/* The most pieces that a huge page is split into. */
+#define KGC_HUGE_PIECES	8
+
 /*
  * A heap lies this far below other mappings. A stale address whose low half has been
  * overwritten by an int would otherwise point at the heap's first objects.
@@ -30,12 +33,18 @@ void kgc_memory_destroy(struct kgc_memory *memory);
 /* Returns the view of zeroed pages, or NULL. Never wakes the OOM killer. */
 void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t size);
 
+/* Comes before anything is mapped. Returns whether the next function has any chance. */
+bool kgc_memory_allow_huge(struct kgc_memory *memory);
+
+/* Commits a huge page, which cannot be punched or recommitted. Returns its view, or NULL. */
+void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset);
+
 /*
- * The same for a range that is never punched, and is released only on the way to
- * kgc_memory_destroy(). Such ranges are committed before anything is mapped, in order
- * from offset 0, and fill whole blocks of KGC_HUGE_BYTES, which may be huge pages.
+ * Makes ordinary commits of a huge page's pieces of @piece bytes, and replaces their @views.
+ * Those whose view is NULL are released. Only the owner may be using the page. Returns false,
+ * with nothing changed, if there is no memory for that or some I/O holds the page.
  */
-void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size);
+bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views);
 
 /* Undoes one whole commit. */
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view);

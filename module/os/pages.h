@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * What memory.c, which holds a heap's pages, shares with enter.c, which maps them, and
- * with share.c, which shares them with forked children.
+ * What memory.c, which holds a heap's pages, shares with huge.c, with enter.c, which maps them,
+ * and with share.c, which shares them with forked children.
  */
 #ifndef KGC_OS_PAGES_H
 #define KGC_OS_PAGES_H
@@ -16,7 +16,7 @@
  * @lock: Read from looking a page up until it is entered, and written to take one
  *	out, so that whatever was entered before that is unmapped after it. The page's
  *	own lock does the same where a fault returns it.
- * @huge_end: The index past the last huge page, or 0.
+ * @has_huge: Some pages may be huge.
  * @address: Where offset 0 is mapped, or 0.
  * @sink: Stands in for punched pages in kernel views.
  * @shareable: Its mapping reports the first write to each page.
@@ -28,7 +28,7 @@ struct kgc_memory {
 	struct kgc_owner *owner;
 	struct xarray pages;
 	struct rw_semaphore lock;
-	pgoff_t huge_end;
+	bool has_huge;
 	unsigned long address;
 	struct page *sink;
 	bool shareable;

@@ -115,7 +115,7 @@ void kgc_memory_set_address(struct kgc_memory *memory, unsigned long address);
 /* Whether any page in [@first, @end) is committed. Does not sleep. */
 bool kgc_memory_holds(struct kgc_memory *memory, pgoff_t first, pgoff_t end);
 
-/* Whether some pages are huge, which a mapping with VM_MIXEDMAP must not have. */
+/* Whether some pages may be huge, which a mapping with VM_MIXEDMAP must not have. */
 bool kgc_memory_has_huge_pages(struct kgc_memory *memory);
 
 /* Enters the faulting page, or returns it locked if the mapping lacks VM_MIXEDMAP. */

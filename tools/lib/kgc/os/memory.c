@@ -11,6 +11,10 @@
 #include "os/process.h"
 #include "os/syscall.h"
 
+#ifndef MADV_COLD
+#define MADV_COLD		20
+#endif
+
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE	23
 #endif
@@ -215,18 +219,49 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	return NULL;
 }
 
-void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
+/* Only a kernel that has huge pages knows this advice. */
+static bool forbid_huge(struct kgc_memory *memory, unsigned long offset)
 {
-	if (IS_ALIGNED(offset, KGC_HUGE_BYTES) &&
-	    make_accessible(memory, memory->base + offset, KGC_HUGE_BYTES))
-		sys(SYS_madvise, memory->base + offset, KGC_HUGE_BYTES, MADV_HUGEPAGE);
-	return kgc_memory_commit(memory, offset, size);
+	return !sys(SYS_madvise, memory->base + offset, KGC_HUGE_BYTES, MADV_NOHUGEPAGE);
+}
+
+bool kgc_memory_allow_huge(struct kgc_memory *memory)
+{
+	return forbid_huge(memory, 0);
+}
+
+/* A kernel that has no huge page to give uses small ones, which is as good. */
+void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset)
+{
+	void *view;
+
+	if (sys(SYS_madvise, memory->base + offset, KGC_HUGE_BYTES, MADV_HUGEPAGE))
+		return NULL;
+	view = kgc_memory_commit(memory, offset, KGC_HUGE_BYTES);
+	if (!view)
+		forbid_huge(memory, offset);
+	return view;
+}
+
+bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views)
+{
+	if (shim_should_fail())
+		return false;
+	forbid_huge(memory, offset);
+	/* This advice for a part splits the page, which would otherwise wait for reclaim. */
+	sys(SYS_madvise, memory->base + offset, PAGE_SIZE, MADV_COLD);
+	for (size_t i = 0; i < KGC_HUGE_BYTES / piece; i++)
+		if (!views[i])
+			make_hole(memory, offset + i * piece, piece);
+	return true;
 }
 
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
 	WARN_ON(view && view != memory->base + offset);
 	make_hole(memory, offset, size);
+	if (size == KGC_HUGE_BYTES && IS_ALIGNED(offset, size))
+		forbid_huge(memory, offset);
 }
 
 void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
