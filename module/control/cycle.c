@@ -263,6 +263,7 @@ int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	struct kgc_outcome *outcome = &cycle->outcome;
 	struct kgc_phase phase = gc->heap.phase;
 	u64 start = ktime_get_ns();
+	u64 failures = READ_ONCE(gc->heap.stats.total.copy_failures);
 	u64 rooted, marked;
 	int err;
 
@@ -292,6 +293,7 @@ int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	take_stock(gc, outcome);
 	kgc_eden_end_cycle(&gc->eden);
 	outcome->full = cycle->full;
+	outcome->copies_failed = READ_ONCE(gc->heap.stats.total.copy_failures) != failures;
 	outcome->busy_ns = ktime_get_ns() - start;
 	kgc_cycle_log_end(&gc->log, cycle->full, gc->marking.active[KGC_OLD]);
 	count_cycle(gc, outcome);

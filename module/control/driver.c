@@ -140,13 +140,6 @@ static void run_policy_cycle(struct kgc_collector *gc, bool full, bool was_due)
 	run_cycle(gc, &cycle);
 }
 
-static void run_due_cycle(struct kgc_collector *gc)
-{
-	bool full = gc->policy.wants_full || kgc_external_wants_full(&gc->pacer.external);
-
-	run_policy_cycle(gc, full && !gc->marking.active[KGC_OLD], true);
-}
-
 static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compaction compaction)
 {
 	struct kgc_cycle cycle = { .full = full, .compaction = compaction };
@@ -157,6 +150,19 @@ static void run_whole_cycle(struct kgc_collector *gc, bool full, enum kgc_compac
 	run_cycle(gc, &cycle);
 	if (cycle.survey)
 		kgc_snapshots_finish(&gc->snapshots);
+}
+
+static void run_due_cycle(struct kgc_collector *gc)
+{
+	bool full = gc->policy.wants_full || kgc_external_wants_full(&gc->pacer.external);
+
+	if (!gc->policy.clogged) {
+		run_policy_cycle(gc, full && !gc->marking.active[KGC_OLD], true);
+		return;
+	}
+	/* The first promotes the residents, and the second can move them. */
+	run_whole_cycle(gc, true, KGC_COMPACT_TIGHTLY);
+	run_whole_cycle(gc, true, KGC_COMPACT_TIGHTLY);
 }
 
 static void run_request(struct kgc_collector *gc, enum kgc_request request)

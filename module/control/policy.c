@@ -44,6 +44,10 @@
 /* After this many, the next minor cycle is expected to free nothing either. */
 #define FAILED_MINORS		3
 
+/* A heap is clogged if so many cycles have failed to copy, while this share of it is holes. */
+#define FAILED_COPIES		2
+#define CLOGGED_SHARE		4
+
 /* A full cycle has paid if it freed this share of what was young. */
 #define PAYING_SHARE		2
 
@@ -141,6 +145,10 @@ static void choose_tenure(struct kgc_policy *policy, const struct kgc_outcome *o
 
 static void count_failures(struct kgc_policy *policy, const struct kgc_outcome *outcome)
 {
+	if (!outcome->copies_failed || !outcome->was_due)
+		policy->failed_copies = 0;
+	else if (policy->failed_copies < FAILED_COPIES)
+		policy->failed_copies++;
 	if (!outcome->was_due)
 		return;
 	if (outcome->survival.survived <= percent(outcome->survival.young, LONG_LIVED_PERCENT))
@@ -230,6 +238,8 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	policy->wants_full = policy->cornered ||
 			     policy->old + policy->settled_reusable >= settled + policy->reusable +
 			     min(old_growth, old_room / GENERATION_SHARE);
+	policy->clogged = policy->failed_copies == FAILED_COPIES &&
+			  policy->holes + policy->reusable > limits->hard / CLOGGED_SHARE;
 	policy->pressed = base >
 			  min(limits->soft, limits->safe) / PRESSED_SHARE * (PRESSED_SHARE - 1);
 }

@@ -30,6 +30,7 @@ struct kgc_limits {
  * @old: The part of that in the old generation.
  * @holes: The holes in young regions that had to stay, which @base leaves out.
  * @reusable: The holes in old regions that threads use before they stall. @old includes them.
+ * @copies_failed: Some objects stayed for want of room.
  * @allocated: What was allocated meanwhile.
  * @root_bytes: The stacks, pins and weak slots that it had to go through.
  * @survival: What became of the young generation.
@@ -39,6 +40,7 @@ struct kgc_limits {
 struct kgc_outcome {
 	bool full;
 	bool was_due;
+	bool copies_failed;
 	size_t base;
 	size_t old;
 	size_t holes;
@@ -63,6 +65,7 @@ struct kgc_outcome {
  * @for_roots: The least allocation between cycles that pays for going through the roots.
  * @runway: What a cycle needs while it runs, for allocation and copies.
  * @failed_minors: Due cycles in a row, up to a few, that most young objects survived.
+ * @failed_copies: Due cycles in a row, up to a few, that had no room for their copies.
  * @full_paid: The last full cycle freed at least half as much as was young.
  * @promoting: For how many more cycles survivors are promoted at once.
  * @tenure: The age at which they are.
@@ -76,6 +79,7 @@ struct kgc_outcome {
  * @wants_full: The next cycle should be a full one.
  * @cornered: It is the only way to make room, and so should not stop for the nursery.
  * @pressed: It should compact tightly.
+ * @clogged: The room is all in holes, and ordinary cycles cannot gather it.
  */
 struct kgc_policy {
 	size_t base;
@@ -89,6 +93,7 @@ struct kgc_policy {
 	size_t for_roots;
 	size_t runway;
 	unsigned int failed_minors;
+	unsigned int failed_copies;
 	bool full_paid;
 	unsigned int promoting;
 	u8 tenure;
@@ -101,6 +106,7 @@ struct kgc_policy {
 	bool wants_full;
 	bool cornered;
 	bool pressed;
+	bool clogged;
 };
 
 void kgc_policy_init(struct kgc_policy *policy);

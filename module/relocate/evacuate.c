@@ -233,6 +233,7 @@ struct kgc_held kgc_evacuate(struct kgc_relocation *relocation, struct kgc_roots
 		kgc_copier_retire(&relocation->copiers[KGC_FIRST_ASSIST + i]);
 	relocation->targets[KGC_YOUNG].region = NULL;
 	relocation->refusals = 0;
+	relocation->patient_until_ns = 0;
 	up_write(&relocation->tables_lock);
 	return held;
 }

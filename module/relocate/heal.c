@@ -1,10 +1,35 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <linux/ktime.h>
+
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
 #include "relocate/heal.h"
 
 /* What a thread copies around the object that it needs, since it will soon want those too. */
 #define NEIGHBOURHOOD_BYTES	SZ_16K
+
+/* Longer than the driver takes to wake and to hold the roots in place. */
+#define PATIENCE_NS		NSEC_PER_MSEC
+
+/* Longer than it waits for a busy CPU, and far shorter than the stalls that are then at stake. */
+#define TIGHT_PATIENCE_NS	(20 * NSEC_PER_MSEC)
+
+/*
+ * One object that stays keeps its whole region, and a thread that reads all over the heap would
+ * touch every region within a millisecond. So loads wait for the copying to begin, but only
+ * briefly and once for each relocation, since another thread may be slow to answer.
+ */
+static void await_copying(struct kgc_relocation *relocation)
+{
+	u64 now = ktime_get_ns();
+	u64 until = now + (relocation->must_free ? TIGHT_PATIENCE_NS : PATIENCE_NS);
+
+	until = cmpxchg(&relocation->patient_until_ns, 0, until) ?: until;
+	if (now < until)
+		wait_event_interruptible_hrtimeout(relocation->heap->events.progress_wait,
+						   READ_ONCE(relocation->copying),
+						   ns_to_ktime(until - now));
+}
 
 /* The entry of @object was empty, so its region is chosen unless it has just been finished. */
 static void settle(struct kgc_relocation *relocation, unsigned long object)
@@ -49,6 +74,8 @@ int kgc_heal(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours, unsi
 		return -EINTR;
 	err = kgc_heap_error(heap) ?: kgc_forward(heap->tables, layout, ref, colours, true, object);
 	if (err == -EAGAIN) {
+		if (!READ_ONCE(relocation->copying))
+			await_copying(relocation);
 		settle(relocation, *object);
 		err = kgc_forward(heap->tables, layout, ref, colours, true, object);
 	}

@@ -5,7 +5,7 @@
  *
  * Nothing is copied until every thread has the new colours and the objects that
  * stacks and pins hold have been forwarded to themselves. Until then a thread that
- * needs an object forwards it to itself too.
+ * needs an object waits for a moment, and after that forwards it to itself too.
  */
 #ifndef KGC_RELOCATE_RELOCATION_H
 #define KGC_RELOCATE_RELOCATION_H
@@ -66,7 +66,9 @@ struct kgc_target {
  * @moving: Whether each generation has chosen regions, and so changes colour.
  * @tenure: Young regions of this age go to the old generation.
  * @recycle: Whether the holes of a kept young region are offered for allocation.
+ * @must_free: The copies fit in the heap only if regions are emptied meanwhile.
  * @copying: Whether objects may be copied.
+ * @patient_until_ns: When loads stop waiting for that, or 0 until one has begun to.
  * @tables_lock: Read by a thread that follows a reference, from the table to the
  *	end of its copying. Written to rebuild the tables, when no thread needs
  *	them, and to wait for the last copies.
@@ -88,7 +90,9 @@ struct kgc_relocation {
 	bool moving[KGC_GENERATIONS];
 	u8 tenure;
 	bool recycle;
+	bool must_free;
 	bool copying;
+	u64 patient_until_ns;
 	struct rw_semaphore tables_lock ____cacheline_aligned;
 	spinlock_t lock;		/* see above */
 	struct list_head chosen;

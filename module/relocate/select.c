@@ -156,6 +156,17 @@ static int build_tables(struct selection *selection, int gen)
 	return 0;
 }
 
+static bool copies_would_fit(const struct kgc_relocation *relocation)
+{
+	const struct kgc_space *space = &relocation->heap->space;
+	size_t bytes = kgc_space_used(space);
+	struct kgc_region *region;
+
+	list_for_each_entry(region, &relocation->chosen, link)
+		bytes += atomic_long_read(&region->live_bytes);
+	return bytes <= min(kgc_space_mutator_limit(space), READ_ONCE(relocation->pool->safe));
+}
+
 int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_plan *plan,
 	       struct kgc_survival *survival)
 {
@@ -191,6 +202,7 @@ int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_pla
 		kgc_heap_fail(heap, OVERLAP);
 	if (!err && relocation->targets[KGC_OLD].region)
 		kgc_copy_number_target(relocation, relocation->targets[KGC_OLD].region);
+	relocation->must_free = !copies_would_fit(relocation);
 	up_write(&relocation->tables_lock);
 	return err;
 }
