@@ -23,7 +23,7 @@ static void the_tables_are_dirtied_and_cleaned_apart(struct kunit *test)
 			region->bytes - KGC_CARD_LINE_BYTES);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 1, region), region->bytes);
 	kgc_card_dirty(&heap->space, 1, region->offset);
-	kgc_cards_clean(&heap->space, 0);
+	kgc_cards_clean(&heap->space, 0, region);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 0, region), region->bytes);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 1, region), 0);
 }
@@ -49,7 +49,7 @@ static void a_large_object_has_cards_on_several_pages(struct kunit *test)
 
 	kgc_card_dirty(&heap->space, 1, region->offset + region->bytes - 1);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 1, region), page_span);
-	kgc_cards_clean(&heap->space, 1);
+	kgc_cards_clean(&heap->space, 1, region);
 	KUNIT_EXPECT_EQ(test, first_dirty_line(heap, 1, region), region->bytes);
 }
 

@@ -10,9 +10,14 @@ static int build(struct kgc_heap *heap, int gen, struct kgc_region *region)
 	LIST_HEAD(regions);
 	int err;
 
+	if (!kgc_tables_count(region))
+		return -EUCLEAN;
 	list_add(&region->link, &regions);
 	err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, &regions, 0);
 	list_del(&region->link);
+	if (!err)
+		kgc_tables_fill(&heap->tables[gen], &heap->space.layout, region);
+	kgc_tables_open(&heap->tables[gen]);
 	return err;
 }
 

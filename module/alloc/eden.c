@@ -151,13 +151,11 @@ static size_t carve_locked(struct kgc_eden *eden, struct kgc_piece *piece)
 
 size_t kgc_eden_carve(struct kgc_eden *eden, struct kgc_piece *piece)
 {
-	bool any = true;
 	size_t bytes = 0;
 
-	while (any && !bytes) {
+	while (!bytes && kgc_eden_has_room(eden)) {
 		spin_lock(&eden->lock);
-		any = !list_empty(&eden->open);
-		if (any)
+		if (!list_empty(&eden->open))
 			bytes = carve_locked(eden, piece);
 		spin_unlock(&eden->lock);
 	}

@@ -24,6 +24,10 @@ void kgc_counters_set(struct kgc_counters *counters, __u64 *field, u64 value);
 void kgc_counters_raise(struct kgc_counters *counters, __u64 *field, u64 value);
 void kgc_counters_delay(struct kgc_counters *counters, struct kgc_delays *delays, u64 ns);
 
+/* For delays that are counted privately. */
+void kgc_delays_add(struct kgc_delays *delays, u64 ns);
+void kgc_delays_merge(struct kgc_delays *to, const struct kgc_delays *from);
+
 /* @how is add, set, raise or delay, and @field a member of &struct kgc_stats. */
 #define kgc_count(heap, how, field, value) ({ \
 	struct kgc_counters *counters__ = &(heap)->stats; \

@@ -12,8 +12,11 @@
 /* Beyond one for each CPU, since a thread may be preempted while it assists. */
 #define SPARE_ASSISTS		2
 
-/* A job that is done within this many slices is not worth waking anybody for. */
-#define SOLO_SLICES		8
+/* A job that is done within this time is not worth waking anybody for. */
+#define SOLO_NS			(200 * NSEC_PER_USEC)
+
+/* However busy the program is, the workers may have this share of its CPUs, as those of Go do. */
+#define LEAST_CPU_SHARE		4
 
 void kgc_workers_init(struct kgc_workers *workers, struct kgc_heap *heap, unsigned int max_threads,
 		      void (*between_slices)(void *arg), void *arg)
@@ -96,8 +99,10 @@ static struct kgc_job *join_job(struct kgc_workers *workers, unsigned int worker
 	struct kgc_job *job;
 
 	spin_lock(&workers->lock);
+	job = workers->job;
 	/* A thread that was called to the job before may not have been prepared for this one. */
-	job = worker < workers->helping || worker >= KGC_FIRST_ASSIST ? workers->job : NULL;
+	if (worker < KGC_FIRST_ASSIST ? worker >= workers->helping : job == &workers->loop.job)
+		job = NULL;
 	if (job)
 		WRITE_ONCE(workers->inside, workers->inside + 1);
 	spin_unlock(&workers->lock);
@@ -140,7 +145,7 @@ static void run_thread(void *arg)
 		job = join_job(workers, worker);
 		if (!job)
 			continue;
-		/* Handshakes and jobs take turns, so the mask stands still. */
+		/* The mask changes only between jobs. */
 		kgc_kthread_avoid(thread->kthread, &workers->busy_cpus);
 		while (may_go_on(workers) && job->slice(job, worker)) {
 			kgc_kthread_pause();
@@ -155,7 +160,8 @@ void kgc_workers_place(struct kgc_workers *workers, unsigned int running)
 {
 	unsigned int cpus = kgc_owner_cpus(workers->heap->owner);
 
-	workers->wanted = clamp(cpus - min(cpus, running), 1U, workers->max_threads);
+	workers->wanted = clamp(max(cpus - min(cpus, running), cpus / LEAST_CPU_SHARE), 1U,
+				workers->max_threads);
 	kgc_kthread_avoid(workers->threads[KGC_DRIVER].kthread, &workers->busy_cpus);
 }
 
@@ -192,7 +198,8 @@ static void open_job(struct kgc_workers *workers, struct kgc_job *job)
 	WRITE_ONCE(workers->helping, 1);
 	WRITE_ONCE(workers->job, job);
 	spin_unlock(&workers->lock);
-	kgc_events_note_progress(&workers->heap->events);
+	if (job != &workers->loop.job)
+		kgc_events_note_progress(&workers->heap->events);
 }
 
 static bool close_job(struct kgc_workers *workers, bool early)
@@ -217,18 +224,29 @@ static bool is_empty(struct kgc_workers *workers)
 	return empty;
 }
 
+/* One that scans a stack may be waiting for a page that only the owner can provide. */
+static void interrupt_helpers(struct kgc_workers *workers)
+{
+	unsigned int i;
+
+	for (i = KGC_DRIVER + 1; i < workers->helping; i++)
+		kgc_kthread_interrupt(workers->threads[i].kthread);
+}
+
 bool kgc_workers_run(struct kgc_workers *workers, struct kgc_job *job,
 		     const struct kgc_yield *yield)
 {
 	struct kgc_heap *heap = workers->heap;
-	unsigned long slices = 0;
+	u64 call_at = ktime_get_ns() + SOLO_NS;
 	bool early = false;
 
 	open_job(workers, job);
 	for (;;) {
 		while (!early && job->slice(job, KGC_DRIVER)) {
-			if (++slices == SOLO_SLICES)
+			if (call_at && ktime_get_ns() >= call_at) {
 				call_threads(workers, job);
+				call_at = 0;
+			}
 			workers->between_slices(workers->arg);
 			kgc_kthread_pause();
 			early = kgc_heap_error(heap) || (yield && yield->is_wanted(yield->arg));
@@ -237,10 +255,13 @@ bool kgc_workers_run(struct kgc_workers *workers, struct kgc_job *job,
 		if (close_job(workers, early))
 			break;
 		/* These waits last until a worker shares or ends a slice. */
-		wait_event_idle(workers->wait, is_empty(workers) || finds_work(workers));
+		wait_event_idle(workers->wait,
+				is_empty(workers) || finds_work(workers) || kgc_heap_error(heap));
 		WRITE_ONCE(workers->hungry, workers->helping > 1);
 		early = kgc_heap_error(heap);
 	}
+	if (kgc_heap_error(heap))
+		interrupt_helpers(workers);
 	wait_event_idle(workers->wait, is_empty(workers));
 	return !early && !kgc_heap_error(heap);
 }

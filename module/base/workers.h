@@ -36,6 +36,17 @@ struct kgc_job {
 	void (*leave)(struct kgc_job *job, unsigned int worker);
 };
 
+typedef bool kgc_step_fn(void *arg, unsigned int worker);
+
+/* The job behind loop.h. It is too short to risk waiting for an assist that has been preempted. */
+struct kgc_loop {
+	struct kgc_job job;
+	kgc_step_fn *prepare;
+	kgc_step_fn *step;
+	void *arg;
+	bool has_work;
+};
+
 /* Lets a layer above end a job early. It is asked between the driver's slices. */
 struct kgc_yield {
 	bool (*is_wanted)(void *arg);
@@ -64,6 +75,7 @@ struct kgc_worker_thread {
  * @nr_assists: How many threads of the owner may assist at once.
  * @assisting: A bit that locks the number of each.
  * @busy_cpus: Where the owner's threads were running at the last handshake.
+ * @loop: See above.
  * @threads: By number.
  */
 struct kgc_workers {
@@ -82,6 +94,7 @@ struct kgc_workers {
 	unsigned int nr_assists;
 	unsigned long assisting ____cacheline_aligned;
 	struct cpumask busy_cpus;
+	struct kgc_loop loop;
 	struct kgc_worker_thread threads[KGC_MAX_WORKERS];
 };
 
@@ -98,7 +111,7 @@ void kgc_workers_join(struct kgc_workers *workers);
 
 void kgc_workers_wake(struct kgc_workers *workers);
 
-/* After a handshake: fits the threads to the CPUs that the owner's @running threads leave. */
+/* After a handshake: fits the threads to the CPUs and to the owner's @running threads. */
 void kgc_workers_place(struct kgc_workers *workers, unsigned int running);
 
 /*
@@ -110,6 +123,14 @@ bool kgc_workers_run(struct kgc_workers *workers, struct kgc_job *job,
 
 /* The calling thread of the owner works for about @ns. Returns whether it found work. */
 bool kgc_workers_assist(struct kgc_workers *workers, u64 ns);
+
+/* The number after @worker, in a ring of all that are in use. */
+static inline unsigned int kgc_workers_next(const struct kgc_workers *workers, unsigned int worker)
+{
+	if (worker < KGC_FIRST_ASSIST)
+		return worker + 1 < READ_ONCE(workers->nr_threads) ? worker + 1 : KGC_FIRST_ASSIST;
+	return worker + 1 < KGC_FIRST_ASSIST + workers->nr_assists ? worker + 1 : KGC_DRIVER;
+}
 
 /* Tells the others that the job has work for them. */
 void kgc_workers_offer(struct kgc_workers *workers);

@@ -98,7 +98,7 @@ static void finish(struct kgc_allocator *allocator, const struct kgc_demand *dem
 	kgc_pool_check(allocator->pool);
 	if (kgc_pacer_cycle_is_due(pacer) && !READ_ONCE(pacer->collecting))
 		kgc_events_wake_driver(&pacer->heap->events);
-	kgc_count(pacer->heap, delay, refill_delays, ktime_get_ns() - start - demand->waited_ns);
+	kgc_thread_count_refill(demand->thread, ktime_get_ns() - start - demand->waited_ns);
 }
 
 static size_t largest_tlab(const struct kgc_pacer *pacer)

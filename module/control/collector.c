@@ -172,6 +172,7 @@ void kgc_collector_destroy(struct kgc_collector *gc)
 	kgc_finalizers_destroy(&gc->finalizers);
 	kgc_queues_destroy(&gc->queues);
 	kgc_marking_destroy(&gc->marking);
+	kgc_handshake_destroy(&gc->handshake);
 	kgc_threads_destroy(&gc->threads);
 	kgc_members_destroy(&gc->members);
 	kgc_roots_destroy(&gc->roots);

@@ -2,6 +2,7 @@
 #include <linux/ktime.h>
 #include <linux/sched.h>
 
+#include "base/loop.h"
 #include "control/collector.h"
 #include "control/cycle.h"
 #include "control/reap.h"
@@ -18,6 +19,9 @@
 
 /* Visiting a pin takes as long as scanning this much of a stack. */
 #define BYTES_PER_PIN		64
+
+/* The cards of this many regions take some tens of microseconds to clean. */
+#define CLEANED_PER_STEP	256
 
 /* Every reference has an old colour, so that mask logs them all. */
 static u64 log_mask(const struct kgc_collector *gc, int gen)
@@ -40,6 +44,13 @@ static void verify_cards(struct kgc_collector *gc, const struct kgc_phase *phase
 		kgc_verify_suspect(&gc->heap, &suspect);
 }
 
+static void clean_spare_cards(void *arg, struct kgc_region *region)
+{
+	struct kgc_heap *heap = arg;
+
+	kgc_cards_clean(&heap->space, !heap->phase.card_table, region);
+}
+
 /* Steps 1 to 4. */
 static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 		      const struct kgc_cycle *cycle)
@@ -56,7 +67,7 @@ static int take_roots(struct kgc_collector *gc, struct kgc_phase *phase,
 	if (kgc_fork_claim(gc, full || marking->verify || gc->heap.stress ? KGC_CLAIM_ALL :
 									     KGC_CLAIM_YOUNG))
 		return kgc_heap_error(&gc->heap);
-	kgc_cards_clean(&gc->heap.space, !phase->card_table);
+	kgc_loop_over_regions(&gc->workers, CLEANED_PER_STEP, clean_spare_cards, &gc->heap);
 	kgc_reap(gc);
 
 	phase->log_mask = log_mask(gc, full || marking->active[KGC_OLD] ? KGC_OLD : KGC_YOUNG);
@@ -215,7 +226,7 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 		kgc_handshake(&gc->handshake, phase, 0);
 	else if (!kgc_handshake(&gc->handshake, phase, KGC_ASK_ROOTS))
 		held = kgc_evacuate(&gc->relocation, &gc->roots);
-	gc->log.open.on_stacks = keeper.count + held.by_stacks;
+	gc->log.open.on_stacks = atomic_long_read(&keeper.count) + held.by_stacks;
 	gc->log.open.pinned = held.by_pins;
 	if (!old_marking)
 		kgc_marking_discard(&gc->marking);

@@ -108,17 +108,13 @@ u64 kgc_cards_read_line(const struct kgc_space *space, unsigned int table, unsig
 	return dirty;
 }
 
-void kgc_cards_clean(const struct kgc_space *space, unsigned int table)
+void kgc_cards_clean(const struct kgc_space *space, unsigned int table,
+		     const struct kgc_region *region)
 {
-	size_t step = space->layout.region_bytes;
-	struct kgc_region *region;
-	unsigned long index, at;
+	size_t at, step = space->layout.region_bytes;
 
-	kgc_for_each_region(space, region, index) {
-		for (at = 0; at < region->bytes; at += step) {
-			memset(kgc_card(space, table, region->offset + at), 0,
-			       step >> KGC_CARD_SHIFT);
-			cond_resched();
-		}
+	for (at = 0; at < region->bytes; at += step) {
+		memset(kgc_card(space, table, region->offset + at), 0, step >> KGC_CARD_SHIFT);
+		cond_resched();
 	}
 }

@@ -53,6 +53,7 @@ unsigned long kgc_cards_find_line(const struct kgc_space *space, unsigned int ta
 u64 kgc_cards_read_line(const struct kgc_space *space, unsigned int table, unsigned long offset);
 
 /* No thread may be using @table. */
-void kgc_cards_clean(const struct kgc_space *space, unsigned int table);
+void kgc_cards_clean(const struct kgc_space *space, unsigned int table,
+		     const struct kgc_region *region);
 
 #endif /* KGC_HEAP_CARDS_H */

@@ -18,9 +18,9 @@ static size_t groups_bytes(const struct kgc_region *region)
 	return region->nr_starts / KGC_GROUP_WORDS * sizeof(struct kgc_forwarding_group);
 }
 
-static size_t table_bytes(const struct kgc_region *region, unsigned long objects)
+static size_t table_bytes(const struct kgc_region *region)
 {
-	return ALIGN(groups_bytes(region) + objects * sizeof(u32), KGC_TABLE_ALIGN);
+	return ALIGN(groups_bytes(region) + region->nr_objects * sizeof(u32), KGC_TABLE_ALIGN);
 }
 
 void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen)
@@ -50,10 +50,18 @@ static int make_room(struct kgc_space *space, struct kgc_tables *tables, int gen
 	return 0;
 }
 
-static void add_table(struct kgc_tables *tables, const struct kgc_layout *layout,
-		      const struct kgc_region *region)
+bool kgc_tables_count(struct kgc_region *region)
 {
-	struct kgc_forwarding_group *groups = (void *)tables->index + tables->filled;
+	region->nr_objects = bitmap_weight(region->valid, region->nr_starts);
+	/* Ranks have 16 bits, which is enough unless objects overlap. */
+	return region->nr_objects <= region->bytes / KGC_MIN_OBJECT_BYTES;
+}
+
+void kgc_tables_fill(struct kgc_tables *tables, const struct kgc_layout *layout,
+		     const struct kgc_region *region)
+{
+	size_t at = tables->index->table_at[region->offset >> layout->region_shift];
+	struct kgc_forwarding_group *groups = (void *)tables->index + at * KGC_TABLE_ALIGN;
 	unsigned long i, rank = 0;
 
 	for (i = 0; i < BITS_TO_LONGS(region->nr_starts); i++) {
@@ -61,10 +69,12 @@ static void add_table(struct kgc_tables *tables, const struct kgc_layout *layout
 		groups[i / 4].rank[i % 4] = rank;
 		rank += hweight64(region->valid[i]);
 	}
-	memset((void *)groups + groups_bytes(region), 0, rank * sizeof(u32));
-	tables->index->table_at[region->offset >> layout->region_shift] =
-		tables->filled / KGC_TABLE_ALIGN;
-	tables->filled += table_bytes(region, rank);
+	memset((void *)groups + groups_bytes(region), 0, region->nr_objects * sizeof(u32));
+}
+
+void kgc_tables_open(struct kgc_tables *tables)
+{
+	tables->nr_regions = tables->max_destinations ? tables->index->nr_regions : 0;
 }
 
 int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
@@ -83,12 +93,7 @@ int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int g
 	if (list_empty(regions))
 		return 0;
 	list_for_each_entry(region, regions, link) {
-		unsigned long objects = bitmap_weight(region->valid, region->nr_starts);
-
-		/* Ranks have 16 bits, which is enough unless objects overlap. */
-		if (objects > region->bytes / KGC_MIN_OBJECT_BYTES)
-			return -EUCLEAN;
-		bytes += table_bytes(region, objects);
+		bytes += table_bytes(region);
 		max_destinations += DESTINATIONS_PER_REGION;
 		cond_resched();
 	}
@@ -103,10 +108,11 @@ int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int g
 	tables->destinations = (void *)tables->index + index_bytes;
 	tables->nr_destinations = 1;
 	tables->max_destinations = max_destinations;
-	tables->nr_regions = nr_regions;
-	tables->filled = head_bytes;
+	bytes = head_bytes;
 	list_for_each_entry(region, regions, link) {
-		add_table(tables, &space->layout, region);
+		tables->index->table_at[region->offset >> space->layout.region_shift] =
+			bytes / KGC_TABLE_ALIGN;
+		bytes += table_bytes(region);
 		region->number[gen] = kgc_tables_add_destination(tables, &space->layout, region);
 		cond_resched();
 	}

@@ -21,8 +21,7 @@
  * struct kgc_tables - the forwarding tables of one generation
  * @index: The block, or NULL.
  * @bytes: Its length.
- * @filled: How much of it is in use.
- * @nr_regions: A private copy of that in @index; 0 while there are no tables.
+ * @nr_regions: A private copy of that in @index; 0 while there are no tables to read.
  * @destinations: The array in the block. Its first element is unused.
  * @nr_destinations: How much of it is in use.
  * @max_destinations: Its length.
@@ -30,7 +29,6 @@
 struct kgc_tables {
 	struct kgc_forwarding *index;
 	size_t bytes;
-	size_t filled;
 	u32 nr_regions;
 	u32 *destinations;
 	u32 nr_destinations;
@@ -47,14 +45,22 @@ struct kgc_table {
 	u32 *entries;
 };
 
+/* Counts the valid objects of a region that is to get a table. Fails if more than fit overlap. */
+bool kgc_tables_count(struct kgc_region *region);
+
 /*
- * Drops the tables of @gen and builds one for each of @regions, from its valid bitmap.
- * Their copies may be spread among those of @nr_others regions of the other generation.
- * Returns 0, -ENOMEM, or -EUCLEAN if a region has more objects than fit. After a failure
- * there are no tables.
+ * Drops the tables of @gen and makes room for one for each of @regions. Their copies may be
+ * spread among those of @nr_others regions of the other generation. Fails with -ENOMEM.
  */
 int kgc_tables_rebuild(struct kgc_space *space, struct kgc_tables *tables, int gen,
 		       struct list_head *regions, unsigned int nr_others);
+
+/* Each of those is then made from its region's valid bitmap, by any thread. */
+void kgc_tables_fill(struct kgc_tables *tables, const struct kgc_layout *layout,
+		     const struct kgc_region *region);
+
+/* Only after this can any of them be found. */
+void kgc_tables_open(struct kgc_tables *tables);
 
 /* Gives back the memory too. */
 void kgc_tables_free(struct kgc_space *space, struct kgc_tables *tables, int gen);

@@ -67,6 +67,7 @@ enum {
  * @huge: It is a part of a huge page, whose other parts are present too.
  * @pooled: It is in one of the pools.
  * @inherited: It is from a parent's heap, and has no @view until it has been claimed.
+ * @nr_objects: While chosen, how many are valid.
  * @largest_hole: While it waits to be made young again.
  * @largest_kept_hole: The same, without the pages that a trim would take.
  * @number: Its index among each generation's forwarding destinations, or 0.
@@ -108,6 +109,7 @@ struct kgc_region {
 	bool huge;
 	bool pooled;
 	bool inherited;
+	u32 nr_objects;
 	u32 largest_hole;
 	u32 largest_kept_hole;
 	u16 number[2];

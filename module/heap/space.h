@@ -203,16 +203,22 @@ static inline struct kgc_region *kgc_space_holder(const struct kgc_space *space,
 	return region;
 }
 
-/* The next young or old region from number *@index, which is advanced past it. */
-static inline struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index)
+/* The next young or old region from number *@index, which is advanced past it, up to @end. */
+static inline struct kgc_region *kgc_space_next_below(const struct kgc_space *space,
+						      unsigned long *index, unsigned long end)
 {
-	while (*index < READ_ONCE(space->nr_regions)) {
+	while (*index < end && *index < READ_ONCE(space->nr_regions)) {
 		struct kgc_region *region = READ_ONCE(space->regions[(*index)++]);
 
 		if (region && kgc_region_state(region) <= KGC_OLD)
 			return region;
 	}
 	return NULL;
+}
+
+static inline struct kgc_region *kgc_space_next(const struct kgc_space *space, unsigned long *index)
+{
+	return kgc_space_next_below(space, index, ULONG_MAX);
 }
 
 #define kgc_for_each_region(space, region, index) \

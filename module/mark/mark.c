@@ -2,6 +2,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
+#include "base/loop.h"
 #include "mark/holders.h"
 #include "mark/mark.h"
 #include "mark/remembered.h"
@@ -18,16 +19,12 @@ static struct kgc_marking *marking_of(struct kgc_job *job)
 static bool scan_some(struct kgc_marker *marker, int gen)
 {
 	struct kgc_mark_stack *stack = &marker->stacks[gen];
-	struct kgc_worklist *grey = &marker->marking->grey[gen];
 
-	if (!stack->count)
-		stack->count = kgc_worklist_take(&marker->heap->chunks, grey, stack->tasks,
-						 KGC_MARK_BATCH);
-	if (!stack->count)
+	if (!stack->count && !kgc_marker_refill(marker, gen))
 		return false;
 	kgc_scan_tasks(marker, gen);
 	if (stack->count > 1 && kgc_workers_are_hungry(marker->marking->workers) &&
-	    !kgc_worklist_bytes(grey))
+	    !kgc_worklist_bytes(kgc_marker_worklist(marker, gen)))
 		kgc_marker_share(marker, gen, stack->count / 2);
 	return true;
 }
@@ -77,9 +74,9 @@ static bool mark_has_work(struct kgc_job *job)
 {
 	struct kgc_marking *marking = marking_of(job);
 
-	return kgc_worklist_bytes(&marking->grey[KGC_YOUNG]) ||
+	return kgc_marking_grey_bytes(marking, KGC_YOUNG) ||
 	       kgc_worklist_bytes(&marking->satb->due) ||
-	       (READ_ONCE(marking->tracing_old) && kgc_worklist_bytes(&marking->grey[KGC_OLD])) ||
+	       (READ_ONCE(marking->tracing_old) && kgc_marking_grey_bytes(marking, KGC_OLD)) ||
 	       READ_ONCE(marking->card_end);
 }
 
@@ -115,6 +112,7 @@ static bool mark_prepare(struct kgc_job *job, unsigned int worker)
 		return false;
 	marker->marking = marking;
 	marker->heap = marking->heap;
+	marker->worker = worker;
 	marking->markers[worker] = marker;
 	return true;
 }
@@ -127,8 +125,10 @@ int kgc_marking_init(struct kgc_marking *marking, struct kgc_workers *workers,
 	BUILD_BUG_ON(KGC_MAX_HEAP_BYTES * 8 > BIT_ULL(KGC_TASK_SLICE_SHIFT));
 	BUILD_BUG_ON(KGC_MAX_OBJECT_BYTES / KGC_TASK_SLICE_BYTES >
 		     BIT_ULL(64 - KGC_TASK_SLICE_SHIFT));
-	kgc_worklist_init(&marking->grey[KGC_YOUNG]);
-	kgc_worklist_init(&marking->grey[KGC_OLD]);
+	for (i = 0; i < KGC_WORKER_NUMBERS; i++) {
+		kgc_worklist_init(&marking->grey[i].tasks[KGC_YOUNG]);
+		kgc_worklist_init(&marking->grey[i].tasks[KGC_OLD]);
+	}
 	spin_lock_init(&marking->card_lock);
 	kgc_weak_table_init(&marking->weak, workers->heap);
 	marking->heap = workers->heap;
@@ -145,8 +145,13 @@ int kgc_marking_init(struct kgc_marking *marking, struct kgc_workers *workers,
 
 void kgc_marking_discard(struct kgc_marking *marking)
 {
-	kgc_worklist_empty(&marking->heap->chunks, &marking->grey[KGC_YOUNG]);
-	kgc_worklist_empty(&marking->heap->chunks, &marking->grey[KGC_OLD]);
+	unsigned int worker = KGC_DRIVER;
+
+	do {
+		kgc_worklist_empty(&marking->heap->chunks, &marking->grey[worker].tasks[KGC_YOUNG]);
+		kgc_worklist_empty(&marking->heap->chunks, &marking->grey[worker].tasks[KGC_OLD]);
+		worker = kgc_workers_next(marking->workers, worker);
+	} while (worker != KGC_DRIVER);
 	kgc_satb_discard(marking->satb);
 }
 
@@ -160,27 +165,34 @@ void kgc_marking_destroy(struct kgc_marking *marking)
 		kvfree(marking->markers[i]);
 }
 
-static bool is_covered(void *marking, const struct kgc_region *region)
+static bool is_covered(void *arg, const struct kgc_region *region)
 {
-	return kgc_marking_covers(marking, region);
+	struct kgc_marker *marker = arg;
+
+	return kgc_marking_covers(marker->marking, region);
 }
 
-static void mark_root(void *marking, struct kgc_region *region, unsigned long at)
+static void mark_root(void *marker, struct kgc_region *region, unsigned long at)
 {
-	kgc_mark(kgc_driver_marker(marking), region, region->offset + at);
+	kgc_mark(marker, region, region->offset + at);
+}
+
+static struct kgc_root_visitor visitor_for(struct kgc_marker *marker, enum kgc_trust trust)
+{
+	return (struct kgc_root_visitor){ is_covered, mark_root, marker, trust };
 }
 
 static void mark_and_tell(void *arg, struct kgc_region *region, unsigned long at)
 {
-	struct kgc_marking *marking = arg;
+	struct kgc_marker *marker = arg;
 
-	kgc_holders_add_root(marking->holders, region->offset + at);
-	mark_root(marking, region, at);
+	kgc_holders_add_root(marker->marking->holders, region->offset + at);
+	mark_root(marker, region, at);
 }
 
 struct kgc_root_visitor kgc_marking_stack_visitor(struct kgc_marking *marking, enum kgc_trust trust)
 {
-	struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
+	struct kgc_root_visitor visitor = visitor_for(kgc_driver_marker(marking), trust);
 
 	if (marking->holders) {
 		visitor.visit = mark_and_tell;
@@ -189,14 +201,43 @@ struct kgc_root_visitor kgc_marking_stack_visitor(struct kgc_marking *marking, e
 	return visitor;
 }
 
+struct root_pass {
+	struct kgc_marking *marking;
+	struct kgc_roots *roots;
+	enum kgc_trust trust;
+};
+
+static bool prepare_for_roots(void *arg, unsigned int worker)
+{
+	struct root_pass *pass = arg;
+
+	return mark_prepare(&pass->marking->job, worker);
+}
+
+static bool mark_some_roots(void *arg, unsigned int worker)
+{
+	struct root_pass *pass = arg;
+	struct kgc_marking *marking = pass->marking;
+	const struct kgc_root_visitor visitor = visitor_for(marking->markers[worker], pass->trust);
+	bool found = kgc_roots_visit_some(pass->roots, &visitor);
+
+	/* Only the driver is sure to take part in the tracing. */
+	if (worker != KGC_DRIVER)
+		mark_leave(&marking->job, worker);
+	return found;
+}
+
 void kgc_marking_mark_roots(struct kgc_marking *marking, struct kgc_roots *roots,
 			    enum kgc_trust trust)
 {
 	const struct kgc_root_visitor of_stacks = kgc_marking_stack_visitor(marking, trust);
-	const struct kgc_root_visitor visitor = { is_covered, mark_root, marking, trust };
+	const struct kgc_root_visitor visitor = visitor_for(kgc_driver_marker(marking), trust);
+	struct root_pass pass = { marking, roots, trust };
 
 	if (marking->holders)
 		kgc_holders_name_threads(marking->holders);
+	else
+		kgc_loop_until_done(marking->workers, prepare_for_roots, mark_some_roots, &pass);
 	kgc_roots_drain(roots, &of_stacks);
 	kgc_roots_visit_pins(roots, &visitor);
 }

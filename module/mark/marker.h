@@ -2,10 +2,10 @@
 /*
  * The state of a marking, and how an object becomes grey.
  *
- * An object is marked when it is first reached, and is grey while a task for it is on a
- * marker's stack or in a shared worklist. Each generation has its own, so that the young one
- * can be finished while the old one waits. The worklists are bounded. A task that finds no
- * room is dropped and its region flagged, and the driver later scans every marked object of
+ * An object is marked when it is first reached, and is grey while a task for it is on a marker's
+ * stack or in its worklist, from which the others steal. Each generation has its own, so that the
+ * young one can be finished while the old one waits. The worklists are bounded. A task that finds
+ * no room is dropped and its region flagged, and the driver later scans every marked object of
  * that region again.
  */
 #ifndef KGC_MARK_MARKER_H
@@ -35,10 +35,15 @@ struct kgc_mark_stack {
 	u64 tasks[KGC_MARK_STACK_TASKS];
 };
 
+struct kgc_grey {
+	struct kgc_worklist tasks[KGC_GENERATIONS];
+} ____cacheline_aligned;
+
 /**
  * struct kgc_marker - a worker's share of the marking
  * @marking: The state that it shares with the others.
  * @heap: The heap.
+ * @worker: Its number.
  * @type: Of the object being scanned, for messages; NULL for a slot alone.
  * @payload: The kernel's view of that object.
  * @payload_offset: Its offset.
@@ -52,6 +57,7 @@ struct kgc_mark_stack {
 struct kgc_marker {
 	struct kgc_marking *marking;
 	struct kgc_heap *heap;
+	unsigned int worker;
 	const struct kgc_type_info *type;
 	void *payload;
 	unsigned long payload_offset;
@@ -76,7 +82,7 @@ struct kgc_marker {
  * @closed: Whether weak slots have been cleared, so that any more count as strong.
  * @overflowed: Whether a region of each generation may be flagged.
  * @scanned: Objects of each generation so far.
- * @grey: Tasks of each generation that any worker may take.
+ * @grey: By the number of the worker that has put them there, tasks that any may take.
  * @card_lock: Guards the two that follow.
  * @card_cursor: The offset from which the card scan continues.
  * @card_end: Where it ends; 0 while there is none.
@@ -96,7 +102,7 @@ struct kgc_marking {
 	bool closed;
 	bool overflowed[KGC_GENERATIONS];
 	atomic_long_t scanned[KGC_GENERATIONS] ____cacheline_aligned;
-	struct kgc_worklist grey[KGC_GENERATIONS];
+	struct kgc_grey grey[KGC_WORKER_NUMBERS];
 	spinlock_t card_lock;	/* see above */
 	unsigned long card_cursor;
 	unsigned long card_end;
@@ -105,10 +111,21 @@ struct kgc_marking {
 	struct kgc_marker *markers[KGC_WORKER_NUMBERS];
 };
 
-/* Moves the oldest @count tasks, which tend to lead to the most work, to the worklist. */
+/* Moves the oldest @count tasks, which tend to lead to the most work, to its worklist. */
 void kgc_marker_share(struct kgc_marker *marker, int gen, unsigned int count);
 
-/* The driver marks the roots with its own marker. */
+/* Fills its empty stack from its own worklist, or else from the next one that has tasks. */
+bool kgc_marker_refill(struct kgc_marker *marker, int gen);
+
+/* The size of all worklists of @gen. */
+size_t kgc_marking_grey_bytes(const struct kgc_marking *marking, int gen);
+
+static inline struct kgc_worklist *kgc_marker_worklist(const struct kgc_marker *marker, int gen)
+{
+	return &marker->marking->grey[marker->worker].tasks[gen];
+}
+
+/* For what the driver marks between jobs. */
 static inline struct kgc_marker *kgc_driver_marker(const struct kgc_marking *marking)
 {
 	return marking->markers[KGC_DRIVER];

@@ -2,8 +2,10 @@
 #include <linux/jiffies.h>
 #include <linux/ktime.h>
 #include <linux/sched.h>
+#include <linux/slab.h>
 #include <linux/smp.h>
 
+#include "base/loop.h"
 #include "mutator/abandon.h"
 #include "mutator/handshake.h"
 #include "mutator/thread_roots.h"
@@ -20,6 +22,9 @@
 
 /* A thread that is still busy after this long may have jumped out of its barrier. */
 #define SUSPECT_NS	(2 * NSEC_PER_MSEC)
+
+/* Fewer threads than this are scanned before other workers would have woken. */
+#define MANY_THREADS	8
 
 /* A thread counts as running if it called a helper within this many rounds. */
 #define RECENT_ROUNDS	4
@@ -58,6 +63,15 @@ void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *thr
 	handshake->shorten_satb = shorten_satb;
 	init_waitqueue_head(&handshake->wait);
 	init_waitqueue_head(&handshake->hold_wait);
+	handshake->snapshots[KGC_DRIVER] = &handshake->snapshot;
+}
+
+void kgc_handshake_destroy(struct kgc_handshake *handshake)
+{
+	unsigned int i;
+
+	for (i = KGC_DRIVER + 1; i < KGC_MAX_WORKERS; i++)
+		kvfree(handshake->snapshots[i]);
 }
 
 void kgc_handshake_wake(struct kgc_handshake *handshake)
@@ -169,11 +183,10 @@ int kgc_thread_enter(struct kgc_handshake *handshake, struct kgc_thread *thread)
 	return err;
 }
 
-static bool is_quiet(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
+static bool is_quiet(struct kgc_thread *thread, struct kgc_snapshot *snapshot, u64 waited)
 {
 	if (!kgc_thread_is_quiet(thread) && waited > SUSPECT_NS)
-		thread->quiet = kgc_thread_has_abandoned(thread, &thread->member->stacks,
-							 &handshake->snapshot);
+		thread->quiet = kgc_thread_has_abandoned(thread, &thread->member->stacks, snapshot);
 	return thread->quiet;
 }
 
@@ -184,7 +197,8 @@ static bool is_gone(struct kgc_thread *thread)
 	       (thread->task && kgc_task_gone(thread->task, thread->member->process));
 }
 
-static void answer_for(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
+static void answer_for(struct kgc_handshake *handshake, struct kgc_thread *thread,
+		       struct kgc_snapshot *snapshot, u64 waited)
 {
 	unsigned int question = handshake->question;
 
@@ -197,24 +211,25 @@ static void answer_for(struct kgc_handshake *handshake, struct kgc_thread *threa
 			finish_answer(handshake, thread, false);
 		return;
 	}
-	if (!is_quiet(handshake, thread, waited))
+	if (!is_quiet(thread, snapshot, waited))
 		return;
 	if ((question & KGC_ASK_ROOTS) &&
-	    !kgc_thread_scan_roots(thread, &thread->member->stacks, &handshake->snapshot,
-				   waited > INSIST_NS, waited > ELUSIVE_NS))
+	    !kgc_thread_scan_roots(thread, &thread->member->stacks, snapshot, waited > INSIST_NS,
+				   waited > ELUSIVE_NS))
 		return;
 	if (!finish_answer(handshake, thread, question & KGC_ASK_TLAB))
 		kgc_count(handshake->heap, add, answers_by_kernel, 1);
 }
 
 /* Returns whether the thread has answered, one way or the other. */
-static bool try_thread(struct kgc_handshake *handshake, struct kgc_thread *thread, u64 waited)
+static bool try_thread(struct kgc_handshake *handshake, struct kgc_thread *thread,
+		       unsigned int worker, u64 waited)
 {
 	u64 sequence = handshake->threads->sequence;
 
 	if (READ_ONCE(thread->answered) != sequence && mutex_trylock(&thread->lock)) {
 		if (thread->answered != sequence)
-			answer_for(handshake, thread, waited);
+			answer_for(handshake, thread, handshake->snapshots[worker], waited);
 		mutex_unlock(&thread->lock);
 	}
 	return READ_ONCE(thread->answered) == sequence;
@@ -276,7 +291,7 @@ static void try_pending(struct kgc_handshake *handshake, struct list_head *pendi
 	list_for_each_entry_safe(thread, next, pending, pending) {
 		if (kgc_heap_error(handshake->heap))
 			return;
-		if (try_thread(handshake, thread, waited)) {
+		if (try_thread(handshake, thread, KGC_DRIVER, waited)) {
 			list_del(&thread->pending);
 			if (thread->gone) {
 				kgc_stacks_take_spare(&thread->member->stacks, thread);
@@ -285,6 +300,46 @@ static void try_pending(struct kgc_handshake *handshake, struct list_head *pendi
 		}
 		cond_resched();
 	}
+}
+
+/* The first attempt at each of many threads, which is all that one that sleeps needs. */
+struct first_pass {
+	struct kgc_handshake *handshake;
+	struct list_head *pending;
+	spinlock_t lock;	/* guards the next */
+	struct list_head *last;
+};
+
+static bool prepare_to_scan(void *arg, unsigned int worker)
+{
+	struct kgc_snapshot **snapshot = &((struct first_pass *)arg)->handshake->snapshots[worker];
+
+	*snapshot = *snapshot ?: kvmalloc(sizeof(**snapshot), KGC_GFP_QUIET);
+	return *snapshot;
+}
+
+static bool scan_next(void *arg, unsigned int worker)
+{
+	struct first_pass *pass = arg;
+	struct list_head *next;
+
+	spin_lock(&pass->lock);
+	next = pass->last->next;
+	if (next != pass->pending)
+		pass->last = next;
+	spin_unlock(&pass->lock);
+	if (next == pass->pending)
+		return false;
+	try_thread(pass->handshake, list_entry(next, struct kgc_thread, pending), worker, 0);
+	return true;
+}
+
+static void scan_in_parallel(struct kgc_handshake *handshake, struct list_head *pending)
+{
+	struct first_pass pass = { .handshake = handshake, .pending = pending, .last = pending };
+
+	spin_lock_init(&pass.lock);
+	kgc_loop_until_done(handshake->workers, prepare_to_scan, scan_next, &pass);
 }
 
 static void report_slow_thread(struct kgc_heap *heap, struct kgc_thread *thread)
@@ -355,6 +410,8 @@ static void run_round(struct kgc_handshake *handshake, const struct kgc_phase *p
 	while (running && !all_answered(handshake) && ktime_get_ns() - start < SPIN_NS)
 		cpu_relax();
 	WRITE_ONCE(handshake->began_ns, start);
+	if ((question & KGC_ASK_ROOTS) && atomic_read(&handshake->unanswered) >= MANY_THREADS)
+		scan_in_parallel(handshake, &pending);
 	waited = await_answers(handshake, &pending, start);
 	WRITE_ONCE(handshake->began_ns, 0);
 

@@ -37,6 +37,7 @@ enum kgc_question {
  * @wait: For the driver.
  * @hold_wait: For threads that are being held.
  * @snapshot: The driver's scratch space.
+ * @snapshots: That of the other worker threads, made when it is first needed.
  */
 struct kgc_handshake {
 	struct kgc_heap *heap;
@@ -52,12 +53,14 @@ struct kgc_handshake {
 	wait_queue_head_t wait;
 	wait_queue_head_t hold_wait;
 	struct kgc_snapshot snapshot;
+	struct kgc_snapshot *snapshots[KGC_MAX_WORKERS];
 };
 
 void kgc_handshake_init(struct kgc_handshake *handshake, struct kgc_threads *threads,
 			struct kgc_satb *satb, struct kgc_notices *notices,
 			struct kgc_members *members, struct kgc_workers *workers,
 			void (*shorten_satb)(struct kgc_handshake *handshake));
+void kgc_handshake_destroy(struct kgc_handshake *handshake);
 void kgc_handshake_wake(struct kgc_handshake *handshake);
 
 /* Whether a round has lasted so long that other threads should not wait for its end. */

@@ -13,6 +13,9 @@
 /* An array without slots, up to this size, costs too little to be worth refusing. */
 #define CHEAP_ARRAY_BYTES	SZ_4K
 
+/* This many batches of roots take some tens of microseconds to visit. */
+#define BATCHES_PER_STEP	8
+
 /* The offsets of an object's payload and of its end, or zeroes for no object. */
 struct extent {
 	unsigned long payload;
@@ -248,15 +251,17 @@ static void visit_flagged_regions(struct kgc_heap *heap, const struct kgc_root_v
 	}
 }
 
-void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
-		     const struct kgc_root_visitor *visitor)
+/* Visits up to @batches. Returns whether there were any. */
+static bool visit_batches(struct kgc_heap *heap, struct kgc_worklist *found,
+			  const struct kgc_root_visitor *visitor, unsigned long batches)
 {
 	struct visit visit = { heap, visitor };
 	u64 batch[KGC_ROOT_BATCH];
+	unsigned long done;
 	size_t count;
 
-	while (!kgc_heap_error(heap) &&
-	       (count = kgc_worklist_take(&heap->chunks, found, batch, KGC_ROOT_BATCH))) {
+	for (done = 0; done < batches && !kgc_heap_error(heap) &&
+	     (count = kgc_worklist_take(&heap->chunks, found, batch, KGC_ROOT_BATCH)); done++) {
 		while (count--) {
 			u64 root = batch[count];
 
@@ -269,6 +274,18 @@ void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 		}
 		cond_resched();
 	}
+	return done;
+}
+
+void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
+		     const struct kgc_root_visitor *visitor)
+{
+	visit_batches(heap, found, visitor, ULONG_MAX);
+}
+
+bool kgc_roots_visit_some(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)
+{
+	return visit_batches(roots->heap, &roots->noted, visitor, BATCHES_PER_STEP);
 }
 
 void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor)

@@ -122,7 +122,10 @@ static inline size_t kgc_roots_take_scanned(struct kgc_roots *roots)
 void kgc_roots_visit(struct kgc_heap *heap, struct kgc_worklist *found,
 		     const struct kgc_root_visitor *visitor);
 
-/* The same for all that have been noted. */
+/* The same for some that have been noted, by any worker. Returns whether there were any. */
+bool kgc_roots_visit_some(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
+
+/* The same for all the rest, which includes those that found no room. */
 void kgc_roots_drain(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
 void kgc_roots_visit_pins(struct kgc_roots *roots, const struct kgc_root_visitor *visitor);
 

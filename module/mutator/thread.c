@@ -99,9 +99,13 @@ void kgc_threads_add_stats(struct kgc_threads *threads, struct kgc_stats *stats)
 	stats->heals_inline = threads->gone_heals;
 	stats->heals_ioctl = threads->gone_asked_heals;
 	stats->ioctls = threads->gone_ioctls;
+	stats->refill_delays = threads->gone_refill_delays;
 	list_for_each_entry(thread, &threads->all, link) {
+		spin_lock(&thread->limits_lock);
 		stats->bytes_allocated += thread->allocated + kgc_thread_cursor(thread) -
 					  thread->tlab_start;
+		kgc_delays_merge(&stats->refill_delays, &thread->refill_delays);
+		spin_unlock(&thread->limits_lock);
 		stats->heals_inline += READ_ONCE(thread->block->heals);
 		stats->heals_ioctl += READ_ONCE(thread->asked_heals);
 		stats->ioctls += READ_ONCE(thread->ioctls);
@@ -122,6 +126,7 @@ void kgc_thread_remove(struct kgc_thread *thread)
 	threads->gone_heals += READ_ONCE(thread->block->heals);
 	threads->gone_asked_heals += thread->asked_heals;
 	threads->gone_ioctls += thread->ioctls;
+	kgc_delays_merge(&threads->gone_refill_delays, &thread->refill_delays);
 	mutex_unlock(&threads->lock);
 	kgc_thread_free(thread);
 }
@@ -131,10 +136,12 @@ void kgc_thread_arm(struct kgc_thread *thread)
 	lockdep_assert_held(&thread->threads->lock);
 	if (thread->armed)
 		return;
+	spin_lock(&thread->limits_lock);
 	WRITE_ONCE(thread->armed, true);
 	WRITE_ONCE(thread->block->load_limit, 0);
 	WRITE_ONCE(thread->block->store_limit, 0);
 	WRITE_ONCE(thread->block->alloc_limit, 0);
+	spin_unlock(&thread->limits_lock);
 }
 
 void kgc_threads_arm_all(struct kgc_threads *threads)
@@ -147,21 +154,46 @@ void kgc_threads_arm_all(struct kgc_threads *threads)
 	mutex_unlock(&threads->lock);
 }
 
-void kgc_thread_write_limits(struct kgc_thread *thread)
+static void write_alloc_limit(struct kgc_thread *thread)
+{
+	bool has_tlab = thread->tlab_end > thread->tlab_start &&
+			!(thread->phase.flags & KGC_THREAD_REPORT_WRITE);
+
+	lockdep_assert_held(&thread->limits_lock);
+	if (!thread->armed)
+		WRITE_ONCE(thread->block->alloc_limit,
+			   has_tlab ? address_for(thread, thread->tlab_end) : 0);
+}
+
+void kgc_thread_set_tlab(struct kgc_thread *thread, unsigned long cursor, unsigned long start,
+			 unsigned long end)
+{
+	lockdep_assert_held(&thread->lock);
+	spin_lock(&thread->limits_lock);
+	thread->allocated += cursor - thread->tlab_start;
+	thread->tlab_start = start;
+	thread->tlab_end = end;
+	WRITE_ONCE(thread->block->cursor, address_for(thread, start));
+	write_alloc_limit(thread);
+	spin_unlock(&thread->limits_lock);
+}
+
+static void write_limits(struct kgc_thread *thread)
 {
 	unsigned long heap_bytes = layout_of(thread)->heap_bytes;
 	struct kgc_thread_block *block = thread->block;
 	u32 flags = thread->phase.flags;
 	bool plain_stores = !(flags & (KGC_THREAD_LOG_STORED | KGC_THREAD_REPORT_WRITE));
-	bool has_tlab = thread->tlab_end > thread->tlab_start && !(flags & KGC_THREAD_REPORT_WRITE);
 
 	lockdep_assert_held(&thread->threads->lock);
 	WRITE_ONCE(block->flags, flags | thread->threads->lasting_flags);
 	if (thread->armed)
 		return;
+	spin_lock(&thread->limits_lock);
 	WRITE_ONCE(block->load_limit, address_for(thread, heap_bytes));
 	WRITE_ONCE(block->store_limit, plain_stores ? heap_bytes : 0);
-	WRITE_ONCE(block->alloc_limit, has_tlab ? address_for(thread, thread->tlab_end) : 0);
+	write_alloc_limit(thread);
+	spin_unlock(&thread->limits_lock);
 }
 
 void kgc_threads_set_lasting(struct kgc_threads *threads, u32 flags, bool set)
@@ -173,7 +205,7 @@ void kgc_threads_set_lasting(struct kgc_threads *threads, u32 flags, bool set)
 	if (flags != threads->lasting_flags) {
 		threads->lasting_flags = flags;
 		list_for_each_entry(thread, &threads->all, link)
-			kgc_thread_write_limits(thread);
+			write_limits(thread);
 	}
 	mutex_unlock(&threads->lock);
 }
@@ -207,7 +239,9 @@ static void adopt_locked(struct kgc_thread *thread)
 	lockdep_assert_held(&threads->lock);
 	thread->phase = threads->heap->phase;
 	WRITE_ONCE(thread->adopted, threads->sequence);
+	spin_lock(&thread->limits_lock);
 	WRITE_ONCE(thread->armed, false);
+	spin_unlock(&thread->limits_lock);
 	WRITE_ONCE(thread->quiet, false);
 	thread->frameless_looks = 0;
 	WRITE_ONCE(block->sequence, thread->adopted);
@@ -216,7 +250,7 @@ static void adopt_locked(struct kgc_thread *thread)
 	WRITE_ONCE(block->log_mask, thread->phase.log_mask);
 	WRITE_ONCE(block->cards, address_for(thread, kgc_layout_cards(layout_of(thread),
 								      thread->phase.card_table)));
-	kgc_thread_write_limits(thread);
+	write_limits(thread);
 }
 
 int kgc_thread_adopt(struct kgc_thread *thread)
@@ -243,7 +277,7 @@ void kgc_thread_clear_flags(struct kgc_thread *thread, u32 flags)
 	lockdep_assert_held(&thread->lock);
 	mutex_lock(&thread->threads->lock);
 	thread->phase.flags &= ~flags;
-	kgc_thread_write_limits(thread);
+	write_limits(thread);
 	mutex_unlock(&thread->threads->lock);
 }
 
@@ -286,6 +320,7 @@ static int create_thread(struct kgc_threads *threads, struct kgc_member *member,
 	if (!thread)
 		return -ENOMEM;
 	mutex_init(&thread->lock);
+	spin_lock_init(&thread->limits_lock);
 	kgc_worklist_init(&thread->saved_roots);
 	thread->threads = threads;
 	thread->member = member;
@@ -506,7 +541,14 @@ void kgc_thread_hand(struct kgc_thread *thread, unsigned long object, size_t all
 {
 	lockdep_assert_held(&thread->lock);
 	WRITE_ONCE(thread->block->handed, address_for(thread, object + KGC_HEADER_BYTES));
-	mutex_lock(&thread->threads->lock);
+	spin_lock(&thread->limits_lock);
 	thread->allocated += allocated;
-	mutex_unlock(&thread->threads->lock);
+	spin_unlock(&thread->limits_lock);
+}
+
+void kgc_thread_count_refill(struct kgc_thread *thread, u64 ns)
+{
+	spin_lock(&thread->limits_lock);
+	kgc_delays_add(&thread->refill_delays, ns);
+	spin_unlock(&thread->limits_lock);
 }

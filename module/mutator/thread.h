@@ -42,8 +42,7 @@ struct kgc_restart {
 /**
  * struct kgc_thread - an attached thread
  * @lock: Held by the thread inside an ioctl, except while it waits, and by the
- *	driver while it answers for the thread. Guards all that follows; the
- *	members from @armed to @allocated change under the list's lock as well.
+ *	driver while it answers for the thread. Guards all that follows.
  * @threads: The list that it is in.
  * @member: Whose it is.
  * @task: The thread, or NULL for the heir of a member that is unborn. Set under both locks.
@@ -67,11 +66,14 @@ struct kgc_restart {
  * @restart: For the thread alone.
  * @cpu: Where it last entered the kernel. A hint, read without the lock.
  * @desired_tlab_bytes: How large its next TLAB should be.
- * @armed: See above.
+ * @notice_capacity: How many notices it has been allowed.
+ * @limits_lock: Keeps a refill from undoing an arming, without the list's lock. The members
+ *	from here to @refill_delays, and the block's limits, change under this one as well.
+ * @armed: See above. It changes under the list's lock, and only that is needed to set it.
  * @tlab_start: The offset of its TLAB.
  * @tlab_end: The offset past it; equal to @tlab_start without one.
- * @notice_capacity: How many notices it has been allowed.
  * @allocated: The bytes that it allocated outside that TLAB.
+ * @refill_delays: Its share of those in the statistics.
  * @ioctls: How many it has made.
  * @asked_heals: How many of them healed a slot.
  * @link: In the list of all threads.
@@ -101,11 +103,13 @@ struct kgc_thread {
 	struct kgc_restart restart;
 	int cpu;
 	size_t desired_tlab_bytes;
+	u32 notice_capacity;
+	spinlock_t limits_lock;	/* see above */
 	bool armed;
 	unsigned long tlab_start;
 	unsigned long tlab_end;
-	u32 notice_capacity;
 	u64 allocated;
+	struct kgc_delays refill_delays;
 	u64 ioctls;
 	u64 asked_heals;
 	struct list_head link;
@@ -148,6 +152,7 @@ struct kgc_heir {
  * @gone_heals: Likewise.
  * @gone_ioctls: Likewise.
  * @gone_asked_heals: Likewise.
+ * @gone_refill_delays: Likewise.
  */
 struct kgc_threads {
 	struct kgc_heap *heap;
@@ -166,6 +171,7 @@ struct kgc_threads {
 	u64 gone_heals;
 	u64 gone_ioctls;
 	u64 gone_asked_heals;
+	struct kgc_delays gone_refill_delays;
 };
 
 void kgc_threads_init(struct kgc_threads *threads, struct kgc_heap *heap);
@@ -209,8 +215,11 @@ void kgc_thread_drop_saved_roots(struct kgc_thread *thread);
 
 void kgc_thread_arm(struct kgc_thread *thread);
 
-/* Brings the limits in the block up to date with the thread's phase and TLAB. */
-void kgc_thread_write_limits(struct kgc_thread *thread);
+/* Replaces a TLAB that has been used up to @cursor. */
+void kgc_thread_set_tlab(struct kgc_thread *thread, unsigned long cursor, unsigned long start,
+			 unsigned long end);
+
+void kgc_thread_count_refill(struct kgc_thread *thread, u64 ns);
 
 /* The thread's cursor as an offset. One that lies outside its TLAB counts as the end. */
 unsigned long kgc_thread_cursor(const struct kgc_thread *thread);

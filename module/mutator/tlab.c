@@ -37,13 +37,7 @@ void kgc_tlab_replace(struct kgc_thread *thread, unsigned long start, unsigned l
 		WRITE_ONCE(*kgc_region_word(region, cursor - region->offset), 0);
 	}
 
-	mutex_lock(&thread->threads->lock);
-	thread->allocated += cursor - thread->tlab_start;
-	thread->tlab_start = start;
-	thread->tlab_end = end;
-	WRITE_ONCE(thread->block->cursor, kgc_addr_bits(kgc_address_of(&space->layout, start)));
-	kgc_thread_write_limits(thread);
-	mutex_unlock(&thread->threads->lock);
+	kgc_thread_set_tlab(thread, cursor, start, end);
 }
 
 void kgc_tlab_retire(struct kgc_thread *thread)

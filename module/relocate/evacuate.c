@@ -2,6 +2,7 @@
 #include <linux/bitmap.h>
 #include <linux/sched.h>
 
+#include "base/loop.h"
 #include "heap/cards.h"
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
@@ -170,7 +171,8 @@ static void keep_in_place(void *arg, struct kgc_region *region, unsigned long at
 	struct kgc_keeper *keeper = arg;
 
 	WRITE_ONCE(region->held, true);
-	keeper->count += kgc_self_forward(keeper->relocation, region, at);
+	if (kgc_self_forward(keeper->relocation, region, at))
+		atomic_long_inc(&keeper->count);
 }
 
 struct kgc_root_visitor kgc_keeper_visitor(struct kgc_keeper *keeper)
@@ -194,18 +196,32 @@ static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc
 	cond_resched();
 }
 
+struct root_pass {
+	struct kgc_roots *roots;
+	const struct kgc_root_visitor *visitor;
+};
+
+static bool keep_some_roots(void *arg, unsigned int worker)
+{
+	struct root_pass *pass = arg;
+
+	return kgc_roots_visit_some(pass->roots, pass->visitor);
+}
+
 static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 					   struct kgc_roots *roots)
 {
 	struct kgc_keeper keeper = { relocation };
 	const struct kgc_root_visitor visitor = kgc_keeper_visitor(&keeper);
+	struct root_pass pass = { roots, &visitor };
 	struct kgc_region *region;
 	struct kgc_held held;
 
+	kgc_loop_until_done(relocation->workers, NULL, keep_some_roots, &pass);
 	kgc_roots_drain(roots, &visitor);
-	held.by_stacks = keeper.count;
+	held.by_stacks = atomic_long_read(&keeper.count);
 	kgc_roots_visit_pins(roots, &visitor);
-	held.by_pins = keeper.count - held.by_stacks;
+	held.by_pins = atomic_long_read(&keeper.count) - held.by_stacks;
 	list_for_each_entry(region, &relocation->chosen, link)
 		if (region->residents || region->has_immobile)
 			keep_immobile_in_place(relocation, region);

@@ -17,7 +17,7 @@ struct kgc_held {
 /* The state of a visitor that keeps roots in place, and how many it has kept. */
 struct kgc_keeper {
 	struct kgc_relocation *relocation;
-	u64 count;
+	atomic_long_t count;
 };
 
 /* It serves once every thread has answered the handshake that changes the colours. */

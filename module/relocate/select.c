@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/sched.h>
 
+#include "base/loop.h"
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
 #include "relocate/select.h"
@@ -14,8 +15,13 @@
 /* Regions are ranked by their benefit in this many steps. */
 #define RANKS		32
 
+/* Judging a region clears a bitmap or two, and filling its table takes ten times as long. */
+#define JUDGED_PER_STEP	32
+#define FILLED_PER_STEP	8
+
 struct selection {
 	struct kgc_relocation *relocation;
+	bool full;
 	enum kgc_compaction compaction;
 	struct list_head chosen[KGC_GENERATIONS];
 	unsigned int count[KGC_GENERATIONS];
@@ -51,26 +57,33 @@ static void leave_in_place(struct kgc_relocation *relocation, struct kgc_region 
 		kgc_relocation_offer_holes(relocation, region);
 }
 
-static void count_survivors(struct kgc_survival *survival, const struct kgc_region *region,
-			    size_t live)
+static void count_survivors(const struct kgc_space *space, struct kgc_survival *survival)
 {
-	survival->young += region->committed;
-	survival->survived += live;
-	if (region->age) {
-		survival->aged += atomic_long_read(&region->live_bytes);
-		survival->aged_survived += live;
+	struct kgc_region *region;
+	unsigned long index;
+
+	kgc_for_each_region(space, region, index) {
+		size_t live = atomic_long_read(&region->marked_bytes);
+
+		if (READ_ONCE(region->fresh) || region->state != KGC_YOUNG)
+			continue;
+		survival->young += region->committed;
+		survival->survived += live;
+		if (region->age) {
+			survival->aged += atomic_long_read(&region->live_bytes);
+			survival->aged_survived += live;
+		}
 	}
 }
 
-static void judge(struct selection *selection, struct kgc_region *region,
-		  struct kgc_survival *survival)
+static void judge(void *arg, struct kgc_region *region)
 {
+	const struct selection *selection = arg;
 	struct kgc_heap *heap = selection->relocation->heap;
 	size_t live = atomic_long_read(&region->marked_bytes);
-	int gen = region->state;
 
-	if (gen == KGC_YOUNG)
-		count_survivors(survival, region, live);
+	if (region->fresh || (!selection->full && region->state != KGC_YOUNG))
+		return;
 	kgc_region_end_marking(region);
 
 	if (live > region->bytes) {
@@ -78,11 +91,27 @@ static void judge(struct selection *selection, struct kgc_region *region,
 	} else if (!live) {
 		kgc_space_free(&heap->space, region);
 		kgc_events_note_progress(&heap->events);
-	} else if (is_worth_copying(heap, region, selection->compaction)) {
-		list_add_tail(&region->link, &selection->chosen[gen]);
-		selection->count[gen]++;
-	} else {
+	} else if (!is_worth_copying(heap, region, selection->compaction)) {
 		leave_in_place(selection->relocation, region);
+	} else if (kgc_tables_count(region)) {
+		region->chosen = true;
+	} else {
+		kgc_heap_fail(heap, OVERLAP);
+	}
+}
+
+static void list_chosen(struct selection *selection)
+{
+	struct kgc_region *region;
+	unsigned long index;
+
+	INIT_LIST_HEAD(&selection->chosen[KGC_YOUNG]);
+	INIT_LIST_HEAD(&selection->chosen[KGC_OLD]);
+	kgc_for_each_region(&selection->relocation->heap->space, region, index) {
+		if (region->chosen) {
+			list_add_tail(&region->link, &selection->chosen[region->state]);
+			selection->count[region->state]++;
+		}
 	}
 }
 
@@ -114,6 +143,7 @@ static void keep_the_best(struct selection *selection, int gen, unsigned int kee
 			keep--;
 		} else if (rank_of(region) <= least) {
 			list_del(&region->link);
+			region->chosen = false;
 			leave_in_place(selection->relocation, region);
 		}
 		cond_resched();
@@ -130,30 +160,32 @@ static void fit_tables(struct selection *selection)
 }
 
 /* Without memory for the tables, it makes do with fewer regions. */
-static int build_tables(struct selection *selection, int gen)
+static void place_tables(struct selection *selection, int gen)
 {
 	struct kgc_relocation *relocation = selection->relocation;
 	struct list_head *chosen = &selection->chosen[gen];
 	struct kgc_heap *heap = relocation->heap;
 	struct kgc_region *region;
-	int err;
 
 	lockdep_assert_held_write(&relocation->tables_lock);
-	while ((err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, chosen,
-					 selection->count[!gen])) == -ENOMEM)
+	while (kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, chosen,
+				  selection->count[!gen]))
 		keep_the_best(selection, gen, selection->count[gen] / 2);
-	if (err)
-		return err;
 	if (list_empty(chosen) && (gen == KGC_OLD || selection->compaction != KGC_COMPACT_SPARSE))
 		kgc_tables_free(&heap->space, &heap->tables[gen], gen);
 
 	relocation->moving[gen] = !list_empty(chosen);
-	list_for_each_entry(region, chosen, link) {
-		region->chosen = true;
+	list_for_each_entry(region, chosen, link)
 		atomic_set(&region->copiers, region->bytes / KGC_BLOCK_BYTES);
-	}
 	list_splice_tail(chosen, &relocation->chosen);
-	return 0;
+}
+
+static void fill_table(void *arg, struct kgc_region *region)
+{
+	struct kgc_heap *heap = arg;
+
+	if (region->chosen)
+		kgc_tables_fill(&heap->tables[region->state], &heap->space.layout, region);
 }
 
 static bool copies_would_fit(const struct kgc_relocation *relocation)
@@ -167,44 +199,51 @@ static bool copies_would_fit(const struct kgc_relocation *relocation)
 	return bytes <= min(kgc_space_mutator_limit(space), READ_ONCE(relocation->pool->safe));
 }
 
-int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_plan *plan,
-	       struct kgc_survival *survival)
+/* A thread that forges a stale reference must not find a table that is still to be filled. */
+static void build_tables(struct selection *selection)
 {
-	enum kgc_compaction compaction = plan->compaction;
-	struct selection selection = { .relocation = relocation, .compaction = compaction };
+	struct kgc_relocation *relocation = selection->relocation;
+	int gen, oldest = selection->full ? KGC_OLD : KGC_YOUNG;
 	struct kgc_heap *heap = relocation->heap;
-	bool full = plan->full;
-	struct kgc_region *region;
-	unsigned long index;
-	int err;
 
-	INIT_LIST_HEAD(&selection.chosen[KGC_YOUNG]);
-	INIT_LIST_HEAD(&selection.chosen[KGC_OLD]);
-	relocation->old_marking = plan->old_marking;
-	relocation->tenure = compaction == KGC_COMPACT_SPARSE ? plan->tenure : 0;
-	relocation->recycle = compaction == KGC_COMPACT_SPARSE && !heap->stress;
-	relocation->moving[KGC_OLD] = false;
-	if (full)
-		relocation->targets[KGC_OLD].region = NULL;
-
-	kgc_for_each_region(&heap->space, region, index) {
-		if (!region->fresh && (full || region->state == KGC_YOUNG))
-			judge(&selection, region, survival);
-		kgc_pool_tend(relocation->pool);
-	}
-
-	fit_tables(&selection);
 	down_write(&relocation->tables_lock);
-	err = kgc_heap_error(heap) ?: build_tables(&selection, KGC_YOUNG);
-	if (!err && full)
-		err = build_tables(&selection, KGC_OLD);
-	if (err == -EUCLEAN)
-		kgc_heap_fail(heap, OVERLAP);
-	if (!err && relocation->targets[KGC_OLD].region)
+	for (gen = KGC_YOUNG; gen <= oldest; gen++)
+		place_tables(selection, gen);
+	if (relocation->targets[KGC_OLD].region)
 		kgc_copy_number_target(relocation, relocation->targets[KGC_OLD].region);
 	relocation->must_free = !copies_would_fit(relocation);
 	up_write(&relocation->tables_lock);
-	return err;
+	if (list_empty(&relocation->chosen))
+		return;
+
+	kgc_loop_over_regions(relocation->workers, FILLED_PER_STEP, fill_table, heap);
+	down_write(&relocation->tables_lock);
+	for (gen = KGC_YOUNG; gen <= oldest && !kgc_heap_error(heap); gen++)
+		kgc_tables_open(&heap->tables[gen]);
+	up_write(&relocation->tables_lock);
+}
+
+int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_plan *plan,
+	       struct kgc_survival *survival)
+{
+	struct selection selection = { relocation, plan->full, plan->compaction };
+	struct kgc_heap *heap = relocation->heap;
+
+	relocation->old_marking = plan->old_marking;
+	relocation->tenure = plan->compaction == KGC_COMPACT_SPARSE ? plan->tenure : 0;
+	relocation->recycle = plan->compaction == KGC_COMPACT_SPARSE && !heap->stress;
+	relocation->moving[KGC_OLD] = false;
+	if (plan->full)
+		relocation->targets[KGC_OLD].region = NULL;
+
+	count_survivors(&heap->space, survival);
+	kgc_loop_over_regions(relocation->workers, JUDGED_PER_STEP, judge, &selection);
+	if (kgc_heap_error(heap))
+		return kgc_heap_error(heap);
+	list_chosen(&selection);
+	fit_tables(&selection);
+	build_tables(&selection);
+	return kgc_heap_error(heap);
 }
 
 void kgc_trim_regions(struct kgc_relocation *relocation)
