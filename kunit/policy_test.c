@@ -15,7 +15,7 @@ static struct kgc_policy settled_at(size_t live, const struct kgc_limits *limits
 	struct kgc_outcome outcome = { .full = true, .base = live, .old = live };
 	struct kgc_policy policy;
 
-	kgc_policy_init(&policy);
+	kgc_policy_init(&policy, 0);
 	kgc_policy_learn(&policy, &outcome);
 	kgc_policy_plan(&policy, limits);
 	return policy;

@@ -52,7 +52,7 @@ static int init_parts(struct kgc_collector *gc, struct kgc_owner *owner,
 	kgc_census_init(&gc->census, &gc->pool);
 	kgc_relocation_init(&gc->relocation, &gc->workers, &gc->holes, &gc->pool);
 
-	kgc_policy_init(&gc->policy);
+	kgc_policy_init(&gc->policy, init->flags & KGC_INIT_MAX_PERCENT ? 0 : init->max_bytes);
 	kgc_cycle_log_init(&gc->log, heap, init->flags & KGC_INIT_LOG);
 	kgc_requests_init(&gc->requests, heap);
 	kgc_pacer_init(&gc->pacer, &gc->policy, &gc->requests, &gc->workers, &gc->holes);

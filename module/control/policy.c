@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/kernel.h>
+#include <linux/math.h>
 #include <linux/minmax.h>
 #include <linux/sizes.h>
 
@@ -7,6 +8,16 @@
 
 /* A smaller nursery would spend more on handshakes than it saves in cache misses. */
 #define MIN_NURSERY		SZ_8M
+
+/* A program that names no limit may be a small one, and then that is most of its memory. */
+#define MIN_FRUGAL_NURSERY	SZ_2M
+
+/* A nursery of this size, plus this many times the heap, is worth as much as a busy CPU. */
+#define BASE_CPU_WORTH		SZ_16M
+#define CPU_WORTH_PER_BASE	8
+
+/* The same for a program that has said how much memory it is content with. */
+#define CPU_WORTH_PER_LIMIT	4
 
 /* The nursery is at most this, plus this many times the data that has settled. */
 #define BASE_MAX_NURSERY	SZ_32M
@@ -25,11 +36,7 @@
 /* Even a full heap allocates this much between cycles, so that the program gets on. */
 #define MIN_TRIGGER		SZ_64K
 
-/* The nursery doubles while cycles take more than 1/8 of the time. */
-#define GROW_SHARE		8
-
-/* Below 1/32 it shrinks, by only an eighth so that one quiet cycle does not undo it. */
-#define SHRINK_SHARE		32
+/* One cycle's timing may be chance, so it can double the nursery, or take this share from it. */
 #define SHRINK_STEP		8
 
 /* Objects count as long-lived if more than this much of them survives a cycle. */
@@ -68,15 +75,14 @@
 /* Both of those are at least two of the largest regions. */
 #define MIN_WORKING_BYTES	SZ_2M
 
-/* The old generation may double, or grow by this much if it is small, before a full cycle. */
-#define MIN_OLD_GROWTH		SZ_8M
-
-/* It gets this share of the room or of the minimum heap, and the nursery the other. */
+/* The old generation gets this share of the room or of the minimum heap, and the nursery one. */
 #define GENERATION_SHARE	2
 
 /* The heap may hold a nursery, a second that fills during a full cycle, and a third to free it. */
 #define SPAN_NURSERIES		3
-#define SPAN_SLACK		SZ_16M
+
+/* It has this many of the smallest nurseries besides, so that a late worker causes no pacing. */
+#define SLACK_NURSERIES		2
 
 /*
  * No minor cycle can run during a survey, so the heap may grow by this much more, plus this many
@@ -108,9 +114,30 @@ static size_t above(size_t a, size_t b)
 	return a > b ? a - b : 0;
 }
 
-void kgc_policy_init(struct kgc_policy *policy)
+static size_t min_nursery(const struct kgc_policy *policy)
 {
-	*policy = (struct kgc_policy){ .nursery = MIN_NURSERY, .tenure = 1 };
+	return policy->named_limit ? MIN_NURSERY : MIN_FRUGAL_NURSERY;
+}
+
+void kgc_policy_init(struct kgc_policy *policy, size_t named_limit)
+{
+	*policy = (struct kgc_policy){ .named_limit = named_limit, .tenure = 1 };
+	policy->nursery = min_nursery(policy);
+}
+
+/*
+ * If the program allocates A bytes in the time that a cycle takes, a nursery of N bytes costs A / N
+ * of a CPU. If W bytes are worth a CPU, it costs N / W besides. The sum is least for N * N = A * W,
+ * which is MemBalancer's rule (Kirisame, Shenoy and Panchekha, 2022).
+ */
+static size_t balanced_nursery(const struct kgc_policy *policy, const struct kgc_outcome *outcome)
+{
+	u64 permille = min(outcome->busy_ns, outcome->period_ns) * 1000 / (outcome->period_ns ?: 1);
+	size_t during = mult_frac(policy->trigger, permille, 1000);
+	size_t worth = max(BASE_CPU_WORTH + CPU_WORTH_PER_BASE * policy->base,
+			CPU_WORTH_PER_LIMIT * policy->named_limit);
+
+	return int_sqrt(during) * int_sqrt(worth);
 }
 
 static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *outcome)
@@ -118,13 +145,10 @@ static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *ou
 	size_t for_roots = NURSERY_PER_ROOT_BYTE * outcome->root_bytes;
 	size_t nursery = policy->nursery;
 
-	if (outcome->was_due && !outcome->full) {
-		if (outcome->busy_ns > outcome->period_ns / GROW_SHARE)
-			nursery *= 2;
-		else if (outcome->busy_ns < outcome->period_ns / SHRINK_SHARE)
-			nursery -= nursery / SHRINK_STEP;
-	}
-	nursery = clamp_t(size_t, nursery, max_t(size_t, for_roots, MIN_NURSERY),
+	if (outcome->was_due && !outcome->full)
+		nursery = clamp(balanced_nursery(policy, outcome), nursery - nursery / SHRINK_STEP,
+				2 * nursery);
+	nursery = clamp_t(size_t, nursery, max(for_roots, min_nursery(policy)),
 			  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * policy->settled + for_roots);
 	policy->nursery = nursery;
 	policy->for_roots = for_roots;
@@ -211,7 +235,7 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	size_t base = policy->base, settled = policy->settled;
 	size_t room = room_for(limits, base, policy->reusable);
 	size_t old_room = room_for(limits, settled, policy->settled_reusable);
-	size_t old_growth = max(settled_data(policy) + MIN_OLD_GROWTH,
+	size_t old_growth = max(settled_data(policy) + min_nursery(policy),
 				above(limits->min, settled) / GENERATION_SHARE);
 	size_t trigger = clamp(above(room, policy->runway), percent(room, EARLIEST_PERCENT),
 			       percent(room, LATEST_PERCENT));
@@ -222,7 +246,8 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 	old_room -= min(policy->holes, old_room / 2);
 	trigger = max_t(size_t, min(trigger, max(policy->nursery, spare / GENERATION_SHARE)),
 			MIN_TRIGGER);
-	span = min(room, max(SPAN_NURSERIES * trigger + SPAN_SLACK, spare));
+	span = min(room, max(SPAN_NURSERIES * trigger + SLACK_NURSERIES * min_nursery(policy),
+			     spare));
 
 	WRITE_ONCE(policy->trigger, trigger);
 	WRITE_ONCE(policy->external, external_budget(policy, limits));

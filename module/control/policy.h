@@ -54,6 +54,7 @@ struct kgc_outcome {
 
 /**
  * struct kgc_policy - what has been learnt, and the plan
+ * @named_limit: The number of bytes that the program has given as its limit, or 0.
  * @base: See &struct kgc_outcome; from the last cycle.
  * @old: Likewise.
  * @holes: Likewise. The old generation cannot grow into them.
@@ -82,6 +83,7 @@ struct kgc_outcome {
  * @clogged: The room is all in holes, and ordinary cycles cannot gather it.
  */
 struct kgc_policy {
+	size_t named_limit;
 	size_t base;
 	size_t old;
 	size_t holes;
@@ -109,7 +111,7 @@ struct kgc_policy {
 	bool clogged;
 };
 
-void kgc_policy_init(struct kgc_policy *policy);
+void kgc_policy_init(struct kgc_policy *policy, size_t named_limit);
 void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outcome);
 void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits);
 

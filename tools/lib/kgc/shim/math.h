@@ -58,6 +58,16 @@ static inline u64 mul_u64_u64_div_u64(u64 a, u64 b, u64 divisor)
 	return (__uint128_t)a * b / divisor;
 }
 
+static inline unsigned long int_sqrt(unsigned long square)
+{
+	unsigned long root = 0;
+
+	for (unsigned long bit = 1UL << 31; bit; bit >>= 1)
+		if ((root | bit) * (root | bit) <= square)
+			root |= bit;
+	return root;
+}
+
 #define check_add_overflow(a, b, result)	__builtin_add_overflow(a, b, result)
 #define check_sub_overflow(a, b, result)	__builtin_sub_overflow(a, b, result)
 #define check_mul_overflow(a, b, result)	__builtin_mul_overflow(a, b, result)
