@@ -85,6 +85,52 @@ static void the_nursery_follows_the_cost_of_cycles(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, policy.trigger, grown);
 }
 
+/* The nursery that cycles of a fixed cost lead to, if @during is allocated in the time of each. */
+static size_t balance(size_t during)
+{
+	struct kgc_policy policy = settled_at(MIB(1024), &roomy);
+
+	for (int i = 0; i < ROUNDS; i++)
+		run_minors(&policy, (struct kgc_outcome){
+			.busy_ns = during, .period_ns = policy.trigger
+		}, 1);
+	return policy.trigger;
+}
+
+static void the_nursery_grows_with_the_square_root_of_the_rate(struct kunit *test)
+{
+	size_t percent = 100 * balance(MIB(64)) / balance(MIB(16));
+
+	KUNIT_EXPECT_GT(test, percent, 190);
+	KUNIT_EXPECT_LT(test, percent, 210);
+}
+
+static void a_program_that_names_no_limit_starts_smaller(struct kunit *test)
+{
+	struct kgc_policy frugal, content;
+
+	kgc_policy_init(&frugal, 0);
+	kgc_policy_init(&content, roomy.hard);
+	kgc_policy_plan(&frugal, &roomy);
+	kgc_policy_plan(&content, &roomy);
+	KUNIT_EXPECT_LE(test, 2 * frugal.goal, content.goal);
+}
+
+static void a_heap_is_clogged_if_copies_keep_failing_among_holes(struct kunit *test)
+{
+	struct kgc_outcome outcome = { .copies_failed = true };
+	struct kgc_policy policy = settled_at(roomy.hard / 4, &roomy);
+
+	run_minors(&policy, outcome, ROUNDS);
+	KUNIT_EXPECT_FALSE(test, policy.clogged);
+	outcome.holes = roomy.hard / 2;
+	run_minors(&policy, outcome, 1);
+	KUNIT_EXPECT_TRUE(test, policy.clogged);
+	outcome.copies_failed = false;
+	run_minors(&policy, outcome, 1);
+	KUNIT_EXPECT_FALSE(test, policy.clogged);
+}
+
 static void a_faster_program_starts_its_cycles_sooner(struct kunit *test)
 {
 	struct kgc_limits limits = { MIB(72), SIZE_MAX, SIZE_MAX };
@@ -241,6 +287,9 @@ static struct kunit_case policy_cases[] = {
 	KUNIT_CASE(a_heap_past_its_limit_still_has_a_plan),
 	KUNIT_CASE(the_heap_follows_live_data_and_not_the_limit),
 	KUNIT_CASE(the_nursery_follows_the_cost_of_cycles),
+	KUNIT_CASE(the_nursery_grows_with_the_square_root_of_the_rate),
+	KUNIT_CASE(a_program_that_names_no_limit_starts_smaller),
+	KUNIT_CASE(a_heap_is_clogged_if_copies_keep_failing_among_holes),
 	KUNIT_CASE(a_faster_program_starts_its_cycles_sooner),
 	KUNIT_CASE(soft_limits_bind_but_give_way_to_live_data),
 	KUNIT_CASE(objects_that_die_old_in_a_tight_heap_get_only_full_cycles),

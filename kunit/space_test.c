@@ -117,6 +117,67 @@ static void without_reuse_addresses_rest(struct kunit *test)
 	KUNIT_EXPECT_PTR_NE(test, test_region(test, space, KGC_YOUNG), first);
 }
 
+/* Fills the small pages that come first, and returns a region in the first huge one. */
+static struct kgc_region *first_huge_region(struct kunit *test, struct kgc_space **space)
+{
+	struct kgc_heap *heap = test_heap(test, SZ_32M);
+	struct kgc_region *region;
+
+	*space = &heap->space;
+	if (!heap->grows_huge)
+		kunit_skip(test, "this kernel has no huge pages");
+	heap->space.huge_limit = SIZE_MAX;
+	do
+		region = test_region(test, *space, KGC_OLD);
+	while (!region->huge);
+	return region;
+}
+
+static void a_huge_page_goes_back_when_all_of_it_is_free(struct kunit *test)
+{
+	struct kgc_space *space;
+	struct kgc_region *region = first_huge_region(test, &space);
+	size_t committed = kgc_space_committed(space);
+
+	KUNIT_EXPECT_EQ(test, kgc_space_pooled(space), KGC_HUGE_BYTES - region->bytes);
+	KUNIT_EXPECT_FALSE(test, kgc_space_shrink(space, 0));
+	kgc_space_free(space, region);
+	/* Taking a part of it and freeing that again leaves it whole. */
+	region = test_region(test, space, KGC_OLD);
+	KUNIT_EXPECT_FALSE(test, kgc_space_shrink(space, 0));
+	kgc_space_free(space, region);
+	KUNIT_EXPECT_TRUE(test, kgc_space_shrink(space, 0));
+	KUNIT_EXPECT_EQ(test, kgc_space_committed(space), committed - KGC_HUGE_BYTES);
+}
+
+static void split_all(struct kgc_space *space)
+{
+	struct kgc_split_pass pass = {};
+
+	while (kgc_space_split_next(space, &pass, 0))
+		cond_resched();
+}
+
+static void a_huge_page_is_split_unless_threads_allocate_in_it(struct kunit *test)
+{
+	struct kgc_space *space;
+	struct kgc_region *region = first_huge_region(test, &space);
+	size_t rest = space->max_bytes - kgc_space_used(space);
+
+	*kgc_region_word(region, region->bytes - KGC_WORD_BYTES) = 42;
+	region->walkable = true;
+	split_all(space);
+	KUNIT_EXPECT_TRUE(test, region->huge);
+	KUNIT_EXPECT_NULL(test, kgc_space_take_large(space, rest, SIZE_MAX));
+
+	region->walkable = false;
+	split_all(space);
+	KUNIT_EXPECT_FALSE(test, region->huge);
+	KUNIT_EXPECT_EQ(test, kgc_space_pooled(space), 0);
+	KUNIT_EXPECT_EQ(test, *kgc_region_word(region, region->bytes - KGC_WORD_BYTES), 42);
+	KUNIT_EXPECT_NOT_NULL(test, kgc_space_take_large(space, rest, SIZE_MAX));
+}
+
 static struct kunit_case space_cases[] = {
 	KUNIT_CASE(taking_stops_at_either_limit),
 	KUNIT_CASE(a_freed_region_is_pooled_and_comes_back_reset),
@@ -125,6 +186,8 @@ static struct kunit_case space_cases[] = {
 	KUNIT_CASE(the_pool_gives_way_to_a_large_object),
 	KUNIT_CASE(only_published_regions_are_seen),
 	KUNIT_CASE(without_reuse_addresses_rest),
+	KUNIT_CASE(a_huge_page_goes_back_when_all_of_it_is_free),
+	KUNIT_CASE(a_huge_page_is_split_unless_threads_allocate_in_it),
 	{}
 };
 

@@ -93,11 +93,32 @@ static void only_a_few_chunks_are_kept_spare(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kgc_worklist_bytes(&heap->chunks.spare), 0);
 }
 
+static void a_marker_takes_its_own_tasks_first_and_then_steals(struct kunit *test)
+{
+	struct kgc_marking *marking = &collector_of(test->priv)->marking;
+	struct kgc_marker *victim = kgc_driver_marker(marking);
+	struct kgc_marker *thief = marking->markers[KGC_FIRST_ASSIST + 1];
+
+	kgc_marker_push(victim, KGC_OLD, 8);
+	kgc_marker_share(victim, KGC_OLD, 1);
+	kgc_marker_push(thief, KGC_OLD, 16);
+	kgc_marker_share(thief, KGC_OLD, 1);
+	KUNIT_EXPECT_FALSE(test, kgc_marker_refill(thief, KGC_YOUNG));
+	for (u64 task = 16; task; task -= 8) {
+		KUNIT_EXPECT_GT(test, kgc_marking_grey_bytes(marking, KGC_OLD), 0);
+		KUNIT_ASSERT_TRUE(test, kgc_marker_refill(thief, KGC_OLD));
+		KUNIT_EXPECT_EQ(test, thief->stacks[KGC_OLD].tasks[0], task);
+	}
+	KUNIT_EXPECT_FALSE(test, kgc_marker_refill(thief, KGC_OLD));
+	KUNIT_EXPECT_EQ(test, kgc_marking_grey_bytes(marking, KGC_OLD), 0);
+}
+
 static struct kunit_case worklist_cases[] = {
 	KUNIT_CASE(each_word_comes_out_once),
 	KUNIT_CASE(a_full_worklist_says_what_it_took),
 	KUNIT_CASE(moving_takes_everything),
 	KUNIT_CASE(only_a_few_chunks_are_kept_spare),
+	KUNIT_CASE(a_marker_takes_its_own_tasks_first_and_then_steals),
 	{}
 };
 

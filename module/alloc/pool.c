@@ -68,12 +68,13 @@ static void fill(struct kgc_pool *pool)
 void kgc_pool_tend(struct kgc_pool *pool)
 {
 	struct kgc_space *space = &pool->heap->space;
+	size_t at_once = pool->heap->grows_huge ? KGC_HUGE_BYTES : space->layout.region_bytes;
 
 	if (kgc_events_take(&pool->heap->events, KGC_EVENT_POOL))
 		fill(pool);
 	/* Reclaim need not wait for the end of a cycle. */
 	while (kgc_pressure_is_pending(pool->heap->owner) &&
-	       kgc_space_pooled(space) > PRESSED_REGIONS * space->layout.region_bytes &&
+	       kgc_space_pooled(space) >= PRESSED_REGIONS * space->layout.region_bytes + at_once &&
 	       kgc_space_shrink(space, 0))
 		cond_resched();
 	cond_resched();

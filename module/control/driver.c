@@ -71,17 +71,45 @@ static bool has_urgent_work(struct kgc_collector *gc)
 	return kgc_requests_are_waiting(&gc->requests) || kgc_pacer_cycle_is_due(&gc->pacer);
 }
 
+static bool may_go_on(struct kgc_collector *gc, bool may_stop)
+{
+	kgc_kthread_pause();
+	cond_resched();
+	return !kgc_heap_error(&gc->heap) && !(may_stop && has_urgent_work(gc));
+}
+
+/* Huge pages are split only down to @split_limit. Returns what the host has refused to give up. */
+static size_t shrink_and_split(struct kgc_collector *gc, size_t limit, size_t split_limit,
+			       bool may_stop)
+{
+	struct kgc_space *space = &gc->heap.space;
+	struct kgc_split_pass pass = {};
+
+	while (may_go_on(gc, may_stop))
+		if (!kgc_space_shrink(space, limit) &&
+		    !kgc_space_split_next(space, &pass, split_limit))
+			break;
+	return pass.refused;
+}
+
 static void shrink_pool(struct kgc_collector *gc, size_t limit, bool may_stop)
 {
 	size_t soft = READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX;
 
-	do {
-		if (may_stop && has_urgent_work(gc))
-			return;
-		cond_resched();
-	} while (kgc_space_shrink(&gc->heap.space, limit));
-	kgc_space_split_pool(&gc->heap.space,
-			     min3(limit + limit / UNSPLIT_SHARE, soft, gc->policy.safe));
+	shrink_and_split(gc, limit, min3(limit + limit / UNSPLIT_SHARE, soft, gc->policy.safe),
+			 may_stop);
+}
+
+/* A large object cannot use the free parts of huge pages, and its thread cannot split them. */
+static void make_way_for_large(struct kgc_collector *gc)
+{
+	struct kgc_space *space = &gc->heap.space;
+	size_t most = min(READ_ONCE(space->max_bytes), gc->policy.safe);
+	size_t bytes = READ_ONCE(gc->pacer.large_bytes), refused = 0;
+
+	if (gc->heap.grows_huge && bytes && kgc_space_used(space) + bytes <= most)
+		refused = shrink_and_split(gc, most - bytes, most - bytes, false);
+	WRITE_ONCE(space->unsplittable, refused);
 }
 
 static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
@@ -107,9 +135,7 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	kgc_idle_note_cycle(&driver->idle);
 	kgc_policy_learn(&gc->policy, &cycle->outcome);
 	plan(gc);
-	/* A large object cannot use the free parts of huge pages, or have them make way. */
-	if (atomic_read(&gc->pacer.large.length))
-		kgc_space_split_pool(&gc->heap.space, 0);
+	make_way_for_large(gc);
 	kgc_pacer_note_cycle_edge(&gc->pacer);
 	kgc_events_note_progress(&gc->heap.events);
 }

@@ -334,9 +334,13 @@ static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *dema
 	}
 	atomic_inc(&queue->length);
 	if (!mutex_lock_interruptible(&queue->turn)) {
-		region = wait_in_turn(pacer, queue, demand, arrival);
 		if (demand->large)
+			WRITE_ONCE(pacer->large_bytes, ALIGN(demand->bytes, PAGE_SIZE));
+		region = wait_in_turn(pacer, queue, demand, arrival);
+		if (demand->large) {
+			WRITE_ONCE(pacer->large_bytes, 0);
 			put_large_first(pacer, false);
+		}
 		mutex_unlock(&queue->turn);
 	}
 	atomic_dec(&queue->length);

@@ -53,6 +53,7 @@ struct kgc_stall_queue {
  * @cycle_edges: Counts the beginnings and the ends of cycles, so it is odd during one.
  * @markings: Counts those that have ended and have queued their dead objects.
  * @large_comes_first: The large object that is being served can fit, if the others wait.
+ * @large_bytes: The pages that it needs, or 0 if none is being served.
  * @ordinary: The threads that need an ordinary region.
  * @large: Those that allocate a large object.
  */
@@ -71,6 +72,7 @@ struct kgc_pacer {
 	unsigned int cycle_edges;
 	unsigned int markings;
 	bool large_comes_first;
+	size_t large_bytes;
 	struct kgc_stall_queue ordinary;
 	struct kgc_stall_queue large;
 };

@@ -28,7 +28,7 @@
 
 /*
  * The owners of external memory stay in the heap until the program has taken them from their
- * queue. So a cycle is due for the smallest nursery's worth of it, but for this share of a heap
+ * queue. So a cycle is due for %MIN_NURSERY bytes of it, but for this share of a heap
  * that is too small for that, or of one that is so large that its cycles are slow.
  */
 #define EXTERNAL_SHARE		2

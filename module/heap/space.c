@@ -174,10 +174,10 @@ static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool lar
 }
 
 /* Returns the first part. */
-static struct kgc_region *commit_huge(struct kgc_space *space)
+static struct kgc_region *commit_huge(struct kgc_space *space, bool may_wait)
 {
 	struct kgc_region *part, *first = kgc_span_reserve_huge(space);
-	void *view = first ? kgc_memory_commit_huge(space->memory, first->offset) : NULL;
+	void *view = first ? kgc_memory_commit_huge(space->memory, first->offset, may_wait) : NULL;
 	bool complete = view;
 
 	for (part = first; part && complete; part = next_part(space, part)) {
@@ -188,6 +188,8 @@ static struct kgc_region *commit_huge(struct kgc_space *space)
 	}
 	if (first && !complete)
 		release_huge(space, first);
+	if (may_wait && !complete)
+		WRITE_ONCE(space->huge_limit, 0);
 	return complete ? first : NULL;
 }
 
@@ -291,9 +293,12 @@ static void take_from_pool(struct kgc_space *space, struct kgc_region *region)
 	account_pool(space, region, -region->bytes);
 }
 
-/* Commits a region, or with @huge a huge page, for the pool. */
-static bool grow(struct kgc_space *space, bool huge, size_t limit)
+enum growth { BY_REGION, BY_HUGE_PAGE, BY_HUGE_PAGE_AT_ONCE };
+
+/* Commits memory for the pool. */
+static bool grow(struct kgc_space *space, enum growth by, size_t limit)
 {
+	bool huge = by != BY_REGION;
 	size_t bytes = huge ? KGC_HUGE_BYTES : space->layout.region_bytes;
 	struct kgc_region *region;
 	bool fits;
@@ -305,7 +310,7 @@ static bool grow(struct kgc_space *space, bool huge, size_t limit)
 	if (!fits)
 		return false;
 
-	region = huge ? commit_huge(space) : commit(space, bytes, false);
+	region = huge ? commit_huge(space, by == BY_HUGE_PAGE) : commit(space, bytes, false);
 	if (!region) {
 		uncharge(space, bytes, false);
 		return false;
@@ -317,15 +322,15 @@ static bool grow(struct kgc_space *space, bool huge, size_t limit)
 	return true;
 }
 
-static bool grow_huge(struct kgc_space *space, size_t limit)
+static bool grow_huge(struct kgc_space *space, enum growth by, size_t limit)
 {
 	return kgc_space_usable(space) >= MIN_BYTES_FOR_HUGE &&
-	       grow(space, true, min(limit, READ_ONCE(space->huge_limit)));
+	       grow(space, by, min(limit, READ_ONCE(space->huge_limit)));
 }
 
 bool kgc_space_grow(struct kgc_space *space, size_t limit)
 {
-	return grow_huge(space, limit) || grow(space, false, limit);
+	return grow_huge(space, BY_HUGE_PAGE, limit) || grow(space, BY_REGION, limit);
 }
 
 static void shrink_to(struct kgc_space *space, size_t limit)
@@ -342,7 +347,8 @@ static bool make_way(struct kgc_space *space)
 	shrink_to(space, READ_ONCE(space->max_bytes));
 	spin_lock(&space->lock);
 	fits = list_empty(&space->pools[KGC_POOL_PARTS]) ||
-	       space->used + space->pooled - space->min_pooled <= space->max_bytes;
+	       space->used + space->pooled - space->min_pooled <=
+	       space->max_bytes + READ_ONCE(space->unsplittable);
 	spin_unlock(&space->lock);
 	return fits;
 }
@@ -370,7 +376,7 @@ struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 	int pool;
 
 	if (!kgc_space_ordinary_pooled(space))
-		grow_huge(space, limit);
+		grow_huge(space, BY_HUGE_PAGE_AT_ONCE, limit);
 	spin_lock(&space->lock);
 	if (!charge(space, bytes, limit)) {
 		spin_unlock(&space->lock);
@@ -544,8 +550,8 @@ int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_
 		/* Nothing is mapped yet, so the OOM killer would not know whose pages these are. */
 		if (aligned && kgc_owner_headroom(owner) < space->min_bytes - space->pooled)
 			return -ENOMEM;
-		if (!(aligned && grow(space, true, space->min_bytes)) &&
-		    !grow(space, false, space->min_bytes))
+		if (!(aligned && grow(space, BY_HUGE_PAGE, space->min_bytes)) &&
+		    !grow(space, BY_REGION, space->min_bytes))
 			return -ENOMEM;
 		cond_resched();
 	}
@@ -585,63 +591,90 @@ static bool isolate(struct kgc_space *space, struct kgc_region *region, void **v
 	return true;
 }
 
-/* Gives small pages to @region, which is in use, and to its neighbours. Free ones go back. */
-static bool split(struct kgc_space *space, struct kgc_region *region)
+static void settle_part(struct kgc_space *space, struct kgc_region *part, void *view, size_t kept)
 {
-	void *views[KGC_HUGE_PIECES], **view = views;
+	if (view) {
+		WRITE_ONCE(part->view, view);
+		part->huge = false;
+		part->committed = kept;
+	} else {
+		dismantle(space, part);
+		kgc_span_release(space, part->offset, part->bytes);
+	}
+}
+
+/*
+ * Gives small pages to @region, which is in use, and to its neighbours, with @trim only where
+ * they have objects. Free neighbours go back. Fails with -EAGAIN if threads allocate there, or
+ * with -EBUSY if the host refuses.
+ */
+static int split(struct kgc_space *space, struct kgc_region *region, bool trim)
+{
+	unsigned long offset = first_part(space, region)->offset, pages = region->bytes / PAGE_SIZE;
+	DECLARE_BITMAP(keep, KGC_HUGE_BYTES / PAGE_SIZE) = {};
+	DECLARE_BITMAP(touched, KGC_MAX_REGION_PAGES);
+	size_t kept[KGC_HUGE_PIECES] = {};
+	void *views[KGC_HUGE_PIECES];
 	struct kgc_region *part;
 	bool done;
+	int i;
 
 	BUILD_BUG_ON(KGC_HUGE_BYTES >> KGC_MIN_REGION_SHIFT > KGC_HUGE_PIECES);
 	spin_lock(&space->lock);
 	done = isolate(space, region, views);
 	spin_unlock(&space->lock);
 	if (!done)
-		return false;
+		return -EAGAIN;
 
-	done = kgc_memory_split(space->memory, first_part(space, region)->offset, region->bytes,
-				views);
-	for_each_part(space, part, region) {
-		if (*view) {
-			WRITE_ONCE(part->view, *view);
-			part->huge = !done;
-		} else if (done) {
-			dismantle(space, part);
-			kgc_span_release(space, part->offset, region->bytes);
-			uncharge(space, region->bytes, true);
-		} else {
+	bitmap_fill(touched, KGC_MAX_REGION_PAGES);
+	for (part = first_part(space, region), i = 0; part; part = next_part(space, part), i++) {
+		if (!views[i])
+			continue;
+		kept[i] = trim ? kgc_region_find_pages(part, touched) : part->bytes;
+		bitmap_copy(keep + i * pages / BITS_PER_LONG, touched, pages);
+	}
+	done = kgc_memory_split(space->memory, offset, region->bytes, views, keep);
+
+	for (part = first_part(space, region), i = 0; part; part = next_part(space, part), i++) {
+		if (done) {
+			uncharge(space, region->bytes - kept[i], true);
+			settle_part(space, part, views[i], kept[i]);
+		} else if (!views[i]) {
 			kgc_space_free(space, part);
 		}
-		view++;
 	}
-	return done;
+	return done ? 0 : -EBUSY;
 }
 
-static bool has_free_part(struct kgc_space *space, const struct kgc_region *region)
+static size_t free_parts(struct kgc_space *space, const struct kgc_region *region)
 {
 	struct kgc_region *part;
-	bool found = false;
+	size_t bytes = 0;
 
 	spin_lock(&space->lock);
 	for_each_part(space, part, region)
-		found |= part->pooled;
+		bytes += part->pooled ? part->bytes : 0;
 	spin_unlock(&space->lock);
-	return found;
+	return bytes;
 }
 
-void kgc_space_split_pool(struct kgc_space *space, size_t limit)
+bool kgc_space_split_next(struct kgc_space *space, struct kgc_split_pass *pass, size_t limit)
 {
-	unsigned long index = kgc_span_regions_for(space, space->min_bytes);
+	unsigned long *index = &pass->index;
 	struct kgc_region *region;
+	size_t bytes;
 
-	while (kgc_space_usable(space) > limit && (region = kgc_space_next(space, &index))) {
-		if (!region->huge)
-			continue;
-		index = ALIGN(index, kgc_span_regions_for(space, KGC_HUGE_BYTES));
-		if (has_free_part(space, region))
-			split(space, region);
-		cond_resched();
-	}
+	do {
+		region = kgc_space_usable(space) > limit ? kgc_space_next(space, index) : NULL;
+	} while (region && (!region->huge || is_in_min_heap(space, region)));
+	if (!region)
+		return false;
+
+	*index = ALIGN(*index, kgc_span_regions_for(space, KGC_HUGE_BYTES));
+	bytes = free_parts(space, region);
+	if (bytes && split(space, region, false) == -EBUSY)
+		pass->refused += bytes;
+	return true;
 }
 
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
@@ -660,8 +693,10 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 		return;
 	}
 
-	if (region->huge && !split(space, region))
+	if (region->huge) {
+		split(space, region, true);
 		return;
+	}
 	/* Forged headers may claim pages that are gone, which only overstates the cost. */
 	view = kgc_memory_punch(space->memory, region->offset, region->bytes, region->view, keep);
 	if (!view)

@@ -8,7 +8,7 @@
  * only by those who know that it stays in use.
  *
  * A busy heap grows by huge pages. One goes back when all of its regions are free, and is split
- * when a part of it has to, so the budget is the same as with small pages.
+ * when a part of it has to, unless I/O holds it or threads allocate in it.
  *
  * The minimum heap is the regions at the start of the span that never give a page back. A trim
  * still takes their empty pages out of the budget, or a heap with no free region could never
@@ -46,9 +46,10 @@ enum {
  * @nr_regions: Every region from this number on has always been absent.
  * @memory: The pages.
  * @max_bytes: The most that @used and @pooled may add up to, unless large objects
- *	need room that only the minimum heap has.
+ *	need room that only the minimum heap or @unsplittable has.
  * @min_bytes: The length of the minimum heap.
- * @huge_limit: Huge pages are added only up to this total, which starts at 0.
+ * @huge_limit: Huge pages are added only up to this total. It is 0 at first, and after one
+ *	could not be had.
  * @no_reuse: Freed regions go straight back, and their addresses rest.
  * @lends: A forked child may share some pages. It changes only between cycles.
  * @lock: Guards the pools and the counts that follow.
@@ -58,6 +59,7 @@ enum {
  * @large_pooled: The part of that in %KGC_POOL_LARGE.
  * @min_pooled: The part of that within the minimum heap.
  * @min_trimmed: The minimum heap's trimmed pages, which nothing can use.
+ * @unsplittable: The free parts of huge pages that could not be split for a large object.
  * @returned: Memory given back so far.
  * @metadata: The memory of bitmaps, cards and forwarding tables.
  * @span_lock: Guards the rest, and the card pages. Taken before @lock.
@@ -83,6 +85,7 @@ struct kgc_space {
 	size_t large_pooled;
 	size_t min_pooled;
 	size_t min_trimmed;
+	size_t unsplittable;
 	u64 returned;
 	atomic_long_t metadata;
 
@@ -120,11 +123,18 @@ bool kgc_space_grow(struct kgc_space *space, size_t limit);
 /* Gives a pooled region or huge page beyond the minimum heap back, if the total is above @limit. */
 bool kgc_space_shrink(struct kgc_space *space, size_t limit);
 
+/* Where a pass over the huge pages has got to, and the free parts that the host has refused. */
+struct kgc_split_pass {
+	unsigned long index;
+	size_t refused;
+};
+
 /*
- * Gives back the free parts of huge pages that are in use, while the total is above @limit.
- * That replaces views, so the collector must be at rest. Pages in which threads allocate stay.
+ * Gives back the free parts of the next huge page of a @pass, which starts out zeroed.
+ * Returns false at the end, or if the total is not above @limit. It replaces views, so the
+ * collector must be at rest. A page in which threads allocate stays as it is.
  */
-void kgc_space_split_pool(struct kgc_space *space, size_t limit);
+bool kgc_space_split_next(struct kgc_space *space, struct kgc_split_pass *pass, size_t limit);
 
 /* How much memory the owner's threads may bring into use. The rest is kept for evacuation. */
 size_t kgc_space_mutator_limit(const struct kgc_space *space);

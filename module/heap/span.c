@@ -6,8 +6,8 @@
 #include "heap/cards.h"
 #include "heap/span.h"
 
-/* Untouched addresses are looked for this far, in units of the heap's limit. */
-#define UNTOUCHED_REACH		4
+/* Huge pages lie within this many times the heap's limit, which leaves the rest to large objects. */
+#define HUGE_REACH	2
 
 static unsigned long total_regions(const struct kgc_space *space)
 {
@@ -111,8 +111,7 @@ struct kgc_region *kgc_span_reserve(struct kgc_space *space, size_t bytes)
 struct kgc_region *kgc_span_reserve_huge(struct kgc_space *space)
 {
 	unsigned long first, count = kgc_span_regions_for(space, KGC_HUGE_BYTES);
-	unsigned long reach = UNTOUCHED_REACH *
-			      kgc_span_regions_for(space, READ_ONCE(space->max_bytes));
+	unsigned long reach = HUGE_REACH * kgc_span_regions_for(space, READ_ONCE(space->max_bytes));
 	struct kgc_region *region = NULL;
 
 	reach = min(reach, total_regions(space));

@@ -4,7 +4,7 @@
 
 #include "mutator/notices.h"
 
-/* This many take as much of the kernel's memory as the smallest nursery does of the heap. */
+/* This many take as much of the kernel's memory as a small nursery does of the heap. */
 #define MANY_NOTICES	(SZ_8M / sizeof(struct kgc_finalizer))
 
 void kgc_notices_init(struct kgc_notices *notices)

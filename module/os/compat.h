@@ -36,6 +36,16 @@ static inline long kgc_get_user_pages_remote(struct mm_struct *mm, unsigned long
 #endif
 }
 
+/* Whether it has PR_SET_THP_DISABLE. */
+static inline bool kgc_mm_refuses_huge_pages(struct mm_struct *mm)
+{
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 18, 0)
+	return mm_flags_test(MMF_DISABLE_THP_COMPLETELY, mm);
+#else
+	return test_bit(MMF_DISABLE_THP, &mm->flags);
+#endif
+}
+
 /* Whether its coredump_filter selects private anonymous memory. */
 static inline bool kgc_mm_dumps_private(struct mm_struct *mm)
 {

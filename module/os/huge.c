@@ -10,6 +10,7 @@
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 
+#include "os/compat.h"
 #include "os/memory.h"
 #include "os/pages.h"
 #include "os/pressure.h"
@@ -18,19 +19,21 @@
 
 #define HUGE_PAGES		(KGC_HUGE_BYTES / PAGE_SIZE)
 
-/* Worth one attempt at compaction, unless a running program would have to wait for that. */
+/* Worth one attempt at compaction, by a caller that may wait. */
 #define GFP_HUGE		(GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN | __GFP_ZERO)
 #define GFP_HUGE_AT_ONCE	(GFP_HUGE & ~__GFP_RECLAIM)
 
-/* What is to replace a huge page. Both arrays have NULL for the pieces that go. */
+/* What is to replace a huge page. The sink stands for a page that goes, and NULL for a piece. */
 struct replacement {
+	struct page *sink;
 	struct page *pages[HUGE_PAGES];
 	void *views[KGC_HUGE_PIECES];
 };
 
 bool kgc_memory_allow_huge(struct kgc_memory *memory)
 {
-	memory->has_huge = IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && PMD_SIZE == KGC_HUGE_BYTES;
+	memory->has_huge = IS_ENABLED(CONFIG_TRANSPARENT_HUGEPAGE) && PMD_SIZE == KGC_HUGE_BYTES &&
+			   !(current->mm && kgc_mm_refuses_huge_pages(current->mm));
 	return memory->has_huge;
 }
 
@@ -57,14 +60,14 @@ static bool add_huge_page(struct kgc_memory *memory, struct folio *folio, pgoff_
 	return true;
 }
 
-void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset)
+void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset, bool may_wait)
 {
-	bool may_wait = !READ_ONCE(memory->address) || kgc_kthread_current_owner();
 	struct kgc_quota *quota = memory->owner->quota;
 	pgoff_t first = offset >> PAGE_SHIFT;
 	struct folio *folio;
 
 	if (!memory->has_huge || fatal_signal_pending(current) ||
+	    kgc_pressure_is_pending(memory->owner) ||
 	    !kgc_quota_charge(quota, KGC_RESOURCE_BYTES, KGC_HUGE_BYTES))
 		return NULL;
 	folio = folio_alloc(may_wait ? GFP_HUGE : GFP_HUGE_AT_ONCE, ilog2(HUGE_PAGES));
@@ -78,17 +81,18 @@ void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset)
 	return NULL;
 }
 
-static void *allocate_piece(struct page **pages, unsigned long count)
+static void *allocate_piece(struct replacement *new, unsigned long first, unsigned long count,
+			    const unsigned long *keep)
 {
 	unsigned long i;
 
-	for (i = 0; i < count; i++) {
-		pages[i] = alloc_page(kgc_pressure_range_gfp(KGC_GFP_MAY_FAIL, count - i));
-		if (!pages[i])
+	for (i = first; i < first + count; i++) {
+		new->pages[i] = test_bit(i, keep) ? alloc_page(KGC_GFP_QUIET) : new->sink;
+		if (!new->pages[i])
 			return NULL;
 		cond_resched();
 	}
-	return vmap(pages, count, VM_MAP, PAGE_KERNEL);
+	return vmap(new->pages + first, count, VM_MAP, PAGE_KERNEL);
 }
 
 static void discard(struct replacement *new)
@@ -99,7 +103,7 @@ static void discard(struct replacement *new)
 		if (new->views[i])
 			vunmap(new->views[i]);
 	for (i = 0; i < HUGE_PAGES; i++)
-		if (new->pages[i])
+		if (new->pages[i] && new->pages[i] != new->sink)
 			put_page(new->pages[i]);
 }
 
@@ -119,13 +123,15 @@ static bool replace(struct kgc_memory *memory, struct folio *folio, struct page 
 	/* Orders the count before the copy. Pairs with the decrement in the last folio_put(). */
 	smp_rmb();
 	for (i = 0; i < HUGE_PAGES && is_alone; i++) {
-		if (pages[i]) {
-			copy_highpage(pages[i], folio_page(folio, i));
-			kgc_page_place(memory, page_folio(pages[i]), first + i);
+		struct page *page = pages[i] == memory->sink ? NULL : pages[i];
+
+		if (page) {
+			copy_highpage(page, folio_page(folio, i));
+			kgc_page_place(memory, page_folio(page), first + i);
 		}
 		/* Replacing or erasing an entry needs no memory. */
-		xa_store(&memory->pages, first + i, pages[i], KGC_GFP_QUIET);
-		dropped += !pages[i];
+		xa_store(&memory->pages, first + i, page, KGC_GFP_QUIET);
+		dropped += !page;
 		cond_resched();
 	}
 	up_write(&memory->lock);
@@ -137,27 +143,34 @@ static bool replace(struct kgc_memory *memory, struct folio *folio, struct page 
 	return is_alone;
 }
 
-bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views)
+bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views,
+		      const unsigned long *keep)
 {
-	unsigned long i, count = piece >> PAGE_SHIFT, pieces = HUGE_PAGES / count;
-	struct replacement *new = kvzalloc(sizeof(*new), KGC_GFP_QUIET);
+	unsigned long i, end, count = piece >> PAGE_SHIFT, pieces = HUGE_PAGES / count;
 	pgoff_t first = offset >> PAGE_SHIFT;
 	struct page *huge = xa_load(&memory->pages, first);
-	bool done = new;
+	struct replacement *new;
+	bool done = true;
 
+	/* Such a pin may last for good, so it is worth finding before anything is allocated. */
+	if (folio_maybe_dma_pinned(page_folio(huge)))
+		return false;
+	new = kvzalloc(sizeof(*new), KGC_GFP_QUIET);
+	if (!new)
+		return false;
+	new->sink = memory->sink;
 	for (i = 0; i < pieces && done; i++) {
 		if (views[i])
-			new->views[i] = allocate_piece(new->pages + i * count, count);
+			new->views[i] = allocate_piece(new, i * count, count, keep);
 		done = !views[i] || new->views[i];
 	}
 	done = done && replace(memory, page_folio(huge), new->pages);
 	if (done)
 		memcpy(views, new->views, pieces * sizeof(*views));
-	else if (new)
+	else
 		discard(new);
-	for (i = 0; i < pieces; i++)
-		if (views[i])
-			kgc_memory_enter_early(memory, first + i * count, first + (i + 1) * count);
 	kvfree(new);
+	for_each_set_bitrange(i, end, keep, HUGE_PAGES)
+		kgc_memory_enter_early(memory, first + i, first + end);
 	return done;
 }

@@ -36,15 +36,20 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 /* Comes before anything is mapped. Returns whether the next function has any chance. */
 bool kgc_memory_allow_huge(struct kgc_memory *memory);
 
-/* Commits a huge page, which cannot be punched or recommitted. Returns its view, or NULL. */
-void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset);
+/*
+ * Commits a huge page, which cannot be punched or recommitted. Returns its view, or NULL. Only
+ * if it @may_wait is memory compacted for that.
+ */
+void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset, bool may_wait);
 
 /*
  * Makes ordinary commits of a huge page's pieces of @piece bytes, and replaces their @views.
- * Those whose view is NULL are released. Only the owner may be using the page. Returns false,
- * with nothing changed, if there is no memory for that or some I/O holds the page.
+ * Those whose view is NULL are released, and the others punched as by @keep, which has a bit for
+ * each page of the whole. Only the owner may be using it. Returns false, with nothing changed, if
+ * there is no memory for that or some I/O holds the page.
  */
-bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views);
+bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views,
+		      const unsigned long *keep);
 
 /* Undoes one whole commit. */
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view);

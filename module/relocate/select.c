@@ -2,6 +2,7 @@
 #include <linux/sched.h>
 
 #include "base/loop.h"
+#include "os/kthread.h"
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
 #include "relocate/select.h"
@@ -258,6 +259,9 @@ void kgc_trim_regions(struct kgc_relocation *relocation)
 		if (!region->fresh && !region->large && !region->walkable &&
 		    kgc_is_sparse(atomic_long_read(&region->live_bytes), region->committed, true))
 			kgc_space_trim(space, region);
+		kgc_kthread_pause();
+		if (kgc_heap_error(relocation->heap))
+			return;
 		cond_resched();
 	}
 }

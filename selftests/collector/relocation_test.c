@@ -313,6 +313,8 @@ TEST(nothing_is_copied_until_every_thread_has_the_new_colour)
 		CHECK(stepper_next(&stepper));
 	EXPECT_EQ(0, list_moved(list));
 	EXPECT_EQ(0, heap_stats().objects_copied);
+	/* The first of those loads has waited a millisecond, in case the copying was to begin. */
+	EXPECT_GT(heap_stats().heal_delays.max_ns, 900 * 1000);
 	stepper_finish(&stepper);
 	EXPECT_EQ(0, list_moved(list));
 	EXPECT_GT(heap_stats().objects_self_forwarded, LENGTH * 9 / 10);

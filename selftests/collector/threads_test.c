@@ -14,6 +14,7 @@
 struct sleeper {
 	long (*sleep)(struct sleeper *sleeper);
 	pthread_t thread;
+	bool may_stay;
 	int pipe[2];
 	int word;
 	int ready;
@@ -54,7 +55,7 @@ static void *hold_list_asleep(void *arg)
 	CHECK(!sleeper->sleep(sleeper));
 	raise_count(&sleeper->woken);
 	CHECK(list_intact(list, LENGTH));
-	CHECK(list_moved(list) > LENGTH / 2);
+	CHECK(sleeper->may_stay || list_moved(list) > LENGTH / 2);
 	return NULL;
 }
 
@@ -81,6 +82,28 @@ TEST(sleepers_keep_their_objects_delay_no_cycle_and_are_not_woken)
 	for (struct sleeper *sleeper = sleepers; sleeper < end; sleeper++) {
 		EXPECT_EQ(0, read_count(&sleeper->woken));
 		raise_count(&sleeper->word);
+		ASSERT_EQ(1, write(sleeper->pipe[1], "", 1));
+		join_thread(sleeper->thread);
+	}
+}
+
+#define CROWD	48
+
+/* The caller sleeps too, so all the workers share the scanning. */
+TEST(a_crowd_of_sleepers_keeps_its_objects)
+{
+	static struct sleeper crowd[CROWD];
+
+	SKIP_IF_SLEEPS_ARE_INTERRUPTED();
+	make_heap(64 * MIB);
+	for (struct sleeper *sleeper = crowd; sleeper < crowd + CROWD; sleeper++) {
+		*sleeper = (struct sleeper){ .sleep = sleep_in_read, .may_stay = true };
+		ASSERT_EQ(0, pipe(sleeper->pipe));
+		sleeper->thread = start_thread(hold_list_asleep, sleeper);
+		wait_for_count(&sleeper->ready, 1);
+	}
+	recycle_heap();
+	for (struct sleeper *sleeper = crowd; sleeper < crowd + CROWD; sleeper++) {
 		ASSERT_EQ(1, write(sleeper->pipe[1], "", 1));
 		join_thread(sleeper->thread);
 	}

@@ -231,7 +231,7 @@ bool kgc_memory_allow_huge(struct kgc_memory *memory)
 }
 
 /* A kernel that has no huge page to give uses small ones, which is as good. */
-void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset)
+void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset, bool may_wait)
 {
 	void *view;
 
@@ -243,13 +243,18 @@ void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset)
 	return view;
 }
 
-bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views)
+bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views,
+		      const unsigned long *keep)
 {
+	unsigned long first, end;
+
 	if (shim_should_fail())
 		return false;
 	forbid_huge(memory, offset);
 	/* This advice for a part splits the page, which would otherwise wait for reclaim. */
 	sys(SYS_madvise, memory->base + offset, PAGE_SIZE, MADV_COLD);
+	for_each_clear_bitrange(first, end, keep, KGC_HUGE_BYTES / PAGE_SIZE)
+		discard(memory->base + offset + first * PAGE_SIZE, (end - first) * PAGE_SIZE);
 	for (size_t i = 0; i < KGC_HUGE_BYTES / piece; i++)
 		if (!views[i])
 			make_hole(memory, offset + i * piece, piece);

@@ -1,0 +1,152 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The huge pages that a busy heap grows by, and their splitting when a part has to go back.
+ */
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/uio.h>
+
+#include "lib/cgroup.h"
+#include "lib/test.h"
+#include "lib/values.h"
+
+#define MAX_BYTES	(64 * MIB)
+#define FILL_BYTES	(32 * MIB)
+
+/* One value of 1 KiB in this many is pinned, which leaves one in every huge page. */
+#define PIN_EVERY	1024
+#define PINS		(FILL_BYTES / KIB / PIN_EVERY)
+
+/* Pages that are held by accident, and the array. Less than a single huge page for each pin. */
+#define TRIMMED_BYTES	(4 * MIB)
+
+FIXTURE(busy) {
+	struct values *values;
+	uint64_t *pinned[PINS];
+};
+
+/* Only the pinned values are left, and no cycle has seen that yet. */
+FIXTURE_SETUP(busy)
+{
+	make_heap(MAX_BYTES);
+	self->values = fill_heap(FILL_BYTES);
+	ASSERT_EQ(0, kgc_pin(self->values));
+	for (size_t i = 0; i < self->values->count; i++) {
+		if (i % PIN_EVERY) {
+			kgc_store(&self->values->at[i], NULL);
+			continue;
+		}
+		/* The second word of a value is free for the tests. */
+		self->pinned[i / PIN_EVERY] = (uint64_t *)kgc_load(&self->values->at[i]) + 1;
+		ASSERT_EQ(0, kgc_pin(kgc_load(&self->values->at[i])));
+	}
+}
+
+FIXTURE_TEARDOWN(busy)
+{
+}
+
+static size_t mapped(const char *label)
+{
+	return read_number("/proc/self/smaps_rollup", label) * KIB;
+}
+
+TEST_F(busy, lies_in_huge_pages_again_after_a_trim)
+{
+	SKIP_IF_NATIVE("say in whether the host gives huge pages");
+	if (!is_guest())
+		SKIP(return, "only a guest is sure to have free huge pages");
+	EXPECT_GE(mapped("FilePmdMapped:"), FILL_BYTES / 2);
+	ASSERT_EQ(0, kgc_trim());
+	EXPECT_EQ(0, mapped("FilePmdMapped:"));
+	EXPECT_GT(check_values(fill_heap(FILL_BYTES)), FILL_BYTES / 2);
+	EXPECT_GE(mapped("FilePmdMapped:"), FILL_BYTES / 2);
+}
+
+TEST_F(busy, shrinks_to_the_pages_of_its_pins)
+{
+	size_t before = mapped("Rss:");
+
+	ASSERT_EQ(0, kgc_trim());
+	EXPECT_LE(heap_stats().bytes_committed, TRIMMED_BYTES);
+	EXPECT_LE(mapped("Rss:"), before - FILL_BYTES / 2);
+	EXPECT_GT(check_values(self->values), 0);
+}
+
+TEST_F(busy, makes_way_for_a_large_object)
+{
+	ASSERT_NE(NULL, kgc_new_bytes(MAX_BYTES / 4 * 3));
+	EXPECT_LE(heap_stats().bytes_committed, MAX_BYTES);
+	EXPECT_GT(check_values(self->values), 0);
+}
+
+/* Pipes hold every huge page, so their free parts have to come on top of the limit. */
+TEST_F(busy, refuses_no_large_object_for_pages_that_io_has)
+{
+	int ends[2];
+
+	for (size_t i = 0; i < PINS; i++) {
+		ASSERT_EQ(0, pipe(ends));
+		ASSERT_EQ(1, vmsplice(ends[1], &(struct iovec){ self->pinned[i], 1 }, 1, 0));
+	}
+	EXPECT_NE(NULL, kgc_new_bytes(MAX_BYTES / 8 * 5));
+}
+
+TEST(a_process_can_refuse_them)
+{
+	ASSERT_EQ(0, prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
+	make_heap(MAX_BYTES);
+	EXPECT_GT(check_values(fill_heap(FILL_BYTES)), FILL_BYTES / 2);
+	EXPECT_EQ(0, mapped("FilePmdMapped:") + mapped("AnonHugePages:"));
+}
+
+struct writer {
+	uint64_t **words;
+	uint64_t passes;
+	int started;
+	int stop;
+};
+
+static void *count_in_each(void *arg)
+{
+	struct writer *writer = arg;
+
+	for (raise_count(&writer->started); !read_count(&writer->stop); writer->passes++)
+		for (size_t i = 0; i < PINS; i++)
+			__atomic_fetch_add(writer->words[i], 1, __ATOMIC_RELAXED);
+	return NULL;
+}
+
+TEST_F(busy, loses_no_write_while_it_is_split)
+{
+	struct writer writer = { self->pinned };
+	pthread_t thread = start_thread(count_in_each, &writer);
+
+	wait_for_count(&writer.started, 1);
+	ASSERT_EQ(0, kgc_trim());
+	raise_count(&writer.stop);
+	join_thread(thread);
+	for (size_t i = 0; i < PINS; i++)
+		EXPECT_EQ(writer.passes, *self->pinned[i]);
+}
+
+/* A pipe holds the page itself, as direct I/O does, so it must stay the object's. */
+TEST_F(busy, keeps_a_page_for_as_long_as_io_has_it)
+{
+	uint64_t *word = self->pinned[PINS / 2], seen = 0;
+	struct iovec vector = { word, sizeof(*word) };
+	int ends[2];
+
+	ASSERT_EQ(0, pipe(ends));
+	ASSERT_EQ(sizeof(*word), vmsplice(ends[1], &vector, 1, 0));
+	ASSERT_EQ(0, kgc_trim());
+	*word = 42;
+	ASSERT_EQ(sizeof(seen), read(ends[0], &seen, sizeof(seen)));
+	EXPECT_EQ(42, seen);
+
+	ASSERT_EQ(0, kgc_trim());
+	EXPECT_LE(heap_stats().bytes_committed, TRIMMED_BYTES);
+	EXPECT_EQ(42, *word);
+}
+
+TEST_HARNESS_MAIN
