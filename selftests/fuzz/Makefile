@@ -12,9 +12,10 @@ archive := $(OUTPUT)/native/libkgc-native.a
 flags := -std=gnu11 -O1 -g -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers \
 	 -D_GNU_SOURCE -pthread -fsanitize=address,undefined -fno-sanitize-recover=all \
 	 -I../../uapi -iquote .. -iquote ../../tools/lib/kgc -iquote ../../module
-# Tracing each comparison would take most of the time of a cycle.
-hooks := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp
-script := $(patsubst ../%.c,$(OUTPUT)/%.o,../lib/access.c $(wildcard ../lib/script*.c))
+# Tracing each comparison would take most of the time of a cycle. The depth of the stack says
+# nothing, since ioctls switch to another.
+hooks := -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp,stack-depth
+script := $(patsubst ../%.c,$(OUTPUT)/%.o,$(wildcard ../lib/script*.c))
 device := $(OUTPUT)/fuzz/device.o $(OUTPUT)/fuzz/views.o $(archive)
 
 .PHONY: all force
@@ -22,9 +23,13 @@ all: $(OUTPUT)/heap $(OUTPUT)/types $(OUTPUT)/options
 
 $(OUTPUT)/heap: $(script) $(device)
 $(OUTPUT)/types: $(device)
+$(OUTPUT)/heap: private LDFLAGS += -Wl,--wrap=kgc_owner_headroom
 
 $(OUTPUT)/heap $(OUTPUT)/types $(OUTPUT)/options: $(OUTPUT)/%: $(OUTPUT)/fuzz/%.o
-	clang $(flags) -fsanitize=fuzzer $^ -o $@
+	clang $(flags) -fsanitize=fuzzer $^ $(LDFLAGS) -o $@
+
+# Red zones would fill a script's stack with stale words, which every cycle pairs up.
+$(script): flags += -mllvm -asan-stack=0
 
 # Progress counts only in the code under test, and the parser is inline.
 $(OUTPUT)/fuzz/options.o: flags += -fsanitize=fuzzer-no-link

@@ -27,6 +27,14 @@ static bool should_fail(void)
 	return left > 0 && left <= __atomic_load_n(&failure_count, __ATOMIC_RELAXED);
 }
 
+/* The real one reads files after each cycle, and would make a run depend on the machine. */
+size_t fixed_headroom(void *owner) __asm__("__wrap_kgc_owner_headroom");
+
+size_t fixed_headroom(void *owner)
+{
+	return 1UL << 30;
+}
+
 static struct kgc_ioc_init settings(uint8_t bits)
 {
 	/* The last has the largest regions. */
@@ -48,8 +56,6 @@ int fuzz_one(const uint8_t *bytes, size_t size)
 
 	if (size < SETUP_BYTES)
 		return 0;
-	if (!kgc_native_fail_allocation)
-		catch_access_faults();
 	kgc_native_fail_allocation = should_fail;
 	fail_allocations(bytes[1] % 16, bytes[1] >= 240);
 	device.fd = open_heap(settings(bytes[0]));

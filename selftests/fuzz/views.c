@@ -3,67 +3,203 @@
  * Replaces the native build's os/memory.c, in which the collector sees the heap as
  * one range, so that running off the end of a region goes unnoticed. Here, as in
  * the module, each commit has a view of its own. It lies between guard pages.
+ *
+ * Mapping and faulting pages would take most of an input's time. So all heaps use one
+ * file at one address, and a view that is given up stays mapped for the next commit at
+ * its offset. ASan's poison stands in for unmapping it, and a bitmap for the program's
+ * holes. That is why this file replaces lib/access.c too.
  */
 #include <fcntl.h>
+#include <pthread.h>
+#include <sanitizer/asan_interface.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "fuzz.h"
+#include "lib/access.h"
 #include "os/memory.h"
 
 /* Wider than the most that the header of a small object can claim. */
 #define GUARD_BYTES	(1UL << 20)
 #define WORD_BITS	(8 * sizeof(long))
+#define PAGE_BYTES	4096UL
 
+/* These suit a heap of up to 256 MiB. */
+#define FILE_BYTES	(16UL << 30)
+#define FILE_ALIGN	(128UL << 30)
+
+/* When a heap ends with more than this in views, all of them and their pages go. */
+#define MOST_KEPT_BYTES	(256UL << 20)
+#define BUCKETS		1021
+
+struct view {
+	struct view *next;
+	void *start;
+	unsigned long offset;
+	size_t capacity;
+	bool in_use;
+};
+
+/* There is one heap at a time. */
 static struct kgc_memory {
-	void *base;
 	size_t size;
-	int file;
 } only;
+
+static struct {
+	pthread_mutex_t lock;	/* covers the views */
+	struct view *views[BUCKETS];
+	size_t view_bytes;
+	void *base;
+	int fd;
+	bool is_present[FILE_BYTES / PAGE_BYTES];
+} file = { PTHREAD_MUTEX_INITIALIZER };
 
 static bool should_fail(void)
 {
 	return kgc_native_fail_allocation && kgc_native_fail_allocation();
 }
 
-static void *reserve(void *address, size_t size)
+static void *reserve(size_t size)
 {
-	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (address ? MAP_FIXED : 0);
+	void *start = mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1,
+			   0);
 
-	address = mmap(address, size, PROT_NONE, flags, -1, 0);
-	REQUIRE(address != MAP_FAILED);
-	return address;
+	REQUIRE(start != MAP_FAILED);
+	return start;
 }
 
 static void *map_file(void *address, unsigned long offset, size_t size)
 {
-	REQUIRE(mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, only.file,
+	REQUIRE(mmap(address, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file.fd,
 		     offset) == address);
 	return address;
 }
 
-static void punch(unsigned long offset, size_t size)
+static void create_file(void)
 {
-	REQUIRE(!fallocate(only.file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, offset, size));
+	void *room = reserve(FILE_BYTES + FILE_ALIGN);
+
+	file.fd = memfd_create("kgc-fuzz", MFD_CLOEXEC);
+	REQUIRE(getpagesize() == PAGE_BYTES && !ftruncate(file.fd, FILE_BYTES));
+	file.base = map_file(room + -(uintptr_t)room % FILE_ALIGN, 0, FILE_BYTES);
 }
 
-static void *map_view(unsigned long offset, size_t size)
+static struct view **bucket_of(unsigned long offset)
 {
-	return map_file(reserve(NULL, size + 2 * GUARD_BYTES) + GUARD_BYTES, offset, size);
+	return &file.views[offset / PAGE_BYTES % BUCKETS];
 }
 
-static void unmap_view(void *view, size_t size)
+static struct view *add_view(unsigned long offset, size_t capacity)
 {
-	REQUIRE(!munmap(view - GUARD_BYTES, size + 2 * GUARD_BYTES));
+	struct view *view = malloc(sizeof(*view));
+	void *start = map_file(reserve(capacity + 2 * GUARD_BYTES) + GUARD_BYTES, offset, capacity);
+
+	REQUIRE(view);
+	*view = (struct view){ *bucket_of(offset), start, offset, capacity };
+	*bucket_of(offset) = view;
+	file.view_bytes += capacity;
+	ASAN_POISON_MEMORY_REGION(start, capacity);
+	return view;
+}
+
+static void *get_view(unsigned long offset, size_t size)
+{
+	size_t capacity = PAGE_BYTES;
+	struct view *view;
+
+	while (capacity < size)
+		capacity *= 2;
+	pthread_mutex_lock(&file.lock);
+	view = *bucket_of(offset);
+	while (view && (view->in_use || view->offset != offset || view->capacity != capacity))
+		view = view->next;
+	view = view ?: add_view(offset, capacity);
+	view->in_use = true;
+	pthread_mutex_unlock(&file.lock);
+	ASAN_UNPOISON_MEMORY_REGION(view->start, size);
+	return view->start;
+}
+
+static void put_view(void *start, unsigned long offset, size_t size)
+{
+	struct view *view;
+
+	ASAN_POISON_MEMORY_REGION(start, size);
+	pthread_mutex_lock(&file.lock);
+	view = *bucket_of(offset);
+	while (view && view->start != start)
+		view = view->next;
+	REQUIRE(view && view->in_use && view->offset == offset);
+	view->in_use = false;
+	pthread_mutex_unlock(&file.lock);
+}
+
+static void drop_views(void)
+{
+	for (struct view **bucket = file.views; bucket < file.views + BUCKETS; bucket++) {
+		while (*bucket) {
+			struct view *view = *bucket;
+
+			*bucket = view->next;
+			ASAN_UNPOISON_MEMORY_REGION(view->start, view->capacity);
+			munmap(view->start - GUARD_BYTES, view->capacity + 2 * GUARD_BYTES);
+			free(view);
+		}
+	}
+	file.view_bytes = 0;
+	REQUIRE(!fallocate(file.fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, FILE_BYTES));
+}
+
+static void set_present(unsigned long offset, size_t size, bool present)
+{
+	REQUIRE(offset <= only.size && size <= only.size - offset);
+	memset(&file.is_present[offset / PAGE_BYTES], present, size / PAGE_BYTES);
+}
+
+static void add_zeroed(unsigned long offset, size_t size)
+{
+	set_present(offset, size, true);
+	memset(file.base + offset, 0, size);
+}
+
+static bool is_present(uint64_t address)
+{
+	uint64_t offset = address - (uintptr_t)file.base;
+
+	return offset < FILE_BYTES && file.is_present[offset / PAGE_BYTES];
+}
+
+uint64_t peek(uint64_t address)
+{
+	return is_present(address) ? __atomic_load_n((uint64_t *)address, __ATOMIC_ACQUIRE) : 0;
+}
+
+bool poke(uint64_t address, uint64_t word)
+{
+	if (!is_present(address))
+		return false;
+	__atomic_store_n((uint64_t *)address, word, __ATOMIC_RELEASE);
+	return true;
+}
+
+bool poke_bytes(uint64_t address, int byte, size_t count)
+{
+	uint64_t end = address;
+
+	while (end < address + count && is_present(end))
+		end += PAGE_BYTES - end % PAGE_BYTES;
+	memset((void *)address, byte, end - address < count ? end - address : count);
+	return end - address >= count;
 }
 
 void *native_memory_base(void)
 {
-	return only.base;
+	return file.base;
 }
 
-/* Holes always fault here, and no fuzzer forks with a heap. */
+/* Holes are the same under stress, and no fuzzer forks its process. */
 void native_memory_set_stress(bool stress)
 {
 }
@@ -74,35 +210,28 @@ void native_memory_forget(void)
 
 struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_t align)
 {
-	void *room;
-	size_t gap;
-
+	REQUIRE(!only.size && size <= FILE_BYTES && align <= FILE_ALIGN);
 	if (should_fail())
 		return NULL;
-	room = reserve(NULL, size + align);
-	gap = align - (uintptr_t)room % align;
-	only = (struct kgc_memory){ room + gap, size, memfd_create("kgc-fuzz", MFD_CLOEXEC) };
-	munmap(room, gap);
-	munmap(only.base + size, align - gap);
-	REQUIRE(!ftruncate(only.file, size));
+	if (!file.base)
+		create_file();
+	only.size = size;
 	return &only;
 }
 
 void kgc_memory_destroy(struct kgc_memory *memory)
 {
-	munmap(memory->base, memory->size);
-	close(memory->file);
-	memory->base = NULL;
+	only.size = 0;
+	if (file.view_bytes > MOST_KEPT_BYTES)
+		drop_views();
 }
 
 void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t size)
 {
-	REQUIRE(offset <= memory->size && size <= memory->size - offset);
 	if (should_fail())
 		return NULL;
-	punch(offset, size);
-	map_file(memory->base + offset, offset, size);
-	return map_view(offset, size);
+	add_zeroed(offset, size);
+	return get_view(offset, size);
 }
 
 void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
@@ -112,24 +241,34 @@ void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset
 
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
 {
-	unmap_view(view, size);
-	reserve(memory->base + offset, size);
+	set_present(offset, size, false);
+	if (view)
+		put_view(view, offset, size);
+}
+
+static bool is_kept(const unsigned long *keep, size_t at)
+{
+	return !keep || keep[at / PAGE_BYTES / WORD_BITS] >> at / PAGE_BYTES % WORD_BITS & 1;
+}
+
+/* The new view is taken first, so that it differs from the old one. */
+static void *replace_view(void *view, unsigned long offset, size_t size, size_t new_size)
+{
+	void *new_view = get_view(offset, new_size);
+
+	put_view(view, offset, size);
+	return new_view;
 }
 
 void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
 		       const unsigned long *keep)
 {
-	size_t page_bytes = getpagesize();
-	void *new_view;
-
 	if (should_fail())
 		return NULL;
-	for (size_t page = 0; page < size / page_bytes; page++)
-		if (!(keep[page / WORD_BITS] >> page % WORD_BITS & 1))
-			punch(offset + page * page_bytes, page_bytes);
-	new_view = map_view(offset, size);
-	unmap_view(view, size);
-	return new_view;
+	for (size_t at = 0; at < size; at += PAGE_BYTES)
+		if (!is_kept(keep, at))
+			add_zeroed(offset + at, PAGE_BYTES);
+	return replace_view(view, offset, size, size);
 }
 
 void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
@@ -138,12 +277,10 @@ void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_
 	if (should_fail())
 		return NULL;
 	if (new_size < size)
-		reserve(memory->base + offset + new_size, size - new_size);
-	if (new_size > size)
-		punch(offset + size, new_size - size);
-	unmap_view(view, size);
-	map_file(memory->base + offset, offset, new_size);
-	return map_view(offset, new_size);
+		set_present(offset + new_size, size - new_size, false);
+	else
+		add_zeroed(offset + size, new_size - size);
+	return replace_view(view, offset, size, new_size);
 }
 
 /* There is never memory for a child's copy, so the three that follow this are not reached. */
