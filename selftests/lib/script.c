@@ -3,15 +3,17 @@
  * A script's thread, its steps, and those of them that are only ioctls.
  */
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
+#include <time.h>
 
 #include "script.h"
 
 /* Damage can keep a handshake from ever showing. */
-#define MOST_POLLS	200
-#define POLL_US		50
+#define MOST_WAIT_NS	10000000
+
+#define STACK_BYTES	(64 << 10)
 
 uint64_t script_pick(struct script *script, uint64_t limit)
 {
@@ -68,7 +70,7 @@ static struct kgc_thread_block *attach(const struct script_device *device, void 
 {
 	struct kgc_ioc_attach arg = {
 		.size = sizeof(arg),
-		.stack_start = (uintptr_t)stack_end - (64 << 10),
+		.stack_start = (uintptr_t)stack_end - STACK_BYTES,
 		.stack_end = (uintptr_t)stack_end,
 	};
 
@@ -117,18 +119,42 @@ static void answer(struct script *script)
 	SCRIPT_CALL(script, KGC_IOC_SYNC, kgc_ioc_plain);
 }
 
+static uint64_t now_ns(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+/* A sanitizer takes time in proportion to the size of a new stack. */
+static void start_caller(struct script *script)
+{
+	pthread_attr_t attr;
+
+	pthread_attr_init(&attr);
+	pthread_attr_setstacksize(&attr, 2 * STACK_BYTES);
+	script->cycle_running = true;
+	script->has_caller = !pthread_create(&script->caller, &attr, call_for_cycle, script);
+	if (!script->has_caller)
+		script->cycle_running = false;
+	pthread_attr_destroy(&attr);
+}
+
 /* What follows happens while the next handshake of a cycle is open. */
 static void advance_cycle(struct script *script)
 {
+	uint64_t deadline;
+
 	if (!cycle_is_running(script)) {
 		join_caller(script);
 		script->cycle_flags = pick_cycle(script);
-		script->cycle_running = true;
-		script->has_caller = !pthread_create(&script->caller, NULL, call_for_cycle, script);
+		start_caller(script);
 	}
 	answer(script);
-	for (int i = 0; i < MOST_POLLS && cycle_is_running(script) && !is_armed(script); i++)
-		usleep(POLL_US);
+	deadline = now_ns() + MOST_WAIT_NS;
+	while (cycle_is_running(script) && !is_armed(script) && now_ns() < deadline)
+		sched_yield();
 }
 
 static void drop(struct script *script)
@@ -229,7 +255,7 @@ void run_script(const struct script_device *device, const uint8_t *bytes, size_t
 {
 	struct script script = { .device = device, .next = bytes, .end = bytes + size };
 
-	script.block = attach(device, &script + 1);
+	script.block = attach(device, script.objects + SCRIPT_OBJECTS);
 	if (!script.block)
 		return;
 	script.layout = *script.block;

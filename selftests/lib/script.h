@@ -37,12 +37,13 @@ struct script_device {
 
 /**
  * struct script - one thread's run. It lies on that thread's stack.
+ * @objects: The addresses that the steps work on, or 0. The stack is scanned up to their
+ *	end, since the rest would only feed the slow search for derived pointers.
  * @device: The heap.
  * @next: The bytes that are left.
  * @end: Their end.
  * @block: The thread's own.
  * @layout: A copy of it from before any damage, for the parts that never change.
- * @objects: The addresses that the steps work on, or 0.
  * @types: The numbers of its types. The last is whichever it has made up last.
  * @damaged: A step has broken the rules.
  * @has_caller: @caller has yet to be joined.
@@ -51,12 +52,12 @@ struct script_device {
  * @cycle_running: Until it is over.
  */
 struct script {
+	uint64_t objects[SCRIPT_OBJECTS];
 	const struct script_device *device;
 	const uint8_t *next;
 	const uint8_t *end;
 	struct kgc_thread_block *block;
 	struct kgc_thread_block layout;
-	uint64_t objects[SCRIPT_OBJECTS];
 	uint32_t types[SCRIPT_TYPES];
 	bool damaged;
 	bool has_caller;

@@ -7,6 +7,8 @@
 #define WORD		sizeof(uint64_t)
 #define PAIR		(2 * WORD)
 #define MADE_UP		(SCRIPT_TYPES - 1)
+#define DATA		(MADE_UP - 1)
+#define MANY_PAIRS	4096
 #define MOST_RUNS	6
 #define REF_TAG		2
 
@@ -105,6 +107,9 @@ void script_allocate(struct script *script)
 	size_t count = script_pick(script, 16);
 
 	count <<= shifts[script_pick(script, 16)];
+	/* Each cycle would go through the slots again. Data fills a heap just as well. */
+	if (count > MANY_PAIRS && index != MADE_UP && script_pick(script, 16) != 1)
+		index = DATA;
 	*object = allocate(script, index, count * (index == MADE_UP ? 4 : PAIR));
 }
 
