@@ -21,7 +21,7 @@ device := $(OUTPUT)/fuzz/device.o $(OUTPUT)/fuzz/views.o $(archive)
 .PHONY: all force
 all: $(OUTPUT)/heap $(OUTPUT)/types $(OUTPUT)/options
 
-$(OUTPUT)/heap: $(script) $(device)
+$(OUTPUT)/heap: $(script) $(device) | $(OUTPUT)/known_ioctls
 $(OUTPUT)/types: $(device)
 $(OUTPUT)/heap: private LDFLAGS += -Wl,--wrap=kgc_owner_headroom
 
@@ -37,6 +37,13 @@ $(OUTPUT)/fuzz/options.o: flags += -fsanitize=fuzzer-no-link
 $(OUTPUT)/%.o: ../%.c Makefile
 	mkdir -p $(@D)
 	clang $(flags) -MMD -MP -c $< -o $@
+
+$(OUTPUT)/known_ioctls: ../lib/script_calls.c $(wildcard ../../uapi/linux/*.h) Makefile
+	for name in $$(sed -n 's/^#define KGC_IOC_\(\w*\)\s*_IO.*/\1/p' ../../uapi/linux/*.h); do \
+		grep -q "^\sIOCTL($$name," $< || { echo "$< lacks KGC_IOC_$$name" >&2; exit 1; }; \
+	done
+	mkdir -p $(@D)
+	touch $@
 
 $(archive): force
 	$(MAKE) -C ../../tools/lib/kgc CC="clang -Wno-unknown-warning-option" SANITIZE=address \

@@ -13,22 +13,25 @@ static uint64_t map(int fd, uint64_t offset, uint64_t length, int prot)
 	return address;
 }
 
+int map_heap(int fd, const struct kgc_ioc_init *init)
+{
+	layout = *init;
+	layout.out_heap_address = map(fd, 0, init->out_heap_length, PROT_READ | PROT_WRITE);
+	layout.out_tables_address = map(fd, init->out_tables_offset, init->out_tables_length,
+					PROT_READ);
+	return 0;
+}
+
 int open_heap(struct kgc_ioc_init init)
 {
 	int err, fd = kgc_native_open(0);
 
 	REQUIRE(fd >= 0);
 	init.size = sizeof(init);
-	err = kgc_native_ioctl(fd, KGC_IOC_INIT, &init);
-	if (err) {
+	err = kgc_native_ioctl(fd, KGC_IOC_INIT, &init) ?: map_heap(fd, &init);
+	if (err)
 		kgc_native_close(fd);
-		return err;
-	}
-	layout = init;
-	layout.out_heap_address = map(fd, 0, init.out_heap_length, PROT_READ | PROT_WRITE);
-	layout.out_tables_address = map(fd, init.out_tables_offset, init.out_tables_length,
-					PROT_READ);
-	return fd;
+	return err ?: fd;
 }
 
 void end_heap(void)

@@ -21,6 +21,8 @@ int fuzz_one(const uint8_t *bytes, size_t size) __asm__("LLVMFuzzerTestOneInput"
 
 /* Makes and maps the process's heap. Returns its descriptor, or a negative errno. */
 int open_heap(struct kgc_ioc_init init);
+/* Maps one that has been inherited. Returns 0. */
+int map_heap(int fd, const struct kgc_ioc_init *init);
 /* Ends it, with calls still inside if there are any. */
 void end_heap(void);
 /* Frees it, once none is. */

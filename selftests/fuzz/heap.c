@@ -43,16 +43,32 @@ static struct kgc_ioc_init settings(uint8_t bits)
 	return (struct kgc_ioc_init){
 		.max_bytes = megabytes[bits & 3] << 20,
 		.min_bytes = bits >> 4 >= 12 ? 2 << 20 : 0,
-		.flags = bits & 4 ? KGC_INIT_VERIFY : 0,
+		.flags = (bits & 4 ? KGC_INIT_VERIFY : 0) | (bits & 16 ? KGC_INIT_LOG : 0),
 		.workers = bits & 8 ? 1 : 0,
 		.stress = bits >> 4 == 15 ? 200 : 0,
 		.tagging = SCRIPT_TAGGING,
 	};
 }
 
+static int heap_fd;
+
+/* A real fork would be slow, and libFuzzer would not see what the child covers. */
+static void abandon(int child_fd)
+{
+	close_heap(heap_fd);
+	heap_fd = child_fd;
+}
+
 int fuzz_one(const uint8_t *bytes, size_t size)
 {
-	struct script_device device = { 0, kgc_native_ioctl, fail_allocations, end_heap };
+	struct script_device device = {
+		.ioctl = kgc_native_ioctl,
+		.map = map_heap,
+		.close = kgc_native_close,
+		.fail_allocations = fail_allocations,
+		.finish = end_heap,
+		.abandon = abandon,
+	};
 
 	if (size < SETUP_BYTES)
 		return 0;
@@ -62,9 +78,10 @@ int fuzz_one(const uint8_t *bytes, size_t size)
 	if (device.fd == -ENOMEM)
 		return 0;
 	REQUIRE(device.fd >= 0);
+	heap_fd = device.fd;
 	/* The second byte also puts damage off, so that there is a heap to do it to. */
 	size -= SETUP_BYTES;
 	run_script(&device, bytes + SETUP_BYTES, size, size * (bytes[1] % 4) / 3, true);
-	close_heap(device.fd);
+	close_heap(heap_fd);
 	return 0;
 }

@@ -9,6 +9,7 @@
  * its offset. ASan's poison stands in for unmapping it, and a bitmap for the program's
  * holes. That is why this file replaces lib/access.c too.
  */
+#include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sanitizer/asan_interface.h>
@@ -42,9 +43,18 @@ struct view {
 	bool in_use;
 };
 
-/* There is one heap at a time. */
+/* One commit of a copy for a child. Most of its @pages are zero, and so are left NULL. */
+struct piece {
+	struct piece *next;
+	unsigned long offset;
+	size_t size;
+	void *pages[];
+};
+
+/* One heap at a time has the file. The copies that are asleep have only @pieces. */
 static struct kgc_memory {
 	size_t size;
+	struct piece *pieces;
 } only;
 
 static struct {
@@ -221,6 +231,20 @@ struct kgc_memory *kgc_memory_create(struct kgc_owner *owner, size_t size, size_
 
 void kgc_memory_destroy(struct kgc_memory *memory)
 {
+	while (memory->pieces) {
+		struct piece *piece = memory->pieces;
+
+		memory->pieces = piece->next;
+		if (memory == &only)
+			set_present(piece->offset, piece->size, false);
+		for (size_t i = 0; i < piece->size / PAGE_BYTES; i++)
+			free(piece->pages[i]);
+		free(piece);
+	}
+	if (memory != &only) {
+		free(memory);
+		return;
+	}
 	only.size = 0;
 	if (file.view_bytes > MOST_KEPT_BYTES)
 		drop_views();
@@ -283,25 +307,67 @@ void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_
 	return replace_view(view, offset, size, new_size);
 }
 
-/* There is never memory for a child's copy, so the three that follow this are not reached. */
 struct kgc_memory *kgc_memory_create_copy(struct kgc_owner *owner, struct kgc_memory *from)
 {
-	return NULL;
+	struct kgc_memory *copy = should_fail() ? NULL : calloc(1, sizeof(*copy));
+
+	if (copy)
+		copy->size = from->size;
+	return copy;
+}
+
+/* ASan's memcmp() goes a byte at a time. */
+static __attribute__((no_sanitize("address", "undefined"))) bool is_zero(const uint64_t *page)
+{
+	for (size_t i = 0; i < PAGE_BYTES / sizeof(*page); i += 4)
+		if (page[i] | page[i + 1] | page[i + 2] | page[i + 3])
+			return false;
+	return true;
 }
 
 int kgc_memory_copy(struct kgc_memory *to, struct kgc_memory *from, unsigned long offset,
 		    size_t size, const unsigned long *keep, bool may_share)
 {
-	abort();
+	struct piece *piece;
+
+	if (should_fail())
+		return -ENOMEM;
+	piece = calloc(1, offsetof(struct piece, pages[size / PAGE_BYTES]));
+	*piece = (struct piece){ to->pieces, offset, size };
+	for (size_t at = 0; at < size; at += PAGE_BYTES) {
+		void *page = file.base + offset + at;
+
+		REQUIRE(is_present((uintptr_t)page));
+		if (is_kept(keep, at) && !is_zero(page))
+			piece->pages[at / PAGE_BYTES] = memcpy(malloc(PAGE_BYTES), page,
+							       PAGE_BYTES);
+	}
+	to->pieces = piece;
+	return 0;
 }
 
-struct kgc_memory *kgc_memory_wake(struct kgc_memory *memory)
+/* The heap keeps the pieces, since it may end before it has a use for each. */
+struct kgc_memory *kgc_memory_wake(struct kgc_memory *copy)
 {
-	abort();
+	REQUIRE(!only.size);
+	if (should_fail())
+		return (struct kgc_memory *)-ENOMEM;
+	only = *copy;
+	free(copy);
+	for (struct piece *piece = only.pieces; piece; piece = piece->next) {
+		void *page = file.base + piece->offset;
+
+		add_zeroed(piece->offset, piece->size);
+		for (size_t i = 0; i < piece->size / PAGE_BYTES; i++, page += PAGE_BYTES)
+			if (piece->pages[i])
+				memcpy(page, piece->pages[i], PAGE_BYTES);
+	}
+	return &only;
 }
 
+/* A failure here rightly fails a heap, which would look like a fault in an honest script. */
 void *kgc_memory_claim(struct kgc_memory *memory, unsigned long offset, size_t size,
 		       size_t committed)
 {
-	abort();
+	return get_view(offset, size);
 }

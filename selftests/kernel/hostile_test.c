@@ -78,9 +78,21 @@ static long device_ioctl(int fd, unsigned long request, void *arg)
 	return -raw_ioctl(fd, request, arg);
 }
 
+static int map_inherited(int fd, const struct kgc_ioc_init *init)
+{
+	if (mmap(NULL, init->out_heap_length, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0) ==
+	    MAP_FAILED ||
+	    mmap(NULL, init->out_tables_length, PROT_READ, MAP_SHARED, fd,
+		 init->out_tables_offset) == MAP_FAILED)
+		return -errno;
+	return 0;
+}
+
 static void *run_random_script(void *arg)
 {
-	const struct script_device device = { .fd = kgc__fd(), .ioctl = device_ioctl };
+	const struct script_device device = {
+		.fd = kgc__fd(), .ioctl = device_ioctl, .map = map_inherited, .close = close,
+	};
 	struct attack *attack = arg;
 	int number = __atomic_add_fetch(&attack->started, 1, __ATOMIC_RELAXED);
 	uint64_t random = (attack->seed * SCRIPTS + number) * 0x9e3779b97f4a7c15;
@@ -115,11 +127,14 @@ static void flicker(const struct kgc_thread_block *block, uint64_t blocks, uint6
 /* Runs until it is killed. Half of the seeds add flickering to the scripts' damage. */
 static int attack_own_heap(void *arg)
 {
+	static const int modes[] = { KGC_FORK_NONE, KGC_FORK_COPY, KGC_FORK_SHARE };
 	struct kgc_config config = { .max_bytes = 8 * MIB, .tagging = SCRIPT_TAGGING };
 	struct attack *attack = arg;
 	struct kgc_thread_block layout;
 	uint64_t random = attack->seed;
 
+	/* The scripts' children copy every page, share pages, or are members. */
+	config.fork = modes[attack->seed % ARRAY_SIZE(modes)];
 	CHECK(!kgc_init(&config));
 	layout = *own_block();
 	for (int i = 0; i < SCRIPTS; i++)
@@ -182,6 +197,19 @@ TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 120 + 10 *
 	}
 	TH_LOG("%lu heaps, %lu of which failed, in %lu cycles", i, failed, cycles);
 	EXPECT_GT(cycles, 0);
+}
+
+TEST_F(bystander, scripts_know_every_ioctl_of_the_module)
+{
+	for (unsigned int number = 0; number <= _IOC_NRMASK; number++) {
+		unsigned long request = _IO(KGC_IOC_TYPE, number);
+		bool is_known = false;
+
+		for (size_t i = 0; i < script_nr_ioctls; i++)
+			is_known |= script_ioctls[i].request == request;
+		EXPECT_EQ(is_known ? EFAULT : ENOTTY, raw_ioctl(kgc__fd(), request, NULL))
+			TH_LOG("ioctl %#lx", request);
+	}
 }
 
 /* It touches neither mapping, so it outlives them. Returns the errno that stopped it. */
@@ -491,10 +519,12 @@ static int lend_descriptor(void *socket)
 
 static bool is_useless(int fd)
 {
-	for (unsigned long request = KGC_IOC_INIT; request <= KGC_IOC_ERROR; request++) {
+	for (size_t i = 0; i < script_nr_ioctls; i++) {
+		unsigned long request = script_ioctls[i].request;
 		uint64_t arg[64] = { sizeof(arg) };
 
-		if (raw_ioctl(fd, request, arg) != EPERM)
+		/* Any process may try to inherit, but this descriptor has nothing to leave. */
+		if (raw_ioctl(fd, request, arg) != (request == KGC_IOC_INHERIT ? EINVAL : EPERM))
 			return false;
 	}
 	return mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED &&

@@ -1,12 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A script's thread, its steps, and those of them that are only ioctls.
+ * A script's thread and its child, and the choice of its steps.
  */
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "script.h"
 
@@ -36,9 +41,19 @@ static bool is_armed(const struct script *script)
 
 static bool may_wait(unsigned long request, const struct kgc_ioc_plain *head)
 {
-	return request == KGC_IOC_REFILL || request == KGC_IOC_ALLOC ||
-	       request == KGC_IOC_COLLECT || request == KGC_IOC_CHECK_STORE ||
-	       (request == KGC_IOC_SYNC && head->flags);
+	switch (request) {
+	case KGC_IOC_REFILL:
+	case KGC_IOC_ALLOC:
+	case KGC_IOC_COLLECT:
+	case KGC_IOC_CHECK_STORE:
+	case KGC_IOC_EXTERNAL:
+	case KGC_IOC_SNAPSHOT_BEGIN:
+	case KGC_IOC_SNAPSHOT_READ:
+	case KGC_IOC_FORK:
+		return true;
+	default:
+		return request == KGC_IOC_SYNC && head->flags;
+	}
 }
 
 /* The kernel may have answered for the thread, which must then take up the new state. */
@@ -48,25 +63,28 @@ static void catch_up(struct script *script)
 
 	set_busy(script, 1);
 	while (is_armed(script) &&
-	       script->device->ioctl(script->device->fd, KGC_IOC_SYNC, &sync) == -ENOMEM)
+	       script->device->ioctl(script->fd, KGC_IOC_SYNC, &sync) == -ENOMEM)
 		;
 }
 
-int script_ioctl(struct script *script, unsigned long request, void *arg)
+int script_ioctl_on(struct script *script, int fd, unsigned long request, void *arg)
 {
 	bool waits = may_wait(request, arg);
 	int err;
 
+	/* The cycle would wait for the script to read, while the script waits for the cycle. */
+	if (waits && request != KGC_IOC_SNAPSHOT_READ)
+		script_drop_snapshot(script);
 	set_busy(script, !waits);
-	err = script->device->ioctl(script->device->fd, request, arg);
-	if (err == -EUCLEAN || err == -ENODEV)
+	err = script->device->ioctl(fd, request, arg);
+	if (fd == script->fd && (err == -EUCLEAN || err == -ENODEV))
 		script->next = script->end;
 	else if (waits || err)
 		catch_up(script);
 	return err;
 }
 
-static struct kgc_thread_block *attach(const struct script_device *device, void *stack_end)
+static struct kgc_thread_block *attach(const struct script *script, void *stack_end)
 {
 	struct kgc_ioc_attach arg = {
 		.size = sizeof(arg),
@@ -74,7 +92,9 @@ static struct kgc_thread_block *attach(const struct script_device *device, void 
 		.stack_end = (uintptr_t)stack_end,
 	};
 
-	return device->ioctl(device->fd, KGC_IOC_ATTACH, &arg) ? NULL : (void *)arg.out_block;
+	if (script->device->ioctl(script->fd, KGC_IOC_ATTACH, &arg))
+		return NULL;
+	return (void *)arg.out_block;
 }
 
 static uint32_t pick_cycle(struct script *script)
@@ -86,7 +106,7 @@ static uint32_t pick_cycle(struct script *script)
 	return flags[script_pick(script, 4)];
 }
 
-static void collect(struct script *script)
+void script_collect(struct script *script)
 {
 	SCRIPT_CALL(script, KGC_IOC_COLLECT, kgc_ioc_plain, .flags = pick_cycle(script));
 }
@@ -96,8 +116,8 @@ static void *call_for_cycle(void *arg)
 	struct script *script = arg;
 	struct kgc_ioc_plain plain = { sizeof(plain), script->cycle_flags };
 
-	if (attach(script->device, __builtin_frame_address(0)))
-		script->device->ioctl(script->device->fd, KGC_IOC_COLLECT, &plain);
+	if (attach(script, __builtin_frame_address(0)))
+		script->device->ioctl(script->fd, KGC_IOC_COLLECT, &plain);
 	__atomic_store_n(&script->cycle_running, false, __ATOMIC_RELEASE);
 	return NULL;
 }
@@ -111,6 +131,7 @@ static void join_caller(struct script *script)
 {
 	if (script->has_caller)
 		pthread_join(script->caller, NULL);
+	script->has_caller = false;
 }
 
 /* What follows races with the collector's work. */
@@ -146,13 +167,19 @@ static void advance_cycle(struct script *script)
 {
 	uint64_t deadline;
 
+	/* The C library does not know of that fork, so it cannot start a thread. */
+	if (script->is_forked) {
+		script_collect(script);
+		return;
+	}
 	if (!cycle_is_running(script)) {
 		join_caller(script);
 		script->cycle_flags = pick_cycle(script);
 		start_caller(script);
 	}
 	answer(script);
-	deadline = now_ns() + MOST_WAIT_NS;
+	/* A snapshot's cycle has no more handshakes once it waits for its reader. */
+	deadline = now_ns() + (script->ticket ? MOST_WAIT_NS / 32 : MOST_WAIT_NS);
 	while (cycle_is_running(script) && !is_armed(script) && now_ns() < deadline)
 		sched_yield();
 }
@@ -160,45 +187,6 @@ static void advance_cycle(struct script *script)
 static void drop(struct script *script)
 {
 	*script_object(script) = 0;
-}
-
-static void name_object(struct script *script)
-{
-	static const unsigned long requests[] = { KGC_IOC_PIN, KGC_IOC_UNPIN, KGC_IOC_FINALIZE };
-	unsigned long request = requests[script_pick(script, 3)];
-
-	SCRIPT_CALL(script, request, kgc_ioc_object, .address = *script_object(script));
-}
-
-static void take_finalized(struct script *script)
-{
-	if (!SCRIPT_CALL(script, KGC_IOC_NEXT_FINALIZED, kgc_ioc_plain))
-		*script_object(script) = script_checked(script, script->block->handed);
-}
-
-/* The range is part of the script, which is scanned anyway. */
-static void use_range(struct script *script)
-{
-	struct kgc_ioc_stack_add add = {
-		.size = sizeof(add),
-		.start = (uintptr_t)script->objects,
-		.end = (uintptr_t)(script->objects + SCRIPT_OBJECTS),
-		.used = script_pick(script, 2) ? (uintptr_t)&script->next : 0,
-	};
-	struct kgc_ioc_stack stack = { .size = sizeof(stack), .id = script_pick(script, 4) };
-
-	if (!stack.id)
-		script_ioctl(script, KGC_IOC_STACK_ADD, &add);
-	else if (script_pick(script, 2))
-		script_ioctl(script, KGC_IOC_STACK_REMOVE, &stack);
-	else if (!script_ioctl(script, KGC_IOC_STACK_ENTER, &stack))
-		script->block->stacks[stack.id] ^= stack.id;
-}
-
-static void set_soft_limit(struct script *script)
-{
-	SCRIPT_CALL(script, KGC_IOC_SOFT_LIMIT, kgc_ioc_soft_limit,
-		    .bytes = script_pick(script, 256) << 16);
 }
 
 static void fail_allocations(struct script *script)
@@ -214,19 +202,20 @@ static const struct step {
 	void (*run)(struct script *script);
 	unsigned int weight;
 } steps[] = {
-	{ script_allocate, 48 },
-	{ script_store, 64 },
-	{ script_load, 40 },
+	{ script_allocate, 44 },
+	{ script_store, 56 },
+	{ script_load, 32 },
 	{ script_allocate_many, 8 },
 	{ script_make_up_type, 2 },
 	{ drop, 6 },
-	{ name_object, 12 },
-	{ take_finalized, 4 },
-	{ use_range, 4 },
-	{ set_soft_limit, 1 },
+	{ script_name_object, 10 },
+	{ script_take_finalized, 3 },
+	{ script_use_range, 3 },
+	{ script_give_notice, 3 },
+	{ script_call_any, 24 },
 	{ fail_allocations, 3 },
-	{ collect, 4 },
-	{ answer, 8 },
+	{ script_collect, 3 },
+	{ answer, 7 },
 	{ advance_cycle, 28 },
 	{ script_damage, 24 },
 };
@@ -240,37 +229,149 @@ static const struct step *pick_step(struct script *script)
 	return step;
 }
 
-static void require_health(const struct script_device *device)
+static void require_health(const struct script *script)
 {
 	struct kgc_ioc_error error = { .size = sizeof(error) };
 
-	if (device->ioctl(device->fd, KGC_IOC_ERROR, &error) || !error.out_message[0])
+	if (!script->alone || script->damaged ||
+	    script->device->ioctl(script->fd, KGC_IOC_ERROR, &error) || !error.out_message[0])
 		return;
 	fprintf(stderr, "# an honest script's heap has failed: %s\n", error.out_message);
 	abort();
 }
 
+static bool enter_heap(struct script *script)
+{
+	struct kgc_thread_block *parents = script->block;
+
+	script->block = attach(script, script->objects + SCRIPT_OBJECTS);
+	if (!script->block)
+		return false;
+	/* Another member may have damaged a child's block already. Only its log is elsewhere. */
+	if (parents)
+		script->layout.log += (uintptr_t)script->block - (uintptr_t)parents;
+	else
+		script->layout = *script->block;
+	catch_up(script);
+	return true;
+}
+
+static void leave_heap(struct script *script)
+{
+	require_health(script);
+	script_drop_snapshot(script);
+	set_busy(script, 0);
+	if (script->device->finish)
+		script->device->finish();
+	join_caller(script);
+}
+
+static void run_steps(struct script *script)
+{
+	while (script->next < script->end) {
+		const struct step *step = pick_step(script);
+
+		if (step->run != script_damage || script->next > script->honest_end)
+			step->run(script);
+	}
+}
+
+static void close_files(struct script *script)
+{
+	if (script->eventfd >= 0)
+		close(script->eventfd);
+	if (script->memory_fd >= 0)
+		close(script->memory_fd);
+}
+
+/* The objects are where they were, since the thread that attaches first has the same stack. */
+static bool enter_child(struct script *script, int fd)
+{
+	script->fd = fd;
+	script->cycle_running = false;
+	if (!script_inherit(script->device, fd) && enter_heap(script))
+		return true;
+	script->block = NULL;
+	script->next = script->end;
+	return false;
+}
+
+static void end_child(struct script *script)
+{
+	int status;
+
+	if (!script->child)
+		return;
+	kill(script->child, SIGKILL);
+	if (waitpid(script->child, &status, 0) != script->child ||
+	    (status && WTERMSIG(status) != SIGKILL)) {
+		fprintf(stderr, "# a script's child has crashed\n");
+		abort();
+	}
+	script->child = 0;
+}
+
+/* The C library's fork() would run the handlers of <kgc.h>, which make a copy of their own. */
+static void fork_child(struct script *script, int fd)
+{
+	pid_t parent = getpid(), pid;
+
+	set_busy(script, 0);
+	end_child(script);
+	pid = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+	if (pid) {
+		script->child = pid > 0 ? pid : 0;
+		script->device->close(fd);
+		catch_up(script);
+		return;
+	}
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+		_exit(0);
+	script->is_forked = true;
+	script->has_caller = false;
+	/* It names the parent. */
+	if (script->memory_fd >= 0)
+		close(script->memory_fd);
+	script->memory_fd = -1;
+	if (enter_child(script, fd)) {
+		run_steps(script);
+		set_busy(script, 0);
+	}
+	end_child(script);
+	_exit(0);
+}
+
+void script_hand_over(struct script *script, int fd)
+{
+	if (!script->device->abandon) {
+		fork_child(script, fd);
+		return;
+	}
+	leave_heap(script);
+	script->device->abandon(fd);
+	enter_child(script, fd);
+}
+
 void run_script(const struct script_device *device, const uint8_t *bytes, size_t size,
 		size_t honest_bytes, bool alone)
 {
-	struct script script = { .device = device, .next = bytes, .end = bytes + size };
+	struct script script = {
+		.device = device,
+		.fd = device->fd,
+		.next = bytes,
+		.honest_end = bytes + (honest_bytes < size ? honest_bytes : size),
+		.end = bytes + size,
+		.alone = alone,
+		.eventfd = -1,
+		.memory_fd = -1,
+	};
 
-	script.block = attach(device, script.objects + SCRIPT_OBJECTS);
-	if (!script.block)
+	if (!enter_heap(&script))
 		return;
-	script.layout = *script.block;
-	catch_up(&script);
 	script_add_types(&script);
-	while (script.next < script.end) {
-		const struct step *step = pick_step(&script);
-
-		if (step->run != script_damage || (size_t)(script.next - bytes) > honest_bytes)
-			step->run(&script);
-	}
-	if (alone && !script.damaged)
-		require_health(device);
-	set_busy(&script, 0);
-	if (device->finish)
-		device->finish();
-	join_caller(&script);
+	run_steps(&script);
+	if (script.block)
+		leave_heap(&script);
+	end_child(&script);
+	close_files(&script);
 }

@@ -6,7 +6,6 @@
 #include "script.h"
 
 #define WORD		sizeof(uint64_t)
-#define LARGEST_BYTES	(8 << 20)
 
 static uint64_t any_bits(struct script *script)
 {
@@ -51,7 +50,7 @@ static uint64_t any_header(struct script *script)
 	return header | bytes << script_pick(script, 16) << KGC_HEADER_SIZE_SHIFT;
 }
 
-static uint64_t any_word(struct script *script)
+uint64_t script_any_word(struct script *script)
 {
 	switch (script_pick(script, 8)) {
 	case 0:
@@ -91,7 +90,7 @@ static void forge_slot(struct script *script)
 	uint64_t slot = object + script_pick(script, (uint16_t)script_words(object)) * WORD;
 
 	if (object)
-		poke(slot, any_word(script));
+		poke(slot, script_any_word(script));
 }
 
 /* Objects that overlap, each of which has a good header and a slot that leads to it. */
@@ -109,7 +108,7 @@ static void forge_objects(struct script *script)
 
 static void scribble(struct script *script)
 {
-	uint64_t place = any_place(script), word = any_word(script);
+	uint64_t place = any_place(script), word = script_any_word(script);
 
 	for (size_t i = 0, count = 1 << script_pick(script, 8); i < count; i++)
 		poke(place + i * WORD, word);
@@ -128,12 +127,12 @@ static void forge_cards(struct script *script)
 
 static void forge_log(struct script *script)
 {
-	uint64_t word = any_word(script);
+	uint64_t word = script_any_word(script);
 	size_t count = script_pick(script, 4) ? 1 : script->layout.log_capacity;
 
 	for (size_t i = 0; i < count; i++)
 		poke(script->layout.log + i * WORD, word);
-	script->block->log_count = script_pick(script, 4) ? count : any_word(script);
+	script->block->log_count = script_pick(script, 4) ? count : script_any_word(script);
 }
 
 static void forge_block(struct script *script)
@@ -141,7 +140,7 @@ static void forge_block(struct script *script)
 	uint64_t *words = (uint64_t *)script->block;
 	size_t index = script_pick(script, sizeof(*script->block) / WORD);
 
-	words[index] = any_word(script);
+	words[index] = script_any_word(script);
 }
 
 /* Nothing tells the collector of this pointer's past. */
@@ -152,38 +151,19 @@ static void forge_root(struct script *script)
 	*object = any_place(script) | WORD;
 }
 
-static void forge_ioctl(struct script *script)
+/* In the first records of ranges, or in their states. */
+static void forge_record(struct script *script)
 {
-	size_t number = script_pick(script, _IOC_NR(KGC_IOC_EXTERNAL) + 1);
-	unsigned long request = _IO(KGC_IOC_TYPE, number);
-	struct kgc_slot_run runs[KGC_MAX_TYPE_RUNS] = {};
-	union {
-		uint64_t words[sizeof(struct kgc_stats) / WORD];
-		struct kgc_ioc_plain head;
-		struct kgc_ioc_alloc alloc;
-		struct kgc_ioc_ref ref;
-		struct kgc_ioc_type type;
-	} arg = {};
+	uint64_t word = script->layout.stack_table + script_pick(script, 64) * WORD;
 
-	arg.head.size = script_pick(script, 8) ? sizeof(arg) : script_pick(script, sizeof(arg));
-	arg.head.flags = script_pick(script, 4) ? 0 : script_pick(script, 8);
-	for (size_t i = 1, count = script_pick(script, 5); i <= count; i++)
-		arg.words[i] = any_word(script);
-	/* The kernel would rightly write to any address, and take long over any size. */
-	if (request == KGC_IOC_TYPE_GET)
-		arg.type.runs = arg.type.runs % 2 ? 1 : (uintptr_t)runs;
-	if (request == KGC_IOC_ALLOC && arg.alloc.bytes <= KGC_MAX_OBJECT_BYTES)
-		arg.alloc.bytes %= LARGEST_BYTES;
-	if ((request == KGC_IOC_HEAL || request == KGC_IOC_ASK_WEAK) && !arg.ref.sequence)
-		arg.ref.sequence = script->block->sequence;
-	script_ioctl(script, request, &arg);
+	poke(word, script_any_word(script));
 }
 
 static void check_any_store(struct script *script)
 {
 	struct kgc_ioc_check_store arg = { .size = sizeof(arg), .slot = any_place(script) };
 
-	arg.target = script_pick(script, 2) ? *script_object(script) : any_word(script);
+	arg.target = script_pick(script, 2) ? *script_object(script) : script_any_word(script);
 	arg.kind = script_pick(script, 8);
 	script_ioctl(script, KGC_IOC_CHECK_STORE, &arg);
 }
@@ -192,8 +172,9 @@ void script_damage(struct script *script)
 {
 	static void (*const damages[])(struct script *script) = {
 		forge_header, flip_header_bit, forge_slot, forge_slot, forge_objects, scribble,
-		forge_cards, forge_log, forge_block, forge_block, forge_root, forge_ioctl,
-		forge_ioctl, forge_ioctl, forge_ioctl, check_any_store,
+		forge_cards, forge_log, forge_block, forge_block, forge_root, forge_record,
+		script_forge_ioctl, script_forge_ioctl, script_forge_ioctl, script_forge_ioctl,
+		script_forge_ioctl, script_misuse_fork, check_any_store,
 	};
 
 	script->damaged = true;

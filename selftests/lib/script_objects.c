@@ -49,9 +49,15 @@ void script_add_types(struct script *script)
 
 void script_make_up_type(struct script *script)
 {
+	static const char fields[] = "a,b,c,d,e,f";
 	struct kgc_ioc_type arg = { .name = "made up" };
 	struct kgc_slot_run runs[MOST_RUNS];
 
+	arg.flags = script_pick(script, 8);
+	if (arg.flags & KGC_TYPE_NAMES_FIELDS) {
+		arg.fields = (uintptr_t)fields;
+		arg.field_bytes = script_pick(script, sizeof(fields));
+	}
 	arg.fixed_bytes = script_pick(script, 16) * 4;
 	arg.element_bytes = script_pick(script, 8) * 4;
 	arg.nr_runs = script_pick(script, MOST_RUNS + 1);
@@ -187,6 +193,16 @@ void script_store(struct script *script)
 	uint64_t target = *script_object(script);
 
 	store(script, slot, target, slot.dependent ? *script_object(script) : 0);
+}
+
+void script_check_store(struct script *script)
+{
+	uint64_t holder = *script_object(script), target = *script_object(script);
+	struct slot slot = script_words(holder) ? slot_of(script, holder, 0) : (struct slot){};
+
+	if (slot.kind)
+		SCRIPT_CALL(script, KGC_IOC_CHECK_STORE, kgc_ioc_check_store, .slot = slot.address,
+			    .target = target, .kind = slot.kind);
 }
 
 /* Hangs new objects from the slots of one, or makes a list of them, with garbage between. */
