@@ -13,5 +13,6 @@ trap 'rm -rf "$KGC_FUZZ_CORPUS"' EXIT
 tap_check "fuzz heap" selftests/fuzz/run heap -seed=1 -runs=300
 tap_check "fuzz types" selftests/fuzz/run types -seed=1 -runs=20000
 tap_check "fuzz options" selftests/fuzz/run options -seed=1 -runs=50000
-tap_check torture selftests/fuzz/torture native 500 1
+# This seed forks too.
+tap_check torture selftests/fuzz/torture native 500 5
 tap_done
