@@ -132,16 +132,17 @@ static void *get_view(unsigned long offset, size_t size)
 	return view->start;
 }
 
+/* Without a @start, it is whichever view of @offset is in use. */
 static void put_view(void *start, unsigned long offset, size_t size)
 {
 	struct view *view;
 
-	ASAN_POISON_MEMORY_REGION(start, size);
 	pthread_mutex_lock(&file.lock);
 	view = *bucket_of(offset);
-	while (view && view->start != start)
+	while (view && (start ? view->start != start : !view->in_use || view->offset != offset))
 		view = view->next;
 	REQUIRE(view && view->in_use && view->offset == offset);
+	ASAN_POISON_MEMORY_REGION(view->start, size);
 	view->in_use = false;
 	pthread_mutex_unlock(&file.lock);
 }
@@ -258,9 +259,14 @@ void *kgc_memory_commit(struct kgc_memory *memory, unsigned long offset, size_t 
 	return get_view(offset, size);
 }
 
-void *kgc_memory_commit_for_good(struct kgc_memory *memory, unsigned long offset, size_t size)
+bool kgc_memory_allow_huge(struct kgc_memory *memory)
 {
-	return kgc_memory_commit(memory, offset, size);
+	return true;
+}
+
+void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset, bool may_wait)
+{
+	return kgc_memory_commit(memory, offset, KGC_HUGE_BYTES);
 }
 
 void kgc_memory_release(struct kgc_memory *memory, unsigned long offset, size_t size, void *view)
@@ -293,6 +299,24 @@ void *kgc_memory_punch(struct kgc_memory *memory, unsigned long offset, size_t s
 		if (!is_kept(keep, at))
 			add_zeroed(offset + at, PAGE_BYTES);
 	return replace_view(view, offset, size, size);
+}
+
+bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t piece, void **views,
+		      const unsigned long *keep)
+{
+	if (should_fail())
+		return false;
+	put_view(NULL, offset, KGC_HUGE_BYTES);
+	for (size_t at = 0; at < KGC_HUGE_BYTES; at += PAGE_BYTES) {
+		if (!views[at / piece])
+			set_present(offset + at, PAGE_BYTES, false);
+		else if (!is_kept(keep, at))
+			add_zeroed(offset + at, PAGE_BYTES);
+	}
+	for (size_t i = 0; i < KGC_HUGE_BYTES / piece; i++)
+		if (views[i])
+			views[i] = get_view(offset + i * piece, piece);
+	return true;
 }
 
 void *kgc_memory_recommit(struct kgc_memory *memory, unsigned long offset, size_t size, void *view,
