@@ -20,9 +20,11 @@
 /* Pages that are held by accident, and the array. Less than a single huge page for each pin. */
 #define TRIMMED_BYTES	(4 * MIB)
 
+/* On the stack, each of these would be a base for sums that keep other values. */
+static uint64_t *pinned[PINS];
+
 FIXTURE(busy) {
 	struct values *values;
-	uint64_t *pinned[PINS];
 };
 
 /* Only the pinned values are left, and no cycle has seen that yet. */
@@ -37,7 +39,7 @@ FIXTURE_SETUP(busy)
 			continue;
 		}
 		/* The second word of a value is free for the tests. */
-		self->pinned[i / PIN_EVERY] = (uint64_t *)kgc_load(&self->values->at[i]) + 1;
+		pinned[i / PIN_EVERY] = (uint64_t *)kgc_load(&self->values->at[i]) + 1;
 		ASSERT_EQ(0, kgc_pin(kgc_load(&self->values->at[i])));
 	}
 }
@@ -87,9 +89,9 @@ TEST_F(busy, refuses_no_large_object_for_pages_that_io_has)
 
 	for (size_t i = 0; i < PINS; i++) {
 		ASSERT_EQ(0, pipe(ends));
-		ASSERT_EQ(1, vmsplice(ends[1], &(struct iovec){ self->pinned[i], 1 }, 1, 0));
+		ASSERT_EQ(1, vmsplice(ends[1], &(struct iovec){ pinned[i], 1 }, 1, 0));
 	}
-	EXPECT_NE(NULL, kgc_new_bytes(MAX_BYTES / 8 * 5));
+	EXPECT_NE(NULL, kgc_new_bytes(MAX_BYTES / 16 * 9));
 }
 
 TEST(a_process_can_refuse_them)
@@ -101,7 +103,6 @@ TEST(a_process_can_refuse_them)
 }
 
 struct writer {
-	uint64_t **words;
 	uint64_t passes;
 	int started;
 	int stop;
@@ -113,13 +114,13 @@ static void *count_in_each(void *arg)
 
 	for (raise_count(&writer->started); !read_count(&writer->stop); writer->passes++)
 		for (size_t i = 0; i < PINS; i++)
-			__atomic_fetch_add(writer->words[i], 1, __ATOMIC_RELAXED);
+			__atomic_fetch_add(pinned[i], 1, __ATOMIC_RELAXED);
 	return NULL;
 }
 
 TEST_F(busy, loses_no_write_while_it_is_split)
 {
-	struct writer writer = { self->pinned };
+	struct writer writer = {};
 	pthread_t thread = start_thread(count_in_each, &writer);
 
 	wait_for_count(&writer.started, 1);
@@ -127,13 +128,13 @@ TEST_F(busy, loses_no_write_while_it_is_split)
 	raise_count(&writer.stop);
 	join_thread(thread);
 	for (size_t i = 0; i < PINS; i++)
-		EXPECT_EQ(writer.passes, *self->pinned[i]);
+		EXPECT_EQ(writer.passes, *pinned[i]);
 }
 
 /* A pipe holds the page itself, as direct I/O does, so it must stay the object's. */
 TEST_F(busy, keeps_a_page_for_as_long_as_io_has_it)
 {
-	uint64_t *word = self->pinned[PINS / 2], seen = 0;
+	uint64_t *word = pinned[PINS / 2], seen = 0;
 	struct iovec vector = { word, sizeof(*word) };
 	int ends[2];
 

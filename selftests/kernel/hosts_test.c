@@ -294,8 +294,10 @@ TEST_F(container, live_data_past_the_limit_is_refused_and_nobody_is_killed)
 	cgroup_write(GROUP, "memory.max", limit);
 	ASSERT_EQ(0, init_with(strcat(self->options, ",max=64M")));
 	values = new_values(limit / bytes, 16, 16);
-	while ((value = kgc_new_bytes(bytes)))
+	while ((value = kgc_new_bytes(bytes))) {
+		ASSERT_LT(count, values->count);
 		kgc_store(&values->at[count++], value);
+	}
 	EXPECT_EQ(ENOMEM, errno);
 	EXPECT_GE(count * bytes, limit / 2);
 }

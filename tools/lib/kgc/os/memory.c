@@ -255,6 +255,10 @@ bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t pi
 	sys(SYS_madvise, memory->base + offset, PAGE_SIZE, MADV_COLD);
 	for_each_clear_bitrange(first, end, keep, KGC_HUGE_BYTES / PAGE_SIZE)
 		discard(memory->base + offset + first * PAGE_SIZE, (end - first) * PAGE_SIZE);
+	/* Splitting has dropped those that were all zeroes, and a later fault could not fail. */
+	for_each_set_bitrange(first, end, keep, KGC_HUGE_BYTES / PAGE_SIZE)
+		sys(SYS_madvise, memory->base + offset + first * PAGE_SIZE,
+		    (end - first) * PAGE_SIZE, MADV_POPULATE_WRITE);
 	for (size_t i = 0; i < KGC_HUGE_BYTES / piece; i++)
 		if (!views[i])
 			make_hole(memory, offset + i * piece, piece);
