@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 #include "values.h"
 
+/* Sums of a stack's words hold some dozens of values in place, and now and then a few hundred. */
+#define MOST_ACCIDENTS	256
+
 KGC_DEFINE_FLEX_TYPE(values_type, struct values, at);
 
 /* A value begins and ends with this. */
@@ -64,5 +67,8 @@ size_t check_values(struct values *values)
 
 size_t tight_size(struct values *values)
 {
-	return check_values(values) / 8 * 9 + 512 * KIB;
+	uint64_t held = heap_stats().objects_self_forwarded;
+
+	return check_values(values) / 8 * 9 + 512 * KIB +
+	       (held < MOST_ACCIDENTS ? held : MOST_ACCIDENTS) * 4 * KIB;
 }

@@ -28,7 +28,7 @@ void thin_values(struct values *values, unsigned int one_in);
 /* Checks the values that are left, and returns their size and the array's, without headers. */
 size_t check_values(struct values *values);
 
-/* What they take after a trim, with headers, gaps and a few regions that are not full. */
+/* What they take after a trim, with headers, gaps, a few part-filled regions and held pages. */
 size_t tight_size(struct values *values);
 
 #endif /* SELFTESTS_VALUES_H */
