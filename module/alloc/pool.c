@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
+#include <linux/ktime.h>
 #include <linux/sched.h>
 
 #include "alloc/pool.h"
 
 /* A heap that has this much is busy enough to have regions committed ahead. */
-#define BUSY_BYTES		SZ_4M
+#define BUSY_BYTES		SZ_8M
 
 /*
  * They come to this share of it, within bounds. The upper one lasts a thread that does nothing but
@@ -23,18 +24,21 @@
 /* This many stay even while reclaim waits, for the copies that will answer it. */
 #define PRESSED_REGIONS		2
 
-void kgc_pool_set_bounds(struct kgc_pool *pool, size_t goal, size_t safe)
+void kgc_pool_set_bounds(struct kgc_pool *pool, size_t expected, size_t goal, size_t safe)
 {
+	WRITE_ONCE(pool->expected, expected);
 	WRITE_ONCE(pool->goal, goal);
 	WRITE_ONCE(pool->safe, safe);
 	if (pool->heap->grows_huge)
 		WRITE_ONCE(pool->heap->space.huge_limit, min(goal, safe));
 }
 
-static size_t ahead_bytes(const struct kgc_space *space)
+static size_t ahead_bytes(const struct kgc_pool *pool)
 {
-	return clamp_t(size_t, kgc_space_usable(space) / AHEAD_SHARE, MIN_AHEAD_BYTES,
-		       MAX_AHEAD_BYTES);
+	size_t used = kgc_space_used(&pool->heap->space), expected = READ_ONCE(pool->expected);
+
+	return clamp_t(size_t, min(used / AHEAD_SHARE, expected - min(expected, used)),
+		       MIN_AHEAD_BYTES, MAX_AHEAD_BYTES);
 }
 
 static bool is_below(struct kgc_pool *pool, size_t bytes)
@@ -49,7 +53,7 @@ static bool is_below(struct kgc_pool *pool, size_t bytes)
 
 void kgc_pool_check(struct kgc_pool *pool)
 {
-	size_t ahead = ahead_bytes(&pool->heap->space);
+	size_t ahead = ahead_bytes(pool);
 
 	if (is_below(pool, ahead - ahead / LOW_SHARE))
 		kgc_events_post(&pool->heap->events, KGC_EVENT_POOL);
@@ -58,11 +62,13 @@ void kgc_pool_check(struct kgc_pool *pool)
 static void fill(struct kgc_pool *pool)
 {
 	struct kgc_space *space = &pool->heap->space;
+	u64 start = ktime_get_ns();
 	int i;
 
 	for (i = 0; i < COMMITS_AT_ONCE; i++)
-		if (!is_below(pool, ahead_bytes(space)) || !kgc_space_grow(space, pool->safe))
-			return;
+		if (!is_below(pool, ahead_bytes(pool)) || !kgc_space_grow(space, pool->safe))
+			break;
+	pool->filling_ns += ktime_get_ns() - start;
 }
 
 void kgc_pool_tend(struct kgc_pool *pool)

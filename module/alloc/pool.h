@@ -11,13 +11,17 @@
 /**
  * struct kgc_pool - the bounds that the policy has set for the pool
  * @heap: The heap.
- * @goal: The pool is filled only up to this total, which the policy expects to be used.
+ * @expected: The total that the policy expects to be used. Past it, little is committed ahead.
+ * @goal: And nothing past this.
  * @safe: Nor past this, at which the cgroup or the machine would be short.
+ * @filling_ns: How long the driver has spent on committing, so far.
  */
 struct kgc_pool {
 	struct kgc_heap *heap;
+	size_t expected;
 	size_t goal;
 	size_t safe;
+	u64 filling_ns;
 };
 
 static inline void kgc_pool_init(struct kgc_pool *pool, struct kgc_heap *heap)
@@ -25,7 +29,7 @@ static inline void kgc_pool_init(struct kgc_pool *pool, struct kgc_heap *heap)
 	pool->heap = heap;
 }
 
-void kgc_pool_set_bounds(struct kgc_pool *pool, size_t goal, size_t safe);
+void kgc_pool_set_bounds(struct kgc_pool *pool, size_t expected, size_t goal, size_t safe);
 
 /* For whoever has taken a region. It tells the driver if the pool is running low. */
 void kgc_pool_check(struct kgc_pool *pool);

@@ -304,6 +304,7 @@ int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	take_stock(gc, outcome);
 	kgc_eden_end_cycle(&gc->eden);
 	outcome->full = cycle->full;
+	outcome->old_marking = gc->marking.active[KGC_OLD];
 	outcome->copies_failed = READ_ONCE(gc->heap.stats.total.copy_failures) != failures;
 	outcome->busy_ns = ktime_get_ns() - start;
 	kgc_cycle_log_end(&gc->log, cycle->full, gc->marking.active[KGC_OLD]);
@@ -318,7 +319,10 @@ bool kgc_cycle_mark_old(struct kgc_collector *gc, const struct kgc_yield *yield)
 	u64 ns;
 
 	WRITE_ONCE(gc->marking.tracing_old, true);
-	drained = kgc_marking_drain(&gc->marking, yield);
+	/* Threads may log faster than a turn reads, and the cycle that ends it reads the rest. */
+	drained = kgc_marking_drain(&gc->marking, yield) ||
+		  (!kgc_marking_grey_bytes(&gc->marking, KGC_OLD) &&
+		   !gc->marking.overflowed[KGC_OLD] && !kgc_heap_error(&gc->heap));
 	WRITE_ONCE(gc->marking.tracing_old, false);
 	ns = ktime_get_ns() - start;
 	kgc_count(&gc->heap, add, mark_ns, ns);

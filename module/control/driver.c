@@ -26,7 +26,7 @@
 #define YOUNG_MARKING_MINORS	2
 
 /*
- * A cycle that is to end an old marking may give way this many times in a row. In a full heap
+ * A cycle that is to end an old marking may give way this many times. In a full heap
  * each does so at once, and the minor cycle that is left frees nothing.
  */
 #define YIELDING_ENDINGS	2
@@ -63,7 +63,7 @@ static void plan(struct kgc_collector *gc)
 	kgc_policy_plan(&gc->policy, &limits);
 	if (kgc_snapshots_are_taking(&gc->snapshots))
 		kgc_policy_widen(&gc->policy, &limits);
-	kgc_pool_set_bounds(&gc->pool, gc->policy.goal, gc->policy.safe);
+	kgc_pool_set_bounds(&gc->pool, gc->policy.keep, gc->policy.goal, gc->policy.safe);
 }
 
 static bool has_urgent_work(struct kgc_collector *gc)
@@ -115,7 +115,7 @@ static void make_way_for_large(struct kgc_collector *gc)
 static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 {
 	struct kgc_driver *driver = &gc->driver;
-	u64 now;
+	u64 now, filling_ns = gc->pool.filling_ns;
 
 	cycle->for_stall = kgc_pacer_stalled(&gc->pacer);
 	kgc_fork_is_sharing(gc);
@@ -133,6 +133,8 @@ static void run_cycle(struct kgc_collector *gc, struct kgc_cycle *cycle)
 	else
 		driver->minor_ns = cycle->outcome.busy_ns;
 	kgc_idle_note_cycle(&driver->idle);
+	/* Growth is paid for once, so it must not make a larger nursery seem worthwhile. */
+	cycle->outcome.busy_ns -= min(cycle->outcome.busy_ns, gc->pool.filling_ns - filling_ns);
 	kgc_policy_learn(&gc->policy, &cycle->outcome);
 	plan(gc);
 	make_way_for_large(gc);
@@ -293,7 +295,7 @@ static void collect(struct kgc_collector *gc)
 	bool marked = gc->marking.active[KGC_OLD] && kgc_cycle_mark_old(gc, &yield);
 
 	gc->log.cause = marked ? KGC_CAUSE_MARKED : KGC_CAUSE_ALLOCATION;
-	gc->driver.endings = marked ? gc->driver.endings + 1 : 0;
+	gc->driver.endings = gc->marking.active[KGC_OLD] ? gc->driver.endings + marked : 0;
 	if (marked)
 		run_policy_cycle(gc, true, false);
 	else if (kgc_requests_are_waiting(&gc->requests))

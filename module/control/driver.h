@@ -21,7 +21,7 @@ struct kgc_collector;
  * @old_turn_ns: Until when old marking goes on even if a cycle is due.
  * @minor_ns: How long the last minor cycle took.
  * @young_marked_ns: By when a full cycle should have marked the young generation.
- * @endings: How many cycles in a row, with the present one, have set out to end an old marking.
+ * @endings: How many cycles, with the present one, have set out to end this old marking.
  * @pressed_at: The memory that was committed when reclaim last asked for some.
  * @idle: See idle.h.
  * @discard: Frees a copy for a fork that nobody wants any more.

@@ -12,9 +12,9 @@
 /* A program that names no limit may be a small one, and then that is most of its memory. */
 #define MIN_FRUGAL_NURSERY	SZ_2M
 
-/* A nursery of this size, plus this many times the heap, is worth as much as a busy CPU. */
+/* A nursery of this size, plus this many times the settled data, is worth as much as a busy CPU. */
 #define BASE_CPU_WORTH		SZ_16M
-#define CPU_WORTH_PER_BASE	8
+#define CPU_WORTH_PER_SETTLED	2
 
 /* The same for a program that has said how much memory it is content with. */
 #define CPU_WORTH_PER_LIMIT	4
@@ -114,6 +114,12 @@ static size_t above(size_t a, size_t b)
 	return a > b ? a - b : 0;
 }
 
+/* Holes and floating garbage must not count here, or each full cycle would allow for more. */
+static size_t settled_data(const struct kgc_policy *policy)
+{
+	return above(policy->settled, policy->settled_reusable + policy->settled_floating);
+}
+
 static size_t min_nursery(const struct kgc_policy *policy)
 {
 	return policy->named_limit ? MIN_NURSERY : MIN_FRUGAL_NURSERY;
@@ -134,7 +140,7 @@ static size_t balanced_nursery(const struct kgc_policy *policy, const struct kgc
 {
 	u64 permille = min(outcome->busy_ns, outcome->period_ns) * 1000 / (outcome->period_ns ?: 1);
 	size_t during = mult_frac(policy->trigger, permille, 1000);
-	size_t worth = max(BASE_CPU_WORTH + CPU_WORTH_PER_BASE * policy->base,
+	size_t worth = max(BASE_CPU_WORTH + CPU_WORTH_PER_SETTLED * settled_data(policy),
 			CPU_WORTH_PER_LIMIT * policy->named_limit);
 
 	return int_sqrt(during) * int_sqrt(worth);
@@ -188,6 +194,10 @@ void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outco
 				    policy->base + outcome->survival.young / PAYING_SHARE;
 		policy->settled = outcome->base;
 		policy->settled_reusable = outcome->reusable;
+		policy->settled_floating = policy->floating;
+		policy->floating = 0;
+	} else if (outcome->old_marking) {
+		policy->floating += above(outcome->old, policy->old);
 	}
 	policy->base = outcome->base;
 	policy->old = outcome->old;
@@ -212,12 +222,6 @@ static size_t room_for(const struct kgc_limits *limits, size_t used, size_t reus
 			     used + used / WORKING_SHARE + MIN_WORKING_BYTES);
 
 	return min(above(limits->hard, used) + reusable, ceiling - used);
-}
-
-/* Holes around held objects must not count here, or each full cycle would allow for more. */
-static size_t settled_data(const struct kgc_policy *policy)
-{
-	return above(policy->settled, policy->settled_reusable);
 }
 
 /*

@@ -25,6 +25,7 @@ struct kgc_limits {
 /**
  * struct kgc_outcome - what a cycle found
  * @full: It collected both generations.
+ * @old_marking: The old generation is still being marked.
  * @was_due: Allocation started it, so its timing says something about the program.
  * @base: The memory in use after it, without what was allocated meanwhile.
  * @old: The part of that in the old generation.
@@ -39,6 +40,7 @@ struct kgc_limits {
  */
 struct kgc_outcome {
 	bool full;
+	bool old_marking;
 	bool was_due;
 	bool copies_failed;
 	size_t base;
@@ -61,6 +63,8 @@ struct kgc_outcome {
  * @reusable: Likewise.
  * @settled: @base after the last full cycle.
  * @settled_reusable: @reusable after that cycle.
+ * @floating: What has been promoted during the present old marking, and so will outlive it.
+ * @settled_floating: The part of @settled that did so. It may well be garbage.
  * @nursery: The allocation between cycles that keeps their cost in proportion.
  * @external: The growth of memory outside the heap that makes a cycle due.
  * @for_roots: The least allocation between cycles that pays for going through the roots.
@@ -90,6 +94,8 @@ struct kgc_policy {
 	size_t reusable;
 	size_t settled;
 	size_t settled_reusable;
+	size_t floating;
+	size_t settled_floating;
 	size_t nursery;
 	size_t external;
 	size_t for_roots;

@@ -19,7 +19,7 @@
 #define MAX_CANDIDATES		64
 
 /* A heap that is smaller than this would be mostly the free part of a huge page. */
-#define MIN_BYTES_FOR_HUGE	SZ_4M
+#define MIN_BYTES_FOR_HUGE	SZ_8M
 
 /* Zeroing gives up the CPU after each piece of this size. */
 #define ZERO_STEP_BYTES		SZ_256K
