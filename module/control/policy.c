@@ -13,7 +13,7 @@
 #define MIN_FRUGAL_NURSERY	SZ_2M
 
 /* A nursery of this size, plus this many times the settled data, is worth as much as a busy CPU. */
-#define BASE_CPU_WORTH		SZ_16M
+#define BASE_CPU_WORTH		SZ_64M
 #define CPU_WORTH_PER_SETTLED	2
 
 /* The same for a program that has said how much memory it is content with. */
@@ -165,11 +165,16 @@ static void choose_tenure(struct kgc_policy *policy, const struct kgc_outcome *o
 {
 	const struct kgc_survival *survival = &outcome->survival;
 
+	/* What outlived a far smaller nursery may well die in this one. */
+	if (!policy->tenure && policy->trigger >= 2 * policy->tested_nursery)
+		policy->promoting = 0;
 	if (policy->promoting)
 		policy->promoting--;
 	else if (outcome->was_due && survival->aged >= MIN_AGED_BYTES &&
 		 survival->aged_survived > percent(survival->aged, LONG_LIVED_PERCENT))
 		policy->promoting = PROMOTING_CYCLES;
+	if (policy->tenure)
+		policy->tested_nursery = policy->trigger;
 	policy->tenure = !policy->promoting;
 }
 

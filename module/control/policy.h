@@ -73,6 +73,7 @@ struct kgc_outcome {
  * @failed_copies: Due cycles in a row, up to a few, that had no room for their copies.
  * @full_paid: The last full cycle freed at least half as much as was young.
  * @promoting: For how many more cycles survivors are promoted at once.
+ * @tested_nursery: The trigger when they were last kept young.
  * @tenure: The age at which they are.
  * @trigger: Start a cycle after this much allocation. Read by any thread, as are
  *	@external, @goal, @brake, @safe and @least.
@@ -104,6 +105,7 @@ struct kgc_policy {
 	unsigned int failed_copies;
 	bool full_paid;
 	unsigned int promoting;
+	size_t tested_nursery;
 	u8 tenure;
 	size_t trigger;
 	size_t goal;
