@@ -10,7 +10,7 @@ MAKEFLAGS += --no-builtin-rules --no-print-directory
 BUILD := build
 KDIR ?= $(wildcard /lib/modules/$(shell uname -r)/build)
 KERNEL := 6.12
-ALL_KERNELS := 6.1 6.12 latest arm64 process process-musl process-arm64
+ALL_KERNELS := 6.1 6.12 latest musl arm64 process process-musl process-arm64
 
 ifeq ($(origin CC),default)
 CC := $(CROSS_COMPILE)gcc
@@ -49,7 +49,7 @@ process-selftests: lib
 test: ## KUnit, the selftests on three kernels, musl and libkgc, the host's tests (KERNELS=, TESTS=)
 	$(Q)tools/run-tests $(KERNELS:%=--kernel %) $(CPUS:%=--cpus %) $(TESTS)
 
-test-all: ## the selftests on 6.1, 6.12, latest, arm64 and each libkgc; test-long
+test-all: ## the selftests on 6.1, 6.12, latest, musl, arm64 and each libkgc; test-long
 	$(Q)tools/run-tests $(addprefix --kernel ,$(or $(KERNELS),$(ALL_KERNELS))) \
 		$(addprefix --cpus ,$(or $(CPUS),1 4)) $(TESTS)
 	$(if $(KERNELS)$(CPUS)$(TESTS),,$(Q)$(MAKE) test-long)

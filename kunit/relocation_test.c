@@ -200,7 +200,7 @@ static void and_the_last_memory_of_its_cgroup(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
 
-	kgc_pool_set_bounds(&scene->gc->pool, 0, kgc_space_used(&scene->heap->space));
+	kgc_pool_set_bounds(&scene->gc->pool, 0, 0, kgc_space_used(&scene->heap->space));
 	follow(test, scene, 0);
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
 }

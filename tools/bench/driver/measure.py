@@ -7,15 +7,20 @@ that it is given, each in a cgroup of its own, and prints a line of JSON for eac
 
 import hashlib
 import json
+import mmap
 import os
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 TIME_LIMIT_S = 120
+
+# More than the largest heap of a workload.
+WARM_BYTES = 640 << 20
 
 
 @dataclass
@@ -64,7 +69,16 @@ def read_output(run: Run, output: str) -> None:
     run.figures.update(report)
 
 
+def warm_memory() -> None:
+    """A virtual machine's host may take free memory back, and be slow to supply it again."""
+    with mmap.mmap(-1, WARM_BYTES, mmap.MAP_PRIVATE) as memory:
+        with suppress(OSError):
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        memory[::mmap.PAGESIZE] = bytes(WARM_BYTES // mmap.PAGESIZE)
+
+
 def measure_natively(run: Run) -> None:
+    warm_memory()
     # Through time(1): a child of this process would inherit its peak RSS.
     with tempfile.NamedTemporaryFile("r") as usage:
         began = time.monotonic()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cases import CASES, GUEST, NATIVE
+from cases import CASES, GUEST, LOX, NATIVE
 from results import Results
 
 BUFFERS = [case.name for case in CASES if case.program == "buffers"]
@@ -67,15 +67,35 @@ def throughput(native: Medians) -> Iterator[Target]:
         yield native.against_peer(case, "wall_s", peer, bound)
 
 
+def against_the_best(native: Medians) -> Iterator[Target]:
+    fastest = ("g1", "zgc", "mimalloc")
+    for case, peers, bound, in_one_step in [
+            ("trees", fastest, 1.0, 0.85), ("gcbench", fastest, 1.0, 0.85),
+            *((case, ("g1",), 1.15, 1.0) for case in ("churn", "splay", "gcbench-2"))]:
+        ratios = [native.ratio(case, "wall_s", native.kgc, peer) for peer in peers]
+        yield Target(NATIVE, f"{case}: time, kgc / best of {', '.join(peers)} "
+                     f"({in_one_step:g} for kgc-make)",
+                     math.nan if any(map(math.isnan, ratios)) else max(ratios),
+                     in_one_step if native.kgc == "kgc-make" else bound)
+
+
+def lox(native: Medians) -> Iterator[Target]:
+    for case in (case.name for case in CASES if case.program == LOX):
+        yield native.against_peer(case, "wall_s", "bdwgc", 1.0)
+        yield Target(NATIVE, f"{case}: peak less 4 MiB, kgc / bdwgc",
+                     (native.of(case, "peak_mib") - 4) / native.of(case, "peak_mib", "bdwgc"), 1.5)
+
+
 def buffers(medians: Medians) -> Iterator[Target]:
     for case in BUFFERS:
         yield medians.against_peer(case, "wall_s", "bdwgc", 2.0)
 
 
 def latency(native: Medians) -> Iterator[Target]:
+    yield native.tail("churn", TAIL, "zgc", 0.1, mallocs=2)
+    yield native.against_peer("ring", TAIL, "zgc", 0.5)
     for case in ("churn", "ring"):
-        yield native.tail(case, TAIL, "zgc", 0.1, mallocs=2)
-        yield native.tail(case, WORST, "zgc", 0.25, mallocs=1)
+        yield native.against_peer(case, WORST, "zgc", 0.1)
         yield native.tail(case, WORST, "bdwgc", 0.02, mallocs=1)
     yield native.between_cases("churn: 99.99th percentile, 10 x the live data", TAIL,
                                "churn", "churn-tenth", 2)
@@ -128,5 +148,5 @@ def module(guest: Medians) -> Iterator[Target]:
 
 def targets(results: Results, kgc: str) -> list[Target]:
     native, guest = Medians(results, NATIVE, kgc), Medians(results, GUEST, kgc)
-    return [*throughput(native), *buffers(native), *latency(native), *costs(native),
-            *snapshots(native), *module(guest), *buffers(guest)]
+    return [*against_the_best(native), *throughput(native), *lox(native), *buffers(native),
+            *latency(native), *costs(native), *snapshots(native), *module(guest), *buffers(guest)]
