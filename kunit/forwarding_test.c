@@ -10,8 +10,7 @@ static int build(struct kgc_heap *heap, int gen, struct kgc_region *region)
 	LIST_HEAD(regions);
 	int err;
 
-	if (!kgc_tables_count(region))
-		return -EUCLEAN;
+	kgc_tables_count(region);
 	list_add(&region->link, &regions);
 	err = kgc_tables_rebuild(&heap->space, &heap->tables[gen], gen, &regions, 0);
 	list_del(&region->link);
@@ -133,14 +132,28 @@ static void the_stale_colour_selects_the_table(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, selected(heap, reused->offset, young | old), KGC_OLD);
 }
 
-static void more_objects_than_fit_leave_no_tables(struct kunit *test)
+static void more_objects_than_fit_get_no_table(struct kunit *test)
 {
 	struct kgc_heap *heap = test->priv;
 	struct kgc_region *region = test_region(test, &heap->space, KGC_YOUNG);
 
+	bitmap_set(region->valid, 0, region->nr_starts / 2);
+	KUNIT_EXPECT_TRUE(test, kgc_tables_count(region));
+	__set_bit(region->nr_starts - 1, region->valid);
+	KUNIT_EXPECT_FALSE(test, kgc_tables_count(region));
+}
+
+static void a_table_cannot_be_found_until_it_is_filled(struct kunit *test)
+{
+	struct kgc_heap *heap = test->priv;
+	struct kgc_region *region = test_region(test, &heap->space, KGC_YOUNG);
+	LIST_HEAD(regions);
+
 	table_for(test, KGC_YOUNG, region);
-	bitmap_set(region->valid, 0, region->nr_starts / 2 + 1);
-	KUNIT_EXPECT_EQ(test, build(heap, KGC_YOUNG, region), -EUCLEAN);
+	list_add(&region->link, &regions);
+	KUNIT_EXPECT_EQ(test, kgc_tables_rebuild(&heap->space, &heap->tables[KGC_YOUNG], KGC_YOUNG,
+						 &regions, 0), 0);
+	list_del(&region->link);
 	KUNIT_EXPECT_EQ(test, selected(heap, region->offset, U64_MAX), -1);
 }
 
@@ -162,7 +175,8 @@ static struct kunit_case forwarding_cases[] = {
 	KUNIT_CASE(the_first_entry_to_be_installed_stays),
 	KUNIT_CASE(destinations_run_out_inside_their_array),
 	KUNIT_CASE(the_stale_colour_selects_the_table),
-	KUNIT_CASE(more_objects_than_fit_leave_no_tables),
+	KUNIT_CASE(more_objects_than_fit_get_no_table),
+	KUNIT_CASE(a_table_cannot_be_found_until_it_is_filled),
 	KUNIT_CASE(freeing_gives_the_memory_back),
 	{}
 };

@@ -133,7 +133,7 @@ static void a_heap_is_clogged_if_copies_keep_failing_among_holes(struct kunit *t
 
 static void a_faster_program_starts_its_cycles_sooner(struct kunit *test)
 {
-	struct kgc_limits limits = { MIB(72), SIZE_MAX, SIZE_MAX };
+	struct kgc_limits limits = { MIB(68), SIZE_MAX, SIZE_MAX };
 	struct kgc_policy policy = settled_at(MIB(64), &limits);
 	size_t before = policy.trigger;
 
@@ -238,6 +238,34 @@ static void survivors_stay_young_only_while_that_pays(struct kunit *test)
 	KUNIT_EXPECT_GT(test, policy.tenure, 0);
 }
 
+static void a_larger_nursery_tests_its_survivors_again(struct kunit *test)
+{
+	const struct kgc_outcome costly = { .busy_ns = 900, .period_ns = 1000 };
+	struct kgc_policy policy = settled_at(MIB(64), &roomy);
+
+	run_minors(&policy, (struct kgc_outcome){
+		.survival = { .aged = MIB(8), .aged_survived = MIB(8) }
+	}, 1);
+	KUNIT_ASSERT_EQ(test, policy.tenure, 0);
+	run_minors(&policy, costly, 3);
+	KUNIT_EXPECT_GT(test, policy.tenure, 0);
+}
+
+static void floating_garbage_does_not_put_off_the_next_full_cycle(struct kunit *test)
+{
+	struct kgc_policy policy = settled_at(MIB(20), &roomy);
+	const struct kgc_outcome outcomes[] = {
+		{ .old_marking = true, .base = MIB(200), .old = MIB(200) },
+		{ .full = true, .base = MIB(200), .old = MIB(200) },
+		{ .base = MIB(250), .old = MIB(250) },
+	};
+
+	for (int i = 0; i < ARRAY_SIZE(outcomes); i++)
+		kgc_policy_learn(&policy, &outcomes[i]);
+	kgc_policy_plan(&policy, &roomy);
+	KUNIT_EXPECT_TRUE(test, policy.wants_full);
+}
+
 static void pacing_tightens_towards_the_goal(struct kunit *test)
 {
 	struct kgc_policy policy = settled_at(MIB(64), &roomy);
@@ -296,6 +324,8 @@ static struct kunit_case policy_cases[] = {
 	KUNIT_CASE(a_heap_that_is_only_filling_keeps_its_minor_cycles),
 	KUNIT_CASE(old_growth_asks_for_a_full_cycle_in_time),
 	KUNIT_CASE(survivors_stay_young_only_while_that_pays),
+	KUNIT_CASE(a_larger_nursery_tests_its_survivors_again),
+	KUNIT_CASE(floating_garbage_does_not_put_off_the_next_full_cycle),
 	KUNIT_CASE(pacing_tightens_towards_the_goal),
 	KUNIT_CASE(a_full_cycle_yields_once_the_nursery_is_used),
 	KUNIT_CASE(tight_compaction_takes_more_regions_but_no_full_one),

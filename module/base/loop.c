@@ -34,7 +34,7 @@ static bool loop_slice(struct kgc_job *job, unsigned int worker)
 	return false;
 }
 
-void kgc_loop_until_done(struct kgc_workers *workers, kgc_step_fn *prepare, kgc_step_fn *step,
+void kgc_loop_until_done(struct kgc_workers *workers, kgc_step_fn prepare, kgc_step_fn step,
 			 void *arg)
 {
 	struct kgc_loop *loop = &workers->loop;

@@ -12,7 +12,7 @@
  * The worker threads call @step until one finds nothing left. Each call does some tens of
  * microseconds of work. @prepare is optional, and as in &struct kgc_job.
  */
-void kgc_loop_until_done(struct kgc_workers *workers, kgc_step_fn *prepare, kgc_step_fn *step,
+void kgc_loop_until_done(struct kgc_workers *workers, kgc_step_fn prepare, kgc_step_fn step,
 			 void *arg);
 
 /* They call @fn once for each young or old region, @per_step of them at a time. */

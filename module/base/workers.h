@@ -36,13 +36,13 @@ struct kgc_job {
 	void (*leave)(struct kgc_job *job, unsigned int worker);
 };
 
-typedef bool kgc_step_fn(void *arg, unsigned int worker);
+typedef bool (*kgc_step_fn)(void *arg, unsigned int worker);
 
 /* The job behind loop.h. It is too short to risk waiting for an assist that has been preempted. */
 struct kgc_loop {
 	struct kgc_job job;
-	kgc_step_fn *prepare;
-	kgc_step_fn *step;
+	kgc_step_fn prepare;
+	kgc_step_fn step;
 	void *arg;
 	bool has_work;
 };

@@ -3,7 +3,7 @@
 #include <linux/sched.h>
 #include <linux/slab.h>
 
-#include "heap/space.h"
+#include "heap/commit.h"
 #include "heap/span.h"
 #include "os/memory.h"
 #include "os/owner.h"
@@ -24,31 +24,10 @@
 /* Zeroing gives up the CPU after each piece of this size. */
 #define ZERO_STEP_BYTES		SZ_256K
 
-static size_t bitmap_bytes(const struct kgc_space *space)
-{
-	return space->layout.region_bytes / KGC_WORD_BYTES / BITS_PER_BYTE;
-}
-
 static bool is_in_min_heap(const struct kgc_space *space, const struct kgc_region *region)
 {
 	return region->offset < space->min_bytes;
 }
-
-/* The first region of the huge page that @region is a part of. */
-static struct kgc_region *first_part(const struct kgc_space *space, const struct kgc_region *region)
-{
-	return kgc_space_region(space, ALIGN_DOWN(region->offset, KGC_HUGE_BYTES));
-}
-
-static struct kgc_region *next_part(const struct kgc_space *space, const struct kgc_region *part)
-{
-	unsigned long offset = part->offset + space->layout.region_bytes;
-
-	return IS_ALIGNED(offset, KGC_HUGE_BYTES) ? NULL : kgc_space_region(space, offset);
-}
-
-#define for_each_part(space, part, region) \
-	for (part = first_part(space, region); part; part = next_part(space, part))
 
 int kgc_space_init(struct kgc_space *space, const struct kgc_layout *layout, size_t max_bytes,
 		   bool no_reuse, struct kgc_memory *memory)
@@ -75,68 +54,6 @@ size_t kgc_space_mutator_limit(const struct kgc_space *space)
 	return space->max_bytes - clamp(reserve, least, MAX_RESERVE_REGIONS * region_bytes);
 }
 
-/* For a region whose memory has gone. */
-static void dismantle(struct kgc_space *space, struct kgc_region *region)
-{
-	if (region->bitmaps)
-		atomic_long_sub(2 * bitmap_bytes(space), &space->metadata);
-	kvfree(region->bitmaps);
-	kgc_region_drop_residents(region);
-	region->view = NULL;
-	region->huge = false;
-	region->inherited = false;
-	region->bitmaps = NULL;
-}
-
-static void release_huge(struct kgc_space *space, struct kgc_region *region)
-{
-	struct kgc_region *part, *first = first_part(space, region);
-
-	for_each_part(space, part, first)
-		kgc_region_publish(part, KGC_REGION_FREE);
-	if (first->view)
-		kgc_memory_release(space->memory, first->offset, KGC_HUGE_BYTES, first->view);
-	for_each_part(space, part, first)
-		dismantle(space, part);
-	kgc_span_release_huge(space, first->offset);
-}
-
-/* A part of a huge page takes the others with it. */
-static void release(struct kgc_space *space, struct kgc_region *region)
-{
-	unsigned long at;
-
-	if (region->huge) {
-		release_huge(space, region);
-		return;
-	}
-	for (at = 0; at < region->bytes; at += space->layout.region_bytes)
-		kgc_region_publish(kgc_space_region(space, region->offset + at), KGC_REGION_FREE);
-	if (region->view || region->inherited)
-		kgc_memory_release(space->memory, region->offset, region->bytes, region->view);
-	dismantle(space, region);
-	kgc_span_release(space, region->offset, region->bytes);
-}
-
-static bool add_bitmaps(struct kgc_space *space, struct kgc_region *region)
-{
-	if (region->large) {
-		region->nr_starts = 1;
-		memset(region->large_bitmaps, 0, sizeof(region->large_bitmaps));
-		region->marks = &region->large_bitmaps[0];
-		region->valid = &region->large_bitmaps[1];
-		return true;
-	}
-	region->bitmaps = kvzalloc(2 * bitmap_bytes(space), KGC_GFP_QUIET);
-	if (!region->bitmaps)
-		return false;
-	atomic_long_add(2 * bitmap_bytes(space), &space->metadata);
-	region->nr_starts = region->bytes / KGC_WORD_BYTES;
-	region->marks = region->bitmaps;
-	region->valid = region->bitmaps + BITS_TO_LONGS(region->nr_starts);
-	return true;
-}
-
 /* Gives the regions that follow a large object's first the @state. */
 static void publish_tails(struct kgc_space *space, struct kgc_region *region, u8 state)
 {
@@ -149,48 +66,6 @@ static void publish_tails(struct kgc_space *space, struct kgc_region *region, u8
 		WRITE_ONCE(tail->head, region);
 		kgc_region_publish(tail, state);
 	}
-}
-
-static void set_extent(struct kgc_region *region, size_t bytes, bool large)
-{
-	WRITE_ONCE(region->head, region);
-	WRITE_ONCE(region->bytes, bytes);
-	region->committed = bytes;
-	region->large = large;
-}
-
-static struct kgc_region *commit(struct kgc_space *space, size_t bytes, bool large)
-{
-	struct kgc_region *region = kgc_span_reserve(space, bytes);
-
-	if (!region)
-		return NULL;
-	set_extent(region, bytes, large);
-	region->view = kgc_memory_commit(space->memory, region->offset, bytes);
-	if (region->view && add_bitmaps(space, region))
-		return region;
-	release(space, region);
-	return NULL;
-}
-
-/* Returns the first part. */
-static struct kgc_region *commit_huge(struct kgc_space *space, bool may_wait)
-{
-	struct kgc_region *part, *first = kgc_span_reserve_huge(space);
-	void *view = first ? kgc_memory_commit_huge(space->memory, first->offset, may_wait) : NULL;
-	bool complete = view;
-
-	for (part = first; part && complete; part = next_part(space, part)) {
-		set_extent(part, space->layout.region_bytes, false);
-		part->huge = true;
-		part->view = view + (part->offset - first->offset);
-		complete = add_bitmaps(space, part);
-	}
-	if (first && !complete)
-		release_huge(space, first);
-	if (may_wait && !complete)
-		WRITE_ONCE(space->huge_limit, 0);
-	return complete ? first : NULL;
 }
 
 /* Readers of the counts do not take the lock. */
@@ -268,10 +143,10 @@ static void move_if_whole(struct kgc_space *space, const struct kgc_region *regi
 
 	if (pool_for(space, region) != KGC_POOL_PARTS)
 		return;
-	for_each_part(space, part, region)
+	kgc_for_each_part(space, part, region)
 		if (!part->pooled)
 			return;
-	for_each_part(space, part, region)
+	kgc_for_each_part(space, part, region)
 		list_move(&part->link, &space->pools[pool]);
 }
 
@@ -310,13 +185,16 @@ static bool grow(struct kgc_space *space, enum growth by, size_t limit)
 	if (!fits)
 		return false;
 
-	region = huge ? commit_huge(space, by == BY_HUGE_PAGE) : commit(space, bytes, false);
+	region = huge ? kgc_region_commit_huge(space, by == BY_HUGE_PAGE) :
+			kgc_region_commit(space, bytes, false);
 	if (!region) {
+		if (by == BY_HUGE_PAGE)
+			WRITE_ONCE(space->huge_limit, 0);
 		uncharge(space, bytes, false);
 		return false;
 	}
 	spin_lock(&space->lock);
-	for (; region; region = huge ? next_part(space, region) : NULL)
+	for (; region; region = huge ? kgc_next_part(space, region) : NULL)
 		add_to_pool(space, region);
 	spin_unlock(&space->lock);
 	return true;
@@ -357,12 +235,12 @@ static struct kgc_region *commit_charged(struct kgc_space *space, size_t bytes, 
 {
 	/* An ordinary region has found the pools empty. */
 	bool fits = make_way(space) || !large;
-	struct kgc_region *region = fits ? commit(space, bytes, large) : NULL;
+	struct kgc_region *region = fits ? kgc_region_commit(space, bytes, large) : NULL;
 
 	if (!region && fits && kgc_space_pooled(space) > kgc_space_min_pooled(space)) {
 		/* They may be what fills the cgroup, or what splits the span. */
 		shrink_to(space, 0);
-		region = commit(space, bytes, large);
+		region = kgc_region_commit(space, bytes, large);
 	}
 	if (!region)
 		uncharge(space, bytes, false);
@@ -434,7 +312,7 @@ static bool renew(struct kgc_space *space, struct kgc_region *region, size_t byt
 		count_returned(space, view ? before - kept : before);
 	}
 	if (!view) {
-		release(space, region);
+		kgc_region_release(space, region);
 		return false;
 	}
 	if (bytes < before)
@@ -446,7 +324,7 @@ static bool renew(struct kgc_space *space, struct kgc_region *region, size_t byt
 		memset(view + at, 0, min_t(size_t, kept - at, ZERO_STEP_BYTES));
 		cond_resched();
 	}
-	return add_bitmaps(space, region);
+	return kgc_region_add_bitmaps(space, region);
 }
 
 /* Gives back the oldest region or huge page of @pool, if the total is above @limit. */
@@ -461,14 +339,14 @@ static size_t release_oldest(struct kgc_space *space, int pool, size_t limit)
 		bytes = region->huge ? KGC_HUGE_BYTES : region->bytes;
 		space->returned += bytes;
 		if (region->huge)
-			for_each_part(space, part, region)
+			kgc_for_each_part(space, part, region)
 				take_from_pool(space, part);
 		else
 			take_from_pool(space, region);
 	}
 	spin_unlock(&space->lock);
 	if (region)
-		release(space, region);
+		kgc_region_release(space, region);
 	return bytes;
 }
 
@@ -510,14 +388,14 @@ struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struc
 	space->rover = 0;
 	if (!region)
 		return NULL;
-	set_extent(region, like->bytes, like->large);
+	kgc_region_set_extent(region, like->bytes, like->large);
 	region->committed = like->committed;
 	region->inherited = true;
 	spin_lock(&space->lock);
 	account_used(space, like->committed);
 	spin_unlock(&space->lock);
 	publish_tails(space, region, KGC_REGION_TAIL);
-	return add_bitmaps(space, region) ? reset(region) : NULL;
+	return kgc_region_add_bitmaps(space, region) ? reset(region) : NULL;
 }
 
 void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
@@ -528,7 +406,7 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 	    (committed > MAX_POOLED_BYTES || committed < region->bytes || space->no_reuse ||
 	     (READ_ONCE(space->lends) &&
 	      kgc_memory_is_shared(space->memory, region->offset, region->bytes)))) {
-		release(space, region);
+		kgc_region_release(space, region);
 		uncharge(space, committed, true);
 		return;
 	}
@@ -578,10 +456,10 @@ static bool isolate(struct kgc_space *space, struct kgc_region *region, void **v
 	struct kgc_region *part;
 
 	lockdep_assert_held(&space->lock);
-	for_each_part(space, part, region)
+	kgc_for_each_part(space, part, region)
 		if (!part->pooled && (kgc_region_state(part) > KGC_OLD || part->walkable))
 			return false;
-	for_each_part(space, part, region) {
+	kgc_for_each_part(space, part, region) {
 		*views++ = part->pooled ? NULL : part->view;
 		if (part->pooled) {
 			take_from_pool(space, part);
@@ -598,7 +476,7 @@ static void settle_part(struct kgc_space *space, struct kgc_region *part, void *
 		part->huge = false;
 		part->committed = kept;
 	} else {
-		dismantle(space, part);
+		kgc_region_dismantle(space, part);
 		kgc_span_release(space, part->offset, part->bytes);
 	}
 }
@@ -610,7 +488,8 @@ static void settle_part(struct kgc_space *space, struct kgc_region *part, void *
  */
 static int split(struct kgc_space *space, struct kgc_region *region, bool trim)
 {
-	unsigned long offset = first_part(space, region)->offset, pages = region->bytes / PAGE_SIZE;
+	unsigned long offset = ALIGN_DOWN(region->offset, KGC_HUGE_BYTES);
+	unsigned long pages = region->bytes / PAGE_SIZE;
 	DECLARE_BITMAP(keep, KGC_HUGE_BYTES / PAGE_SIZE) = {};
 	DECLARE_BITMAP(touched, KGC_MAX_REGION_PAGES);
 	size_t kept[KGC_HUGE_PIECES] = {};
@@ -627,7 +506,8 @@ static int split(struct kgc_space *space, struct kgc_region *region, bool trim)
 		return -EAGAIN;
 
 	bitmap_fill(touched, KGC_MAX_REGION_PAGES);
-	for (part = first_part(space, region), i = 0; part; part = next_part(space, part), i++) {
+	kgc_for_each_part(space, part, region) {
+		i = (part->offset - offset) / region->bytes;
 		if (!views[i])
 			continue;
 		kept[i] = trim ? kgc_region_find_pages(part, touched) : part->bytes;
@@ -635,7 +515,8 @@ static int split(struct kgc_space *space, struct kgc_region *region, bool trim)
 	}
 	done = kgc_memory_split(space->memory, offset, region->bytes, views, keep);
 
-	for (part = first_part(space, region), i = 0; part; part = next_part(space, part), i++) {
+	kgc_for_each_part(space, part, region) {
+		i = (part->offset - offset) / region->bytes;
 		if (done) {
 			uncharge(space, region->bytes - kept[i], true);
 			settle_part(space, part, views[i], kept[i]);
@@ -652,7 +533,7 @@ static size_t free_parts(struct kgc_space *space, const struct kgc_region *regio
 	size_t bytes = 0;
 
 	spin_lock(&space->lock);
-	for_each_part(space, part, region)
+	kgc_for_each_part(space, part, region)
 		bytes += part->pooled ? part->bytes : 0;
 	spin_unlock(&space->lock);
 	return bytes;
@@ -744,7 +625,7 @@ void kgc_space_destroy(struct kgc_space *space)
 	for (index = 0; index < space->nr_regions; index++)
 		if (space->regions[index] &&
 		    (space->regions[index]->view || space->regions[index]->inherited))
-			release(space, space->regions[index]);
+			kgc_region_release(space, space->regions[index]);
 	if (space->memory)
 		kgc_memory_destroy(space->memory);
 	kgc_span_destroy(space);

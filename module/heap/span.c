@@ -6,7 +6,7 @@
 #include "heap/cards.h"
 #include "heap/span.h"
 
-/* Huge pages lie within this many times the heap's limit, which leaves the rest to large objects. */
+/* Huge pages lie within this many times the heap's limit, and leave the rest to large objects. */
 #define HUGE_REACH	2
 
 static unsigned long total_regions(const struct kgc_space *space)

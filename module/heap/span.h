@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The addresses of a heap. A region is present from when its addresses are reserved, and
- * then has a struct kgc_region and cards. This is for space.c, which provides the memory.
+ * then has a struct kgc_region and cards. commit.h provides the memory.
  */
 #ifndef KGC_HEAP_SPAN_H
 #define KGC_HEAP_SPAN_H
