@@ -104,11 +104,12 @@ static void shrink_pool(struct kgc_collector *gc, size_t limit, bool may_stop)
 static void make_way_for_large(struct kgc_collector *gc)
 {
 	struct kgc_space *space = &gc->heap.space;
-	size_t most = min(READ_ONCE(space->max_bytes), gc->policy.safe);
-	size_t bytes = READ_ONCE(gc->pacer.large_bytes), refused = 0;
+	size_t bytes = READ_ONCE(gc->pacer.large_bytes), max_bytes = READ_ONCE(space->max_bytes);
+	size_t most = min(max_bytes + kgc_space_min_pooled(space), gc->policy.safe);
+	size_t limit = most - min(most, bytes), refused = 0;
 
-	if (gc->heap.grows_huge && bytes && kgc_space_used(space) + bytes <= most)
-		refused = shrink_and_split(gc, most - bytes, most - bytes, false);
+	if (gc->heap.grows_huge && bytes && kgc_space_used(space) + bytes <= max_bytes)
+		refused = shrink_and_split(gc, limit, limit, false);
 	WRITE_ONCE(space->unsplittable, refused);
 }
 

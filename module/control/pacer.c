@@ -339,6 +339,7 @@ static struct kgc_region *stall(struct kgc_pacer *pacer, struct kgc_demand *dema
 		region = wait_in_turn(pacer, queue, demand, arrival);
 		if (demand->large) {
 			WRITE_ONCE(pacer->large_bytes, 0);
+			WRITE_ONCE(pacer->heap->space.unsplittable, 0);
 			put_large_first(pacer, false);
 		}
 		mutex_unlock(&queue->turn);

@@ -489,7 +489,7 @@ static void settle_part(struct kgc_space *space, struct kgc_region *part, void *
 static int split(struct kgc_space *space, struct kgc_region *region, bool trim)
 {
 	unsigned long offset = ALIGN_DOWN(region->offset, KGC_HUGE_BYTES);
-	unsigned long pages = region->bytes / PAGE_SIZE;
+	unsigned long page, pages = region->bytes / PAGE_SIZE;
 	DECLARE_BITMAP(keep, KGC_HUGE_BYTES / PAGE_SIZE) = {};
 	DECLARE_BITMAP(touched, KGC_MAX_REGION_PAGES);
 	size_t kept[KGC_HUGE_PIECES] = {};
@@ -511,7 +511,8 @@ static int split(struct kgc_space *space, struct kgc_region *region, bool trim)
 		if (!views[i])
 			continue;
 		kept[i] = trim ? kgc_region_find_pages(part, touched) : part->bytes;
-		bitmap_copy(keep + i * pages / BITS_PER_LONG, touched, pages);
+		for_each_set_bit(page, touched, pages)
+			__set_bit(i * pages + page, keep);
 	}
 	done = kgc_memory_split(space->memory, offset, region->bytes, views, keep);
 

@@ -8,7 +8,7 @@
  * only by those who know that it stays in use.
  *
  * A busy heap grows by huge pages. One goes back when all of its regions are free, and is split
- * when a part of it has to, unless I/O holds it or threads allocate in it.
+ * when a part of it has to, unless the host refuses or threads allocate in it.
  *
  * The minimum heap is the regions at the start of the span that never give a page back. A trim
  * still takes their empty pages out of the budget, or a heap with no free region could never
@@ -139,7 +139,10 @@ bool kgc_space_split_next(struct kgc_space *space, struct kgc_split_pass *pass, 
 /* How much memory the owner's threads may bring into use. The rest is kept for evacuation. */
 size_t kgc_space_mutator_limit(const struct kgc_space *space);
 
-/* Gives back the pages that no valid object touches. The collector must be at rest. */
+/*
+ * Gives back the pages that no valid object touches, in the other parts of its huge page too. The
+ * collector must be at rest, with no region open for copies.
+ */
 void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
 
 /* Undoes a trim, unless that brings the memory in use above @limit. The same holds. */
