@@ -120,7 +120,7 @@ static bool replace(struct kgc_memory *memory, struct folio *folio, struct page 
 	down_write(&memory->lock);
 	kgc_pages_unmap(memory, first, first + HUGE_PAGES);
 	is_alone = folio_ref_count(folio) == 1;
-	/* Orders the count before the copy. Pairs with the decrement in the last folio_put(). */
+	/* Pairs with the decrement in the last other folio_put(). Litmus: region_done. */
 	smp_rmb();
 	for (i = 0; i < HUGE_PAGES && is_alone; i++) {
 		struct page *page = pages[i] == memory->sink ? NULL : pages[i];

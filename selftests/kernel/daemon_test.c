@@ -218,12 +218,17 @@ TEST(mlockall_as_a_user_works_or_is_named)
 		    child.exit_code == EAGAIN && child_said(&child, "mlockall()"));
 }
 
+static NOINLINE void make_large_garbage(void)
+{
+	memset(kgc_new_bytes(4 * MIB), 0xdb, 4 * MIB);
+}
+
 TEST(memory_that_was_locked_comes_back_zeroed)
 {
 	char *large;
 
 	make_heap(16 * MIB);
-	memset(kgc_new_bytes(4 * MIB), 0xdb, 4 * MIB);
+	make_large_garbage();
 	if (mlockall(MCL_CURRENT | MCL_FUTURE))
 		SKIP(return, "this user may not lock so much");
 	scrub_stack();

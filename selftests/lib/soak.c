@@ -8,6 +8,12 @@
 #define STEPS_IN_A_BURST	64
 #define MOST_TRIES		200
 
+/*
+ * Once this much has outlasted a minor cycle, the policy starts a full one. Old garbage would
+ * not do in so small a heap: stalls collect it first, with cycles that never give way.
+ */
+#define EXTERNAL_BYTES		(64L << 20)
+
 struct soak {
 	void (*step)(struct soaker *soaker);
 	struct soaker soakers[SOAK_THREADS];
@@ -100,8 +106,10 @@ static NOINLINE void overlap_old_marking(void)
 
 	for (int tries = 0; stats.overlapped_cycles < wanted; stats = heap_stats()) {
 		CHECK(tries++ < MOST_TRIES * soak_rounds());
-		make_old_garbage(soak_heap_bytes() / 8);
+		CHECK(!kgc_external(EXTERNAL_BYTES));
+		collect_minor(1);
 		make_garbage(soak_heap_bytes() / 2);
+		CHECK(!kgc_external(-EXTERNAL_BYTES));
 	}
 	raise_count(&stop);
 	join_thread(delayer);
