@@ -166,13 +166,14 @@ static void after_three_refusals_only_the_pool_is_tried(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
 	struct kgc_space *space = &scene->heap->space;
-	unsigned long others = (space->layout.heap_bytes >> space->layout.region_shift) - 1;
+	unsigned long next = (scene->region->offset >> space->layout.region_shift) + 1;
+	unsigned long others = (space->layout.heap_bytes >> space->layout.region_shift) - next;
 
 	/* With no addresses left, a commit fails as it does with no memory. */
-	bitmap_set(space->present, 1, others);
+	bitmap_set(space->present, next, others);
 	for (int i = 0; i < 3; i++)
 		copy_one(scene, i);
-	bitmap_clear(space->present, 1, others);
+	bitmap_clear(space->present, next, others);
 	copy_one(scene, 3);
 	KUNIT_ASSERT_TRUE(test, kgc_space_grow(space, SIZE_MAX));
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(4) - 1);

@@ -381,11 +381,8 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 
 struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struct kgc_region *like)
 {
-	struct kgc_region *region;
+	struct kgc_region *region = kgc_span_reserve_at(space, like->offset, like->bytes);
 
-	space->rover = like->offset >> space->layout.region_shift;
-	region = kgc_span_reserve(space, like->bytes);
-	space->rover = 0;
 	if (!region)
 		return NULL;
 	kgc_region_set_extent(region, like->bytes, like->large);

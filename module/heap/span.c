@@ -9,6 +9,17 @@
 /* Huge pages lie within this many times the heap's limit, and leave the rest to large objects. */
 #define HUGE_REACH	2
 
+/*
+ * The heap starts at a very round address. That plus a small number is what many words add up to
+ * by accident, so nothing lies there but a minimum heap, whose place is fixed.
+ */
+#define UNUSED_BYTES	KGC_HUGE_BYTES
+
+static unsigned long lowest_region(const struct kgc_space *space)
+{
+	return space->min_bytes ? 0 : kgc_span_regions_for(space, UNUSED_BYTES);
+}
+
 static unsigned long total_regions(const struct kgc_space *space)
 {
 	return space->layout.heap_bytes >> space->layout.region_shift;
@@ -93,16 +104,27 @@ static struct kgc_region *reserve_at(struct kgc_space *space, unsigned long firs
 struct kgc_region *kgc_span_reserve(struct kgc_space *space, size_t bytes)
 {
 	unsigned long first, count = kgc_span_regions_for(space, bytes);
-	unsigned long total = total_regions(space);
+	unsigned long lowest = lowest_region(space), total = total_regions(space);
 	struct kgc_region *region;
 
 	mutex_lock(&space->span_lock);
-	first = bitmap_find_next_zero_area(space->present, total, space->rover, count, 0);
+	first = bitmap_find_next_zero_area(space->present, total, space->rover ?: lowest, count, 0);
 	if (first >= total)
-		first = bitmap_find_next_zero_area(space->present, total, 0, count, 0);
+		first = bitmap_find_next_zero_area(space->present, total, lowest, count, 0);
 	region = reserve_at(space, first, count);
 	if (region && space->no_reuse)
 		space->rover = first + count;
+	mutex_unlock(&space->span_lock);
+	return region;
+}
+
+struct kgc_region *kgc_span_reserve_at(struct kgc_space *space, unsigned long offset, size_t bytes)
+{
+	struct kgc_region *region;
+
+	mutex_lock(&space->span_lock);
+	region = reserve_at(space, kgc_span_regions_for(space, offset),
+			    kgc_span_regions_for(space, bytes));
 	mutex_unlock(&space->span_lock);
 	return region;
 }
@@ -112,13 +134,14 @@ struct kgc_region *kgc_span_reserve_huge(struct kgc_space *space)
 {
 	unsigned long first, count = kgc_span_regions_for(space, KGC_HUGE_BYTES);
 	unsigned long reach = HUGE_REACH * kgc_span_regions_for(space, READ_ONCE(space->max_bytes));
+	unsigned long lowest = lowest_region(space);
 	struct kgc_region *region = NULL;
 
 	reach = min(reach, total_regions(space));
 	mutex_lock(&space->span_lock);
-	first = bitmap_find_next_zero_area(space->touched, reach, 0, count, count - 1);
+	first = bitmap_find_next_zero_area(space->touched, reach, lowest, count, count - 1);
 	if (first >= reach)
-		first = bitmap_find_next_zero_area(space->present, reach, 0, count, count - 1);
+		first = bitmap_find_next_zero_area(space->present, reach, lowest, count, count - 1);
 	if (first < reach)
 		region = reserve_at(space, first, count);
 	mutex_unlock(&space->span_lock);

@@ -20,7 +20,10 @@ static inline unsigned long kgc_span_regions_for(const struct kgc_space *space, 
 /* Returns the first of enough neighbouring regions for @bytes of small pages, or NULL. */
 struct kgc_region *kgc_span_reserve(struct kgc_space *space, size_t bytes);
 
-/* The same for a huge page. */
+/* The same from @offset, where all are absent. */
+struct kgc_region *kgc_span_reserve_at(struct kgc_space *space, unsigned long offset, size_t bytes);
+
+/* The same for a huge page, anywhere. */
 struct kgc_region *kgc_span_reserve_huge(struct kgc_space *space);
 
 /* Gives up the regions that start in the @bytes from @offset, which have had small pages. */

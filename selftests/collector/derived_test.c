@@ -3,6 +3,7 @@
  * Which disguised addresses hold an object, and which accidents do not. The words lie in
  * a registered range, so that no compiler has a say; loops_test has what compilers do.
  */
+#include "lib/raw.h"
 #include "lib/test.h"
 #include "lib/watch.h"
 
@@ -100,6 +101,14 @@ static void biased_by_a_timestamp(uint64_t target, uint64_t before)
 	words[1] = 1798000000000000003;
 }
 
+/* A va_list begins with two small numbers in one word, and the helpers keep the heap's start. */
+static void from_the_start_of_the_heap(uint64_t target, uint64_t before)
+{
+	words[0] = own_block()->base;
+	for (size_t i = 1; i < 40; i++)
+		words[i] = 40 * i * i;
+}
+
 static void difference_from_a_global(uint64_t target, uint64_t before)
 {
 	words[0] = (uintptr_t)words + 16;
@@ -177,6 +186,7 @@ FIXTURE_VARIANT_ADD(sum, biased_slots) { SLOTS, biased, STAYED, STAYED };
 FIXTURE_VARIANT_ADD(sum, biased_node) { NODE, biased, FREED, MOVED };
 FIXTURE_VARIANT_ADD(sum, negative_index) { BYTES, biased_upwards_by_shorts, STAYED, STAYED };
 FIXTURE_VARIANT_ADD(sum, huge_index) { BYTES, biased_by_a_timestamp, STAYED, STAYED };
+FIXTURE_VARIANT_ADD(sum, round_numbers) { BYTES, from_the_start_of_the_heap, FREED, MOVED };
 FIXTURE_VARIANT_ADD(sum, difference) { BYTES, difference_from_a_global, STAYED, STAYED };
 FIXTURE_VARIANT_ADD(sum, just_before) { SLOTS, one_element_before, STAYED, STAYED };
 FIXTURE_VARIANT_ADD(sum, just_before_large) { LARGE, four_vectors_before, STAYED, STAYED };

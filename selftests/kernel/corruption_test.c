@@ -226,7 +226,7 @@ TEST_F(neighbour, needlessly_dirty_cards_do_no_harm)
 
 	promote_all();
 	kgc_poll();
-	memset((void *)block->cards, 0xff, MIB >> KGC_CARD_SHIFT);
+	memset((void *)block->cards + FIRST_REGION_AT / CARD_BYTES, 0xff, MIB / CARD_BYTES);
 	recycle_heap();
 }
 

@@ -108,9 +108,10 @@ static void *run_random_script(void *arg)
 /* Changes words and puts them back at once, to fall between a check and a use. */
 static void flicker(const struct kgc_thread_block *block, uint64_t blocks, uint64_t *random)
 {
-	const uint64_t cards = block->base + block->heap_bytes;
+	const uint64_t first = block->base + FIRST_REGION_AT;
+	const uint64_t cards = block->base + block->heap_bytes + FIRST_REGION_AT / CARD_BYTES;
 	const uint64_t card_bytes = block->heap_bytes >> KGC_CARD_SHIFT;
-	const uint64_t starts[] = { block->base, cards, cards + card_bytes, blocks };
+	const uint64_t starts[] = { first, cards, cards + card_bytes, blocks };
 	const uint64_t lengths[] = { MIB, 2 * KIB, 2 * KIB, 64 * KIB };
 	size_t part = next_random(random) % ARRAY_SIZE(starts);
 	uint64_t address = starts[part] + (next_random(random) % lengths[part] & ~7ULL);
@@ -378,12 +379,12 @@ static int look_into_new_heap(void *unused)
 
 	make_heap(16 * MIB);
 	block = own_block();
-	cards = block->base + block->heap_bytes;
+	cards = block->base + block->heap_bytes + FIRST_REGION_AT / CARD_BYTES;
 	CHECK(!kgc_pin(new_list(LENGTH, 2)));
 	/* The pages of the second are committed one by one. */
 	CHECK(!kgc_pin(kgc_new_bytes(MIB / 2 - 8)) && !kgc_pin(kgc_new_bytes(2 * MIB)));
 	collect_minor(1);
-	CHECK(search_for_secret(block->base) > 2 * MIB);
+	CHECK(search_for_secret(block->base + FIRST_REGION_AT) > 2 * MIB);
 	CHECK(search_for_secret(cards));
 	CHECK(search_for_secret(cards + (block->heap_bytes >> KGC_CARD_SHIFT)));
 	CHECK(search_for_secret((uintptr_t)block));

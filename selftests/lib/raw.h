@@ -7,6 +7,11 @@
 
 #include "support.h"
 
+/* Where the first region lies in a heap that has no minimum. */
+#define FIRST_REGION_AT	(2 * MIB)
+
+#define CARD_BYTES	(1 << KGC_CARD_SHIFT)
+
 /* Returns 0 or a positive errno. */
 int raw_ioctl(int fd, unsigned long request, void *arg);
 

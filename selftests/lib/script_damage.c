@@ -22,10 +22,10 @@ static uint64_t any_place(struct script *script)
 
 	switch (script_pick(script, 4)) {
 	case 0:
-		offset = script_pick(script, 16) << layout->region_shift;
+		offset = script_pick(script, 24) << layout->region_shift;
 		break;
 	case 1:
-		offset = script_pick(script, 1 << 19) * WORD;
+		offset = script_pick(script, 3 << 18) * WORD;
 		break;
 	}
 	offset += (script_pick(script, 16) - 8) * WORD;
