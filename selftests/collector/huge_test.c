@@ -28,20 +28,28 @@ FIXTURE(busy) {
 };
 
 /* Only the pinned values are left, and no cycle has seen that yet. */
-FIXTURE_SETUP(busy)
+static struct values *make_busy_heap(void)
 {
+	struct values *values;
+
 	make_heap(MAX_BYTES);
-	self->values = fill_heap(FILL_BYTES);
-	ASSERT_EQ(0, kgc_pin(self->values));
-	for (size_t i = 0; i < self->values->count; i++) {
+	values = fill_heap(FILL_BYTES);
+	CHECK(!kgc_pin(values));
+	for (size_t i = 0; i < values->count; i++) {
 		if (i % PIN_EVERY) {
-			kgc_store(&self->values->at[i], NULL);
+			kgc_store(&values->at[i], NULL);
 			continue;
 		}
 		/* The second word of a value is free for the tests. */
-		pinned[i / PIN_EVERY] = (uint64_t *)kgc_load(&self->values->at[i]) + 1;
-		ASSERT_EQ(0, kgc_pin(kgc_load(&self->values->at[i])));
+		pinned[i / PIN_EVERY] = (uint64_t *)kgc_load(&values->at[i]) + 1;
+		CHECK(!kgc_pin(kgc_load(&values->at[i])));
 	}
+	return values;
+}
+
+FIXTURE_SETUP(busy)
+{
+	self->values = make_busy_heap();
 }
 
 FIXTURE_TEARDOWN(busy)
@@ -82,24 +90,28 @@ TEST_F(busy, makes_way_for_a_large_object)
 	EXPECT_GT(check_values(self->values), 0);
 }
 
-/* Pipes hold every huge page, so their free parts have to come on top of the limit. */
-TEST_F(busy, refuses_no_large_object_for_pages_that_io_has)
+static void leave_pins_in_pipes(void)
 {
 	int ends[2];
 
-	for (size_t i = 0; i < PINS; i++) {
-		ASSERT_EQ(0, pipe(ends));
-		ASSERT_EQ(1, vmsplice(ends[1], &(struct iovec){ pinned[i], 1 }, 1, 0));
-	}
+	for (size_t i = 0; i < PINS; i++)
+		CHECK(!pipe(ends) && vmsplice(ends[1], &(struct iovec){ pinned[i], 1 }, 1, 0) == 1);
+}
+
+/* Pipes hold every huge page, so their free parts have to come on top of the limit. */
+TEST_F(busy, refuses_no_large_object_for_pages_that_io_has)
+{
+	leave_pins_in_pipes();
 	EXPECT_NE(NULL, kgc_new_bytes(MAX_BYTES / 16 * 9));
 }
 
-TEST(a_process_can_refuse_them)
+TEST(a_process_that_refuses_them_shrinks_in_spite_of_io)
 {
 	ASSERT_EQ(0, prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0));
-	make_heap(MAX_BYTES);
-	EXPECT_GT(check_values(fill_heap(FILL_BYTES)), FILL_BYTES / 2);
-	EXPECT_EQ(0, mapped("FilePmdMapped:") + mapped("AnonHugePages:"));
+	make_busy_heap();
+	leave_pins_in_pipes();
+	ASSERT_EQ(0, kgc_trim());
+	EXPECT_LE(heap_stats().bytes_committed, TRIMMED_BYTES);
 }
 
 struct writer {
