@@ -102,7 +102,7 @@ static void leave_pins_in_pipes(void)
 TEST_F(busy, refuses_no_large_object_for_pages_that_io_has)
 {
 	leave_pins_in_pipes();
-	EXPECT_NE(NULL, kgc_new_bytes(MAX_BYTES / 16 * 9));
+	EXPECT_NE(NULL, kgc_new_bytes(41 * MIB));
 }
 
 TEST(a_process_that_refuses_them_shrinks_in_spite_of_io)
