@@ -155,7 +155,8 @@ static void size_nursery(struct kgc_policy *policy, const struct kgc_outcome *ou
 		nursery = clamp(balanced_nursery(policy, outcome), nursery - nursery / SHRINK_STEP,
 				2 * nursery);
 	nursery = clamp_t(size_t, nursery, max(for_roots, min_nursery(policy)),
-			  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * settled_data(policy) + for_roots);
+			  BASE_MAX_NURSERY + NURSERY_PER_SETTLED * settled_data(policy) +
+			  for_roots);
 	policy->nursery = nursery;
 	policy->for_roots = for_roots;
 }

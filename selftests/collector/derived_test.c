@@ -101,12 +101,11 @@ static void biased_by_a_timestamp(uint64_t target, uint64_t before)
 	words[1] = 1798000000000000003;
 }
 
-/* A va_list begins with two small numbers in one word, and the helpers keep the heap's start. */
+/* The helpers leave the heap's start about, and any small number may lie beside it. */
 static void from_the_start_of_the_heap(uint64_t target, uint64_t before)
 {
 	words[0] = own_block()->base;
-	for (size_t i = 1; i < 40; i++)
-		words[i] = 40 * i * i;
+	words[1] = (target - words[0]) % FIRST_REGION_AT;
 }
 
 static void difference_from_a_global(uint64_t target, uint64_t before)
