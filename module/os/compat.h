@@ -93,7 +93,9 @@ static inline struct mem_cgroup *kgc_memcg_get(struct mem_cgroup *memcg)
 
 static inline bool kgc_task_has_robust_list(struct task_struct *task)
 {
-#ifdef CONFIG_FUTEX
+#if defined(CONFIG_FUTEX) && __has_include(<linux/futex_types.h>)
+	return READ_ONCE(task->futex.robust_list);
+#elif defined(CONFIG_FUTEX)
 	return READ_ONCE(task->robust_list);
 #else
 	return false;

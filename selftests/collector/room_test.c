@@ -60,8 +60,12 @@ TEST(it_is_used_long_before_the_heap_runs_out)
 
 	make_heap(64 * MIB);
 	pinned = scatter_pins(HELD);
-	while (!shares_a_region(pinned, kgc_new_bytes(16 * KIB)))
+	while (!shares_a_region(pinned, kgc_new_bytes(16 * KIB))) {
 		ASSERT_LT(++count, 64 * MIB / (16 * KIB));
+		/* Holes are reopened between cycles, which a starved driver would never leave. */
+		if (count % (2 * MIB / (16 * KIB)) == 0)
+			collect_minor(1);
+	}
 }
 
 /* References from old objects to those around which the heap allocates have no card. */
