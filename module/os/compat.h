@@ -93,7 +93,7 @@ static inline struct mem_cgroup *kgc_memcg_get(struct mem_cgroup *memcg)
 
 static inline bool kgc_task_has_robust_list(struct task_struct *task)
 {
-#if defined(CONFIG_FUTEX) && __has_include(<linux/futex_types.h>)
+#if defined(CONFIG_FUTEX) && defined(_LINUX_FUTEX_TYPES_H)
 	return READ_ONCE(task->futex.robust_list);
 #elif defined(CONFIG_FUTEX)
 	return READ_ONCE(task->robust_list);
