@@ -31,6 +31,12 @@ static inline void kgc_pool_init(struct kgc_pool *pool, struct kgc_heap *heap)
 
 void kgc_pool_set_bounds(struct kgc_pool *pool, size_t expected, size_t goal, size_t safe);
 
+/* The memory in use beyond which a copy takes the reserve, or the last of the cgroup's. */
+static inline size_t kgc_pool_spare_limit(const struct kgc_pool *pool)
+{
+	return min(kgc_space_mutator_limit(&pool->heap->space), READ_ONCE(pool->safe));
+}
+
 /* For whoever has taken a region. It tells the driver if the pool is running low. */
 void kgc_pool_check(struct kgc_pool *pool);
 

@@ -49,13 +49,18 @@ void kgc_driver_set_soft_limit(struct kgc_collector *gc, size_t bytes)
 	kgc_events_post(&gc->heap.events, KGC_EVENT_LIMITS);
 }
 
+static size_t soft_limit(const struct kgc_collector *gc)
+{
+	return READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX;
+}
+
 static void plan(struct kgc_collector *gc)
 {
 	size_t headroom = kgc_owner_headroom(gc->heap.owner);
 	size_t total = kgc_space_usable(&gc->heap.space) + headroom;
 	struct kgc_limits limits = {
 		.hard = kgc_heap_follow_limit(&gc->heap),
-		.soft = READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX,
+		.soft = soft_limit(gc),
 		.safe = total - min(total, (headroom + total) / OVERHEAD_SHARE + MIN_OVERHEAD),
 		.min = gc->heap.space.min_bytes,
 	};
@@ -94,10 +99,9 @@ static size_t shrink_and_split(struct kgc_collector *gc, size_t limit, size_t sp
 
 static void shrink_pool(struct kgc_collector *gc, size_t limit, bool may_stop)
 {
-	size_t soft = READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX;
+	size_t split_limit = min3(limit + limit / UNSPLIT_SHARE, soft_limit(gc), gc->policy.safe);
 
-	shrink_and_split(gc, limit, min3(limit + limit / UNSPLIT_SHARE, soft, gc->policy.safe),
-			 may_stop);
+	shrink_and_split(gc, limit, split_limit, may_stop);
 }
 
 /* A large object cannot use the free parts of huge pages, and its thread cannot split them. */
@@ -321,7 +325,7 @@ static void apply_limits(struct kgc_collector *gc)
 {
 	plan(gc);
 	shrink_pool(gc, gc->policy.keep, false);
-	if (kgc_space_used(&gc->heap.space) > (READ_ONCE(gc->driver.soft_limit) ?: SIZE_MAX))
+	if (kgc_space_used(&gc->heap.space) > soft_limit(gc))
 		kgc_request(&gc->requests, KGC_REQUEST_SQUEEZE, KGC_CAUSE_SOFT_LIMIT);
 }
 

@@ -25,7 +25,6 @@
 
 /* What is to replace a huge page. The sink stands for a page that goes, and NULL for a piece. */
 struct replacement {
-	struct page *sink;
 	struct page *pages[HUGE_PAGES];
 	void *views[KGC_HUGE_PIECES];
 };
@@ -81,13 +80,13 @@ void *kgc_memory_commit_huge(struct kgc_memory *memory, unsigned long offset, bo
 	return NULL;
 }
 
-static void *allocate_piece(struct replacement *new, unsigned long first, unsigned long count,
-			    const unsigned long *keep)
+static void *allocate_piece(struct kgc_memory *memory, struct replacement *new,
+			    unsigned long first, unsigned long count, const unsigned long *keep)
 {
 	unsigned long i;
 
 	for (i = first; i < first + count; i++) {
-		new->pages[i] = test_bit(i, keep) ? alloc_page(KGC_GFP_QUIET) : new->sink;
+		new->pages[i] = test_bit(i, keep) ? alloc_page(KGC_GFP_QUIET) : memory->sink;
 		if (!new->pages[i])
 			return NULL;
 		cond_resched();
@@ -95,7 +94,7 @@ static void *allocate_piece(struct replacement *new, unsigned long first, unsign
 	return vmap(new->pages + first, count, VM_MAP, PAGE_KERNEL);
 }
 
-static void discard(struct replacement *new)
+static void discard(struct kgc_memory *memory, struct replacement *new)
 {
 	unsigned long i;
 
@@ -103,7 +102,7 @@ static void discard(struct replacement *new)
 		if (new->views[i])
 			vunmap(new->views[i]);
 	for (i = 0; i < HUGE_PAGES; i++)
-		if (new->pages[i] && new->pages[i] != new->sink)
+		if (new->pages[i] && new->pages[i] != memory->sink)
 			put_page(new->pages[i]);
 }
 
@@ -158,17 +157,16 @@ bool kgc_memory_split(struct kgc_memory *memory, unsigned long offset, size_t pi
 	new = kvzalloc(sizeof(*new), KGC_GFP_QUIET);
 	if (!new)
 		return false;
-	new->sink = memory->sink;
 	for (i = 0; i < pieces && done; i++) {
 		if (views[i])
-			new->views[i] = allocate_piece(new, i * count, count, keep);
+			new->views[i] = allocate_piece(memory, new, i * count, count, keep);
 		done = !views[i] || new->views[i];
 	}
 	done = done && replace(memory, page_folio(huge), new->pages);
 	if (done)
 		memcpy(views, new->views, pieces * sizeof(*views));
 	else
-		discard(new);
+		discard(memory, new);
 	kvfree(new);
 	for_each_set_bitrange(i, end, keep, HUGE_PAGES)
 		kgc_memory_enter_early(memory, first + i, first + end);

@@ -332,8 +332,7 @@ static size_t limit_for(const struct kgc_copier *copier, const struct kgc_region
 
 	if (!copier->for_load && (!READ_ONCE(region->kept) || !relocation->recycle))
 		return SIZE_MAX;
-	return min(kgc_space_mutator_limit(&copier->heap->space),
-		   READ_ONCE(relocation->pool->safe));
+	return kgc_pool_spare_limit(relocation->pool);
 }
 
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,

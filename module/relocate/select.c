@@ -191,13 +191,12 @@ static void fill_table(void *arg, struct kgc_region *region)
 
 static bool copies_would_fit(const struct kgc_relocation *relocation)
 {
-	const struct kgc_space *space = &relocation->heap->space;
-	size_t bytes = kgc_space_used(space);
+	size_t bytes = kgc_space_used(&relocation->heap->space);
 	struct kgc_region *region;
 
 	list_for_each_entry(region, &relocation->chosen, link)
 		bytes += atomic_long_read(&region->live_bytes);
-	return bytes <= min(kgc_space_mutator_limit(space), READ_ONCE(relocation->pool->safe));
+	return bytes <= kgc_pool_spare_limit(relocation->pool);
 }
 
 /* A thread that forges a stale reference must not find a table that is still to be filled. */

@@ -56,30 +56,25 @@ FIXTURE_TEARDOWN(busy)
 {
 }
 
-static size_t mapped(const char *label)
-{
-	return read_number("/proc/self/smaps_rollup", label) * KIB;
-}
-
 TEST_F(busy, lies_in_huge_pages_again_after_a_trim)
 {
 	SKIP_IF_NATIVE("say in whether the host gives huge pages");
 	if (!is_guest())
 		SKIP(return, "only a guest is sure to have free huge pages");
-	EXPECT_GE(mapped("FilePmdMapped:"), FILL_BYTES / 2);
+	EXPECT_GE(mapped_bytes("FilePmdMapped:"), FILL_BYTES / 2);
 	ASSERT_EQ(0, kgc_trim());
-	EXPECT_EQ(0, mapped("FilePmdMapped:"));
+	EXPECT_EQ(0, mapped_bytes("FilePmdMapped:"));
 	EXPECT_GT(check_values(fill_heap(FILL_BYTES)), FILL_BYTES / 2);
-	EXPECT_GE(mapped("FilePmdMapped:"), FILL_BYTES / 2);
+	EXPECT_GE(mapped_bytes("FilePmdMapped:"), FILL_BYTES / 2);
 }
 
 TEST_F(busy, shrinks_to_the_pages_of_its_pins)
 {
-	size_t before = mapped("Rss:");
+	size_t before = mapped_bytes("Rss:");
 
 	ASSERT_EQ(0, kgc_trim());
 	EXPECT_LE(heap_stats().bytes_committed, TRIMMED_BYTES);
-	EXPECT_LE(mapped("Rss:"), before - FILL_BYTES / 2);
+	EXPECT_LE(mapped_bytes("Rss:"), before - FILL_BYTES / 2);
 	EXPECT_GT(check_values(self->values), 0);
 }
 

@@ -28,7 +28,7 @@ static size_t committed(void)
 
 static size_t resident(void)
 {
-	return read_number("/proc/self/smaps_rollup", "Rss:") * KIB;
+	return mapped_bytes("Rss:");
 }
 
 static void wait_until_within(size_t bytes)

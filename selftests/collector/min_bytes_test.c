@@ -19,18 +19,13 @@ static int init_sized(size_t min_bytes, size_t max_bytes)
 	return kgc_init(&config);
 }
 
-static size_t mapped(const char *label)
-{
-	return read_number("/proc/self/smaps_rollup", label) * KIB;
-}
-
 TEST(is_committed_and_mapped_at_once)
 {
-	size_t before = mapped("Rss:");
+	size_t before = mapped_bytes("Rss:");
 
 	ASSERT_EQ(0, init_sized(MIN_BYTES + MIB, 64 * MIB));
 	EXPECT_EQ(MIN_BYTES, heap_stats().bytes_committed);
-	EXPECT_GE(mapped("Rss:"), before + MIN_BYTES);
+	EXPECT_GE(mapped_bytes("Rss:"), before + MIN_BYTES);
 }
 
 static int use_anonymous_memory(void *unused)
@@ -48,7 +43,7 @@ TEST(lies_in_huge_pages)
 	/* What such pages held last must not matter. */
 	run_child(&child, use_anonymous_memory, NULL);
 	ASSERT_EQ(0, init_sized(MIN_BYTES, 64 * MIB));
-	EXPECT_EQ(MIN_BYTES, mapped("FilePmdMapped:"));
+	EXPECT_EQ(MIN_BYTES, mapped_bytes("FilePmdMapped:"));
 }
 
 TEST(stays_while_the_rest_comes_and_goes)

@@ -141,3 +141,8 @@ void *occupy(size_t bytes)
 		memory[at] = 1;
 	return memory;
 }
+
+size_t mapped_bytes(const char *label)
+{
+	return read_number("/proc/self/smaps_rollup", label) * KIB;
+}

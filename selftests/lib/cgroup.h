@@ -13,6 +13,9 @@ bool read_text(const char *path, char *text, size_t size);
 
 /* The number after @label at the start of a line; "" for a file of one number. */
 uint64_t read_number(const char *path, const char *label);
+
+/* One line of this process's smaps_rollup, such as "Rss:". */
+size_t mapped_bytes(const char *label);
 void write_number(const char *path, uint64_t number);
 
 /* The first of a process's collector threads. */
