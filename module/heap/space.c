@@ -95,9 +95,16 @@ static void resize_in_min_heap(struct kgc_space *space, struct kgc_region *regio
 	region->committed = committed;
 }
 
+/* What @max_bytes bounds. */
+static size_t promised(const struct kgc_space *space)
+{
+	lockdep_assert_held(&space->lock);
+	return space->used + space->pooled + space->growing;
+}
+
 static bool charge(struct kgc_space *space, size_t bytes, size_t limit)
 {
-	if (space->used + bytes > min(limit, space->max_bytes))
+	if (space->used + bytes > limit || space->used + space->growing + bytes > space->max_bytes)
 		return false;
 	account_used(space, bytes);
 	return true;
@@ -150,13 +157,10 @@ static void move_if_whole(struct kgc_space *space, const struct kgc_region *regi
 		list_move(&part->link, &space->pools[pool]);
 }
 
-/* @region has been charged. */
 static void add_to_pool(struct kgc_space *space, struct kgc_region *region)
 {
 	lockdep_assert_held(&space->lock);
 	list_add(&region->link, &space->pools[pool_for(space, region)]);
-	resize_in_min_heap(space, region, region->bytes);
-	account_used(space, -region->bytes);
 	account_pool(space, region, region->bytes);
 	move_if_whole(space, region, KGC_POOL_HUGE);
 }
@@ -175,29 +179,27 @@ static bool grow(struct kgc_space *space, enum growth by, size_t limit)
 {
 	bool huge = by != BY_REGION;
 	size_t bytes = huge ? KGC_HUGE_BYTES : space->layout.region_bytes;
-	struct kgc_region *region;
+	struct kgc_region *region, *first;
 	bool fits;
 
 	limit = min(limit, READ_ONCE(space->max_bytes));
 	spin_lock(&space->lock);
-	fits = !space->no_reuse && charge(space, bytes, limit - min(limit, space->pooled));
+	fits = !space->no_reuse && promised(space) + bytes <= limit;
+	space->growing += fits ? bytes : 0;
 	spin_unlock(&space->lock);
 	if (!fits)
 		return false;
 
-	region = huge ? kgc_region_commit_huge(space, by == BY_HUGE_PAGE) :
-			kgc_region_commit(space, bytes, false);
-	if (!region) {
-		if (by == BY_HUGE_PAGE)
-			WRITE_ONCE(space->huge_limit, 0);
-		uncharge(space, bytes, false);
-		return false;
-	}
+	first = huge ? kgc_region_commit_huge(space, by == BY_HUGE_PAGE) :
+		       kgc_region_commit(space, bytes, false);
+	if (!first && by == BY_HUGE_PAGE)
+		WRITE_ONCE(space->huge_limit, 0);
 	spin_lock(&space->lock);
-	for (; region; region = huge ? kgc_next_part(space, region) : NULL)
+	space->growing -= bytes;
+	for (region = first; region; region = huge ? kgc_next_part(space, region) : NULL)
 		add_to_pool(space, region);
 	spin_unlock(&space->lock);
-	return true;
+	return first;
 }
 
 static bool grow_huge(struct kgc_space *space, enum growth by, size_t limit)
@@ -225,7 +227,7 @@ static bool make_way(struct kgc_space *space)
 	shrink_to(space, READ_ONCE(space->max_bytes));
 	spin_lock(&space->lock);
 	fits = list_empty(&space->pools[KGC_POOL_PARTS]) ||
-	       space->used + space->pooled - space->min_pooled <=
+	       promised(space) - space->min_pooled <=
 	       space->max_bytes + READ_ONCE(space->unsplittable);
 	spin_unlock(&space->lock);
 	return fits;
@@ -334,7 +336,7 @@ static size_t release_oldest(struct kgc_space *space, int pool, size_t limit)
 	size_t bytes = 0;
 
 	spin_lock(&space->lock);
-	if (!list_empty(&space->pools[pool]) && space->used + space->pooled > limit) {
+	if (!list_empty(&space->pools[pool]) && promised(space) > limit) {
 		region = list_last_entry(&space->pools[pool], struct kgc_region, link);
 		bytes = region->huge ? KGC_HUGE_BYTES : region->bytes;
 		space->returned += bytes;
@@ -412,6 +414,8 @@ void kgc_space_free(struct kgc_space *space, struct kgc_region *region)
 	bitmap_zero(region->valid, region->nr_starts);
 	kgc_region_drop_residents(region);
 	spin_lock(&space->lock);
+	resize_in_min_heap(space, region, region->bytes);
+	account_used(space, -region->bytes);
 	add_to_pool(space, region);
 	spin_unlock(&space->lock);
 }

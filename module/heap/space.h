@@ -45,7 +45,7 @@ enum {
  * @regions: By number. NULL until first used.
  * @nr_regions: Every region from this number on has always been absent.
  * @memory: The pages.
- * @max_bytes: The most that @used and @pooled may add up to, unless large objects
+ * @max_bytes: The most that @used, @pooled and @growing may add up to, unless large objects
  *	need room that only the minimum heap or @unsplittable has.
  * @min_bytes: The length of the minimum heap.
  * @huge_limit: Huge pages are added only up to this total. It is 0 at first, and after one
@@ -56,6 +56,7 @@ enum {
  * @pools: Free regions that are still committed, with clear bitmaps, latest first.
  * @used: The memory of the regions in use.
  * @pooled: That of the regions in all pools.
+ * @growing: That which is being committed for the pools.
  * @large_pooled: The part of that in %KGC_POOL_LARGE.
  * @min_pooled: The part of that within the minimum heap.
  * @min_trimmed: The minimum heap's trimmed pages, which nothing can use.
@@ -82,6 +83,7 @@ struct kgc_space {
 	struct list_head pools[KGC_POOLS];
 	size_t used;
 	size_t pooled;
+	size_t growing;
 	size_t large_pooled;
 	size_t min_pooled;
 	size_t min_trimmed;

@@ -60,8 +60,6 @@ static NOINLINE void start_overlap(void)
 	/* A cycle gives way at the point where threads begin to be paced. */
 	while (heap_stats().pacing_delays.count == paced)
 		CHECK(kgc_new_bytes(MIB));
-	/* A huge page counts as in use while it is being committed, and may have caused that. */
-	CHECK(kgc_new_bytes(2 * MIB));
 	for (answer_held_handshake(); !is_taking_roots();)
 		next_handshake();
 	CHECK(own_block()->log_mask == own_block()->colours[KGC_OLD]);
