@@ -282,7 +282,6 @@ static void serve(struct kgc_collector *gc)
 		run_request(gc, ordinary);
 	if (pressed)
 		relieve(gc);
-	kgc_requests_finish(&gc->requests);
 }
 
 static bool old_marking_must_wait(void *arg)
@@ -365,6 +364,25 @@ static unsigned long rest(struct kgc_collector *gc, unsigned long next_tick)
 	return next_tick;
 }
 
+static void attend_to_events(struct kgc_collector *gc)
+{
+	kgc_pool_tend(&gc->pool);
+	if (kgc_events_take(&gc->heap.events, KGC_EVENT_LIMITS))
+		apply_limits(gc);
+	if (kgc_events_take(&gc->heap.events, KGC_EVENT_REAP) &&
+	    !kgc_handshake(&gc->handshake, &gc->heap.phase, 0))
+		kgc_reap(gc);
+	if (kgc_events_take(&gc->heap.events, KGC_EVENT_FORK))
+		serve_fork(gc);
+}
+
+static void run_collecting(struct kgc_collector *gc, void (*fn)(struct kgc_collector *gc))
+{
+	WRITE_ONCE(gc->pacer.collecting, true);
+	fn(gc);
+	WRITE_ONCE(gc->pacer.collecting, false);
+}
+
 static void drive(void *arg)
 {
 	struct kgc_collector *gc = arg;
@@ -376,24 +394,19 @@ static void drive(void *arg)
 		if (kgc_heap_error(&gc->heap))
 			break;
 		mutex_lock(&gc->pacer.quiescence);
-		kgc_pool_tend(&gc->pool);
-		if (kgc_events_take(&gc->heap.events, KGC_EVENT_LIMITS))
-			apply_limits(gc);
-		if (kgc_events_take(&gc->heap.events, KGC_EVENT_REAP) &&
-		    !kgc_handshake(&gc->handshake, &gc->heap.phase, 0))
-			kgc_reap(gc);
-		if (kgc_events_take(&gc->heap.events, KGC_EVENT_FORK))
-			serve_fork(gc);
-
-		WRITE_ONCE(gc->pacer.collecting, true);
+		attend_to_events(gc);
 		if (has_collecting(gc))
-			collect(gc);
+			run_collecting(gc, collect);
+		mutex_unlock(&gc->pacer.quiescence);
+		/* A thread that wakes may take this CPU, and needs the lock to reopen holes. */
+		kgc_requests_finish(&gc->requests);
+
 		if (time_after_eq(jiffies, next_tick) && !kgc_heap_error(&gc->heap)) {
-			tick(gc);
+			mutex_lock(&gc->pacer.quiescence);
+			run_collecting(gc, tick);
+			mutex_unlock(&gc->pacer.quiescence);
 			next_tick = jiffies + KGC_TICK_SECONDS * HZ;
 		}
-		WRITE_ONCE(gc->pacer.collecting, false);
-		mutex_unlock(&gc->pacer.quiescence);
 	}
 	kgc_threads_arm_all(&gc->threads);
 }

@@ -224,7 +224,7 @@ static struct kgc_region *find_room(struct kgc_pacer *pacer, const struct kgc_de
 		return reuse_holes(pacer, demand, KGC_USE_ANY, true);
 	/*
 	 * Small holes are slow to allocate in, but not as slow as cycles that free nothing. The
-	 * driver wakes this thread before it lets go of its lock, so trying that is not enough.
+	 * driver may have taken its lock again since it woke this thread, so a try is not enough.
 	 */
 	return reuse_holes(pacer, demand, KGC_USE_SPARSE, served && kgc_holes_exist(pacer->holes));
 }

@@ -68,6 +68,8 @@ enum kgc_request kgc_requests_take(struct kgc_requests *requests, enum kgc_cause
 
 void kgc_requests_finish(struct kgc_requests *requests)
 {
+	if (requests->served == requests->taken)
+		return;
 	/* Pairs with the acquire in kgc_request_is_served(). Litmus: request_served. */
 	smp_store_release(&requests->served, requests->taken);
 	wake_up_all(&requests->wait);

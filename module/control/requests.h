@@ -54,7 +54,7 @@ bool kgc_request_is_served(struct kgc_requests *requests, u64 ticket);
 int kgc_request_and_wait(struct kgc_requests *requests, struct kgc_thread *thread,
 			 enum kgc_request request);
 
-/* The driver brackets each turn with these. */
+/* The driver brackets each turn with these. The second does nothing outside a turn. */
 enum kgc_request kgc_requests_take(struct kgc_requests *requests, enum kgc_cause *cause,
 				   enum kgc_request *ordinary);
 void kgc_requests_finish(struct kgc_requests *requests);

@@ -3,7 +3,6 @@
  * What is held in place, what is only weakly reachable and what is large must not use up a
  * heap's pages or its addresses while little of it is live.
  */
-#include <sched.h>
 
 #include "lib/list.h"
 #include "lib/raw.h"
@@ -64,11 +63,9 @@ TEST(it_is_used_long_before_the_heap_runs_out)
 	pinned = scatter_pins(HELD);
 	while (!shares_a_region(pinned, kgc_new_bytes(16 * KIB))) {
 		ASSERT_LT(++count, 64 * MIB / (16 * KIB));
-		/* Holes are reopened while the driver rests, and it needs a CPU to get that far. */
-		if (count % (2 * MIB / (16 * KIB)) == 0) {
+		/* Holes are reopened only while the driver rests. */
+		if (count % (2 * MIB / (16 * KIB)) == 0)
 			collect_minor(1);
-			sched_yield();
-		}
 	}
 }
 
