@@ -8,9 +8,6 @@
 
 #include <kgc.h>
 
-/* Takes the address of two KGC_WEAK() slots; @from is not used again. */
-#define heap_move_weak(to, from)	kgc_store_weak(to, kgc_load_weak(from))
-
 /* Zeroed memory that an object owns. Counting it brings on the cycle that finds the owner dead. */
 static inline void *heap_allocate_outside(size_t bytes)
 {

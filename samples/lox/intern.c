@@ -1,28 +1,36 @@
 // SPDX-License-Identifier: MIT
 /*
- * The table of all strings, which keeps none of them alive. The collector only
- * clears a dead string's slot. The hash beside it stays, and so the entry turns
- * into a tombstone by itself, until it is reused or the table is rebuilt.
+ * The table of all strings, which keeps none of them alive. To move a weak slot is to load it,
+ * which saves its string from the marking in progress. So the entries stay in their blocks and are
+ * chained by number, and a sweep frees those that the collector has cleared.
  */
 #include "error.h"
 #include "intern.h"
 
-#define MIN_ENTRIES		256
+#define BLOCK_ENTRIES		256
 #define MAX_STRING_BYTES	(UINT32_MAX - 1)
 
 struct intern_entry {
 	KGC_WEAK(struct string) string;
-	uint32_t hash;		/* 0 if it was never used */
+	uint32_t hash;
+	uint32_t next;		/* in its bucket, or among the vacant; 0 ends a chain */
 };
 
-struct intern_table {
-	size_t capacity;	/* a power of two */
-	size_t nr_used;		/* with the tombstones */
+struct intern_block {
+	uint32_t buckets[BLOCK_ENTRIES];
 	struct intern_entry entries[];
 };
 
+struct intern_table {
+	uint32_t capacity;	/* of entries and of buckets; a power of two */
+	uint32_t vacant;
+
+	KGC_REF(struct intern_block) blocks[];
+};
+
 KGC_DEFINE_FLEX_TYPE(string_type, struct string, bytes);
-KGC_DEFINE_FLEX_TYPE(intern_table_type, struct intern_table, entries, entries[0].string);
+KGC_DEFINE_FLEX_TYPE(intern_block_type, struct intern_block, entries, entries[0].string);
+KGC_DEFINE_FLEX_TYPE(intern_table_type, struct intern_table, blocks);
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -43,42 +51,65 @@ static uint32_t hash_string(const struct string *string)
 	return (uint32_t)mix(hash, 0) ?: 1;
 }
 
-static struct intern_entry *next_entry(struct intern_table *table, size_t *index)
+static struct intern_entry *entry_at(struct intern_table *table, uint32_t number)
 {
-	return &table->entries[(*index)++ & (table->capacity - 1)];
+	return &kgc_load(&table->blocks[number / BLOCK_ENTRIES])->entries[number % BLOCK_ENTRIES];
 }
 
-static void move_entry(struct intern_table *table, struct intern_entry *from)
+static uint32_t *bucket_for(struct intern_table *table, uint32_t hash)
 {
-	size_t index = from->hash;
-	struct intern_entry *to;
+	uint32_t number = hash & (table->capacity - 1);
 
-	do {
-		to = next_entry(table, &index);
-	} while (to->hash);
-	to->hash = from->hash;
-	heap_move_weak(&to->string, &from->string);
-	table->nr_used++;
+	return &kgc_load(&table->blocks[number / BLOCK_ENTRIES])->buckets[number % BLOCK_ENTRIES];
 }
 
-/* Drops the tombstones. The table may well shrink. */
-static struct intern_table *rebuild(struct vm *vm, struct intern_table *old)
+static void push(uint32_t *chain, struct intern_entry *entry, uint32_t number)
 {
-	size_t old_capacity = old ? old->capacity : 0;
-	size_t capacity = MIN_ENTRIES;
+	entry->next = *chain;
+	*chain = number;
+}
+
+/* At least half of it is vacant, and it has every entry that is in use. */
+static size_t capacity_for(struct intern_table *old)
+{
+	size_t capacity = BLOCK_ENTRIES, nr_alive = 0;
+
+	for (uint32_t number = 1; old && number < old->capacity; number++) {
+		if (kgc_weak_is_null(&entry_at(old, number)->string))
+			continue;
+		nr_alive++;
+		while (capacity <= number || capacity < 2 * nr_alive)
+			capacity *= 2;
+	}
+	return capacity;
+}
+
+/* The lowest vacant entries are used first, so that the table can shrink. */
+static struct intern_table *sweep(struct vm *vm, struct intern_table *old)
+{
+	size_t capacity = capacity_for(old), nr_blocks = capacity / BLOCK_ENTRIES;
 	struct intern_table *table;
-	size_t nr_alive = 0;
 
-	for (size_t i = 0; i < old_capacity; i++)
-		nr_alive += !!kgc_load_weak(&old->entries[i].string);
-	while (capacity < 2 * nr_alive)
-		capacity *= 2;
-
-	table = checked(vm, kgc_new_flex(&intern_table_type, capacity));
+	if (capacity > UINT32_MAX)
+		runtime_error(vm, "Too many strings.");
+	table = checked(vm, kgc_new_flex(&intern_table_type, nr_blocks));
 	table->capacity = capacity;
-	for (size_t i = 0; i < old_capacity; i++)
-		if (kgc_load_weak(&old->entries[i].string))
-			move_entry(table, &old->entries[i]);
+	for (size_t i = 0; i < nr_blocks; i++) {
+		struct intern_block *block;
+
+		if (old && i < old->capacity / BLOCK_ENTRIES)
+			block = kgc_load(&old->blocks[i]);
+		else
+			block = checked(vm, kgc_new_flex(&intern_block_type, BLOCK_ENTRIES));
+		memset(block->buckets, 0, sizeof(block->buckets));
+		kgc_store(&table->blocks[i], block);
+	}
+	for (uint32_t number = capacity - 1; number; number--) {
+		struct intern_entry *entry = entry_at(table, number);
+		bool is_vacant = kgc_weak_is_null(&entry->string);
+
+		push(is_vacant ? &table->vacant : bucket_for(table, entry->hash), entry, number);
+	}
 	return table;
 }
 
@@ -86,38 +117,30 @@ static struct intern_table *rebuild(struct vm *vm, struct intern_table *old)
 static struct string *canonical(struct vm *vm, struct string *string)
 {
 	struct intern_table *table = vm->strings;
-	struct intern_entry *entry, *vacant = NULL;
-	size_t index;
+	struct intern_entry *entry;
+	uint32_t number, *bucket;
 
-	if (!table || table->nr_used >= table->capacity / 4 * 3) {
-		table = rebuild(vm, table);
+	if (!table || !table->vacant) {
+		table = sweep(vm, table);
 		vm->strings = table;
 	}
 	string->hash = hash_string(string);
-	index = string->hash;
-
-	/*
-	 * A weak load saves its string from the marking in progress, so look only
-	 * at the entries whose hash matches.
-	 */
-	while ((entry = next_entry(table, &index))->hash) {
+	bucket = bucket_for(table, string->hash);
+	for (number = *bucket; number; number = entry->next) {
 		struct string *other;
 
-		if (entry->hash != string->hash)
-			continue;
-		other = kgc_load_weak(&entry->string);
-		if (!other)
-			vacant = entry;
-		else if (other->length == string->length &&
-			 !memcmp(other->bytes, string->bytes, string->length))
+		entry = entry_at(table, number);
+		other = entry->hash == string->hash ? kgc_load_weak(&entry->string) : NULL;
+		if (other && other->length == string->length &&
+		    !memcmp(other->bytes, string->bytes, string->length))
 			return other;
 	}
-	if (!vacant) {
-		vacant = entry;
-		vacant->hash = string->hash;
-		table->nr_used++;
-	}
-	kgc_store_weak(&vacant->string, string);
+	number = table->vacant;
+	entry = entry_at(table, number);
+	table->vacant = entry->next;
+	entry->hash = string->hash;
+	kgc_store_weak(&entry->string, string);
+	push(bucket, entry, number);
 	return string;
 }
 

@@ -3,6 +3,7 @@
  * Weak slots.
  */
 #include "lib/soak.h"
+#include "lib/stepper.h"
 #include "lib/test.h"
 #include "lib/watch.h"
 
@@ -72,6 +73,31 @@ TEST_F(weak, minor_cycle_clears_only_young_targets)
 	make_garbage(MIB / 4);
 	EXPECT_GE(count_watched(self->watch), variant->old_targets ? WATCHED : 0);
 	EXPECT_LE(count_watched(self->watch), variant->old_targets ? WATCHED : STRAYS);
+}
+
+static size_t count_null(struct watch *watch)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < WATCHED; i++)
+		count += kgc_weak_is_null(&watch->at[i]);
+	return count;
+}
+
+TEST_F(weak, a_test_for_null_saves_nothing_in_any_phase)
+{
+	struct stepper stepper;
+
+	ASSERT_EQ(0, count_null(self->watch));
+	drop_nodes(self->targets);
+	scrub_stack();
+	stepper_start(&stepper, false);
+	do
+		count_null(self->watch);
+	while (stepper_next(&stepper));
+	stepper_finish(&stepper);
+	EXPECT_GE(count_null(self->watch), WATCHED - STRAYS);
+	EXPECT_EQ(WATCHED, count_null(self->watch) + count_watched(self->watch));
 }
 
 #define CELLS	512

@@ -130,7 +130,7 @@ deep_enough()
 }
 
 for options in '' "stress=$(scaled 7 60),verify"; do
-	for name in expressions statements closures classes coroutines; do
+	for name in expressions statements closures classes coroutines interning; do
 		tap_check "$name ${options:-normally}" behaves "$options" $programs/$name.lox
 	done
 done

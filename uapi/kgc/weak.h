@@ -69,6 +69,14 @@ KGC__FAST void *kgc__load_weak(struct kgc__cell *slot)
 #define kgc_load_weak(slot)	KGC__TYPED(slot, kgc__load_weak(KGC__CELL(slot, KGC_SLOT_WEAK)))
 
 /**
+ * kgc_weak_is_null() - test a weak slot without saving its object from a marking
+ * @slot: The address of a KGC_WEAK().
+ *
+ * Return: Whether it is empty. If not, the object may still die before a load.
+ */
+#define kgc_weak_is_null(slot)	(!KGC__READ((KGC__CELL(slot, KGC_SLOT_WEAK))->word))
+
+/**
  * kgc_store_weak() - write a weak slot
  * @slot: The address of a KGC_WEAK() in a heap object.
  * @object: NULL or the start of a heap object.

@@ -156,13 +156,8 @@ static inline void bdw_store_weak(void *slot, void *object)
 		GC_abort_on_oom();
 }
 
-static inline void heap_move_weak(void *to, void *from)
-{
-	*bdw_word(to) = *bdw_word(from);
-	GC_move_disappearing_link(from, to);
-}
-
 #define kgc_load_weak(slot)		kgc_load(slot)
+#define kgc_weak_is_null(slot)		(!kgc_load(slot))
 #define kgc_store_weak(slot, object)	bdw_store_weak(slot, object)
 
 static __always_inline void kgc_stack_set_used(struct kgc_stack *stack, void *start, void *end)

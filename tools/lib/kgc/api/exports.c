@@ -52,6 +52,11 @@ static void *(kgc_load_weak)(struct weak *at)
 	return kgc_load_weak(&at->slot);
 }
 
+static bool (kgc_weak_is_null)(struct weak *at)
+{
+	return kgc_weak_is_null(&at->slot);
+}
+
 static void (kgc_store_weak)(struct weak *at, void *object)
 {
 	kgc_store_weak(&at->slot, object);
@@ -146,3 +151,4 @@ EXPORT(kgc_value_ephemeron_get);
 EXPORT(kgc_value_ephemeron_key);
 EXPORT(kgc_value_ephemeron_set);
 EXPORT(kgc_walk);
+EXPORT(kgc_weak_is_null);
