@@ -150,6 +150,22 @@ static void a_huge_page_goes_back_when_all_of_it_is_free(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kgc_space_committed(space), committed - KGC_HUGE_BYTES);
 }
 
+static void a_huge_page_avoids_addresses_that_had_small_ones(struct kunit *test)
+{
+	struct kgc_space *space;
+	struct kgc_region *region = first_huge_region(test, &space);
+	struct kgc_region *large = test_large_region(test, space, 2 * KGC_HUGE_BYTES, KGC_OLD);
+	unsigned long end = large->offset + large->bytes;
+
+	kgc_space_free(space, large);
+	KUNIT_ASSERT_TRUE(test, kgc_space_shrink(space, 0));
+	while (kgc_space_pooled(space))
+		test_region(test, space, KGC_OLD);
+	region = test_region(test, space, KGC_OLD);
+	KUNIT_EXPECT_TRUE(test, region->huge);
+	KUNIT_EXPECT_GE(test, region->offset, end);
+}
+
 static void split_all(struct kgc_space *space)
 {
 	struct kgc_split_pass pass = {};
@@ -187,6 +203,7 @@ static struct kunit_case space_cases[] = {
 	KUNIT_CASE(only_published_regions_are_seen),
 	KUNIT_CASE(without_reuse_addresses_rest),
 	KUNIT_CASE(a_huge_page_goes_back_when_all_of_it_is_free),
+	KUNIT_CASE(a_huge_page_avoids_addresses_that_had_small_ones),
 	KUNIT_CASE(a_huge_page_is_split_unless_threads_allocate_in_it),
 	{}
 };

@@ -153,9 +153,7 @@ static void *hand_over_object(void *unused)
 
 static void set_up(void *(*spin)(struct spinner *spinner))
 {
-	spinner = mmap(NULL, sizeof(*spinner), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		       -1, 0);
-	CHECK(spinner != MAP_FAILED);
+	spinner = map_shared(sizeof(*spinner));
 	spinner->spin = spin;
 }
 

@@ -484,15 +484,6 @@ static void plant_roots(size_t roots)
 		put(graph.root, i, new_pair(&planter));
 }
 
-static void *map_shared(size_t bytes)
-{
-	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
-			    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-
-	CHECK(memory != MAP_FAILED);
-	return memory;
-}
-
 /* Follows slots of the first member's graph, so that a death may fall in one of their heals. */
 static void roam(struct mutator *self, struct thing *thing)
 {

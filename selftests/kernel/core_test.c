@@ -111,15 +111,9 @@ static bool read_core(int core, uint64_t address, void *to, size_t bytes)
 	return false;
 }
 
-static struct wreck *shared_wreck(void)
-{
-	return mmap(NULL, sizeof(struct wreck), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-		    -1, 0);
-}
-
 TEST(core_holds_objects_and_not_the_reservation)
 {
-	struct wreck *wreck = shared_wreck();
+	struct wreck *wreck = map_shared(sizeof(struct wreck));
 	struct kgc_thread_block block;
 	struct stat status;
 	uint64_t words[NODE_BYTES / 8];
@@ -142,7 +136,7 @@ TEST(core_holds_objects_and_not_the_reservation)
 /* That thread closes the descriptors, since the dump takes a copy of their table. */
 TEST(thread_that_exits_during_the_dump_does_not_end_the_heap)
 {
-	struct wreck *wreck = shared_wreck();
+	struct wreck *wreck = map_shared(sizeof(struct wreck));
 
 	SKIP_IF_NATIVE("say in what is dumped");
 	for (size_t round = 0; round < scaled(8, 1); round++) {
@@ -157,7 +151,7 @@ TEST(thread_that_exits_during_the_dump_does_not_end_the_heap)
 
 TEST(coredump_filter_can_keep_the_heap_out)
 {
-	struct wreck *wreck = shared_wreck();
+	struct wreck *wreck = map_shared(sizeof(struct wreck));
 	char byte;
 	int core;
 

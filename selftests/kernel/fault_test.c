@@ -387,8 +387,7 @@ TEST_F_TIMEOUT(failing, each_allocation_of_asking_for_a_copy_and_taking_it, LONG
 		if (!attempt_once(&asking))
 			close(copy.out_fd);
 	while (next_fault(&taking)) {
-		struct attempt *shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
-					      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+		struct attempt *shared = map_shared(sizeof(*shared));
 		int status;
 
 		ASSERT_EQ(0, raw_ioctl(asking.fd, KGC_IOC_FORK, &copy));
@@ -419,8 +418,7 @@ FIXTURE_SETUP(cgroup)
 {
 	if (!is_guest())
 		SKIP(return, "only in a guest of kgc-vm");
-	self->cycles = mmap(NULL, sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-			    -1, 0);
+	self->cycles = map_shared(sizeof(int));
 	cgroup_create(GROUP);
 }
 

@@ -176,8 +176,7 @@ static unsigned long hostile_heaps(void)
 
 TEST_F_TIMEOUT(bystander, damaged_heaps_fail_alone_and_stay_killable, 120 + 10 * hostile_heaps())
 {
-	struct attack *attack = mmap(NULL, sizeof(*attack), PROT_READ | PROT_WRITE,
-				     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	struct attack *attack = map_shared(sizeof(*attack));
 	uint64_t seed = env_number("KGC_SEED", 1 + (*variant->options ? hostile_heaps() : 0));
 	uint64_t cycles = 0, failed = 0, i;
 	struct child child;

@@ -2,6 +2,9 @@
 /*
  * Exit, exec, SIGKILL, SIGSTOP and fork, in every phase of a cycle.
  */
+#include <linux/userfaultfd.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <sys/wait.h>
 
@@ -135,16 +138,6 @@ static void *allocate_forever(void *unused)
 	return NULL;
 }
 
-/* Counts that a child raises for its parent. */
-static int *shared_counts(void)
-{
-	int *counts = mmap(NULL, getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
-			   -1, 0);
-
-	CHECK(counts != MAP_FAILED);
-	return counts;
-}
-
 #define VICTIM_BYTES	(32 * MIB)
 
 static int work_until_killed(void *ready)
@@ -162,7 +155,7 @@ static int work_until_killed(void *ready)
 TEST(sigkill_at_any_moment_returns_the_memory)
 {
 	const int victims = scaled(6, 3);
-	int *ready = shared_counts();
+	int *ready = map_shared(sizeof(int));
 	long before = free_bytes();
 	struct child child;
 
@@ -178,6 +171,92 @@ TEST(sigkill_at_any_moment_returns_the_memory)
 	wait_for_module_unused();
 	/* Free pages on the per-CPU lists are not counted, hence the margin. */
 	EXPECT_LT(before - free_bytes(), (long)(victims * VICTIM_BYTES * 2 / 3));
+}
+
+#define SLEEPERS	48
+#define STACK_BYTES	(256 * KIB)
+
+struct blocked {
+	char *frames[SLEEPERS];
+	int faults;	/* the child's userfaultfd */
+	int asleep;
+	int ready;
+};
+
+static void *sleep_below_a_frame(void *arg)
+{
+	struct blocked *blocked = arg;
+	char frame[STACK_BYTES / 2];
+
+	CHECK(!kgc_attach());
+	blocked->frames[read_count(&blocked->asleep)] = frame;
+	raise_count(&blocked->asleep);
+	for (;;)
+		pause();
+}
+
+static void take_page_away(int faults, char *frame)
+{
+	size_t page = getpagesize();
+	struct uffdio_register missing = {
+		.range = { (uintptr_t)frame + -(uintptr_t)frame % page, page },
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
+	};
+
+	CHECK(!madvise((void *)missing.range.start, page, MADV_REMOVE));
+	CHECK(!ioctl(faults, UFFDIO_REGISTER, &missing));
+}
+
+/* The other sleepers take long enough for the driver to call any second worker first. */
+static void *await_faults(void *arg)
+{
+	struct blocked *blocked = arg;
+	struct uffd_msg fault;
+
+	CHECK(read(blocked->faults, &fault, sizeof(fault)) > 0);
+	CHECK(heap_stats().workers == 1 || read(blocked->faults, &fault, sizeof(fault)) > 0);
+	raise_count(&blocked->ready);
+	return NULL;
+}
+
+static int collect_over_missing_pages(void *arg)
+{
+	struct uffdio_api api = { .api = UFFD_API };
+	struct blocked *blocked = arg;
+	pthread_attr_t attr;
+	pthread_t thread;
+
+	make_heap(16 * MIB);
+	blocked->faults = syscall(SYS_userfaultfd, 0);
+	CHECK(!ioctl(blocked->faults, UFFDIO_API, &api) && !pthread_attr_init(&attr));
+	for (int i = 0; i < SLEEPERS; i++) {
+		CHECK(!pthread_attr_setstack(&attr, map_shared(STACK_BYTES), STACK_BYTES));
+		CHECK(!pthread_create(&thread, &attr, sleep_below_a_frame, blocked));
+		wait_for_count(&blocked->asleep, i + 1);
+	}
+	/* Until the sleepers have sat out a cycle, the workers leave the CPUs to them. */
+	collect_full(1);
+	for (int i = SLEEPERS / 3; i < 2 * SLEEPERS / 3; i++)
+		take_page_away(blocked->faults, blocked->frames[i]);
+	start_thread(await_faults, blocked);
+	return kgc_collect();
+}
+
+TEST(sigkill_frees_the_heap_while_its_workers_wait_for_pages)
+{
+	struct blocked *blocked = map_shared(sizeof(*blocked));
+	struct child child;
+
+	SKIP_IF_NATIVE("memory outside the process");
+	child_start(&child, collect_over_missing_pages, blocked);
+	wait_for_count(&blocked->ready, 1);
+	/* If the descriptor died with the child, that would end the waits. */
+	ASSERT_LE(0, syscall(SYS_pidfd_getfd, syscall(SYS_pidfd_open, child.pid, 0),
+			     blocked->faults, 0));
+	kill(child.pid, SIGKILL);
+	child_wait(&child);
+	EXPECT_EQ(SIGKILL, child.signal);
+	wait_for_module_unused();
 }
 
 static int spin_beside_cycles(void *arg)
@@ -200,7 +279,7 @@ static int spin_beside_cycles(void *arg)
 /* A process has stopped only when all its threads have, the one in kgc_collect() too. */
 static bool stops_and_continues(int (*run)(void *counts))
 {
-	int *counts = shared_counts();
+	int *counts = map_shared(2 * sizeof(int));
 	struct child child;
 	int status;
 

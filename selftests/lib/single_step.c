@@ -221,9 +221,7 @@ void run_stepped(enum step_method method, void (*body)(void *arg), void *arg)
 	struct child tracer;
 	pthread_t thread;
 
-	stepping = mmap(NULL, sizeof(*stepping), PROT_READ | PROT_WRITE,
-			MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	CHECK(stepping != MAP_FAILED);
+	stepping = map_shared(sizeof(*stepping));
 	catch(SIGBUS, on_fault);
 	catch(SIGSEGV, on_fault);
 	thread = start_thread(run_job, &job);

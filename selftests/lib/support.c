@@ -4,6 +4,7 @@
  */
 #include <limits.h>
 #include <linux/futex.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "support.h"
@@ -28,6 +29,15 @@ uint64_t env_number(const char *name, uint64_t fallback)
 		abort();
 	}
 	return number;
+}
+
+void *map_shared(size_t bytes)
+{
+	void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+			    MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	CHECK(memory != MAP_FAILED);
+	return memory;
 }
 
 bool is_native(void)

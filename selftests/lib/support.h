@@ -40,6 +40,9 @@ void become_nobody(void);
 pthread_t start_thread(void *(*run)(void *arg), void *arg);
 void *join_thread(pthread_t thread);
 
+/* Zeroed memory that a forked child shares with its parent. */
+void *map_shared(size_t bytes);
+
 /* Flags and counters between threads. Waiting calls no helper of kgc's. */
 void raise_count(int *count);
 int read_count(const int *count);
