@@ -3,6 +3,7 @@
  * The budget of a heap's memory, its pool, and looking regions up.
  */
 #include "fixture.h"
+#include "os/pages.h"
 
 static int space_init(struct kunit *test)
 {
@@ -117,6 +118,20 @@ static void without_reuse_addresses_rest(struct kunit *test)
 	KUNIT_EXPECT_PTR_NE(test, test_region(test, space, KGC_YOUNG), first);
 }
 
+/* A store that runs out of memory half way leaves such nodes. A leak or a warning would follow. */
+static void an_index_with_empty_nodes_is_freed(struct kunit *test)
+{
+	struct kgc_space *space = test->priv;
+	XA_STATE(xas, &space->memory->pages, space->layout.heap_bytes / PAGE_SIZE / 2);
+
+	do {
+		xas_lock(&xas);
+		xas_create_range(&xas);
+		xas_unlock(&xas);
+	} while (xas_nomem(&xas, GFP_KERNEL));
+	KUNIT_EXPECT_FALSE(test, xa_empty(&space->memory->pages));
+}
+
 /* Fills the small pages that come first, and returns a region in the first huge one. */
 static struct kgc_region *first_huge_region(struct kunit *test, struct kgc_space **space)
 {
@@ -202,6 +217,7 @@ static struct kunit_case space_cases[] = {
 	KUNIT_CASE(the_pool_gives_way_to_a_large_object),
 	KUNIT_CASE(only_published_regions_are_seen),
 	KUNIT_CASE(without_reuse_addresses_rest),
+	KUNIT_CASE(an_index_with_empty_nodes_is_freed),
 	KUNIT_CASE(a_huge_page_goes_back_when_all_of_it_is_free),
 	KUNIT_CASE(a_huge_page_avoids_addresses_that_had_small_ones),
 	KUNIT_CASE(a_huge_page_is_split_unless_threads_allocate_in_it),

@@ -182,8 +182,10 @@ void kgc_memory_destroy(struct kgc_memory *memory)
 	/* A copy may have ranges that were never claimed. */
 	while (memory->siblings && xa_find(&memory->pages, &index, ULONG_MAX, XA_PRESENT))
 		remove_pages(memory, index, index + REMOVE_PAGES, NULL);
-	WARN_ON_ONCE(!xa_empty(&memory->pages));
+	WARN_ON_ONCE(kgc_memory_holds(memory, 0, ULONG_MAX));
 	kgc_share_leave(memory);
+	/* A store that failed may have left empty nodes. */
+	xa_destroy(&memory->pages);
 	put_page(memory->sink);
 	kfree(memory);
 }
