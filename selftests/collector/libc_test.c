@@ -329,7 +329,7 @@ static void try_function(void *unused)
 		trial.memory[MALLOC][which] = malloc(MAX_BYTES);
 		CHECK(trial.models[which] && trial.memory[MALLOC][which]);
 	}
-	try_layout(&usual_layout, STACK, is_long_run() ? MALLOC : scaled(STACK, HEAP));
+	try_layout(&usual_layout, STACK, is_long_run() ? MALLOC : is_native() ? STACK : HEAP);
 	for (size_t i = 0; is_long_run() && i < ARRAY_SIZE(more_layouts); i++)
 		try_layout(&more_layouts[i], STACK + i % 3, STACK + i % 3);
 }
@@ -356,7 +356,7 @@ static int count_failures(const struct function *kind, enum step_method method)
 {
 	trial.kind = kind;
 	trial.call.function = kind->address;
-	trial.call.max_visits = is_long_run() ? 20 : scaled(2, 1);
+	trial.call.max_visits = is_long_run() ? 20 : is_native() ? 2 : 1;
 	join_thread(start_thread(step_function, (void *)method));
 	return trial.failures;
 }
