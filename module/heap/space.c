@@ -99,12 +99,12 @@ static void resize_in_min_heap(struct kgc_space *space, struct kgc_region *regio
 static size_t promised(const struct kgc_space *space)
 {
 	lockdep_assert_held(&space->lock);
-	return space->used + space->pooled + space->growing;
+	return kgc_space_charged(space) + space->pooled;
 }
 
 static bool charge(struct kgc_space *space, size_t bytes, size_t limit)
 {
-	if (space->used + bytes > limit || space->used + space->growing + bytes > space->max_bytes)
+	if (kgc_space_charged(space) + bytes > min(limit, space->max_bytes))
 		return false;
 	account_used(space, bytes);
 	return true;
@@ -185,7 +185,8 @@ static bool grow(struct kgc_space *space, enum growth by, size_t limit)
 	limit = min(limit, READ_ONCE(space->max_bytes));
 	spin_lock(&space->lock);
 	fits = !space->no_reuse && promised(space) + bytes <= limit;
-	space->growing += fits ? bytes : 0;
+	if (fits)
+		WRITE_ONCE(space->growing, space->growing + bytes);
 	spin_unlock(&space->lock);
 	if (!fits)
 		return false;
@@ -195,7 +196,7 @@ static bool grow(struct kgc_space *space, enum growth by, size_t limit)
 	if (!first && by == BY_HUGE_PAGE)
 		WRITE_ONCE(space->huge_limit, 0);
 	spin_lock(&space->lock);
-	space->growing -= bytes;
+	WRITE_ONCE(space->growing, space->growing - bytes);
 	for (region = first; region; region = huge ? kgc_next_part(space, region) : NULL)
 		add_to_pool(space, region);
 	spin_unlock(&space->lock);

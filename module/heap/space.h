@@ -56,9 +56,9 @@ enum {
  * @pools: Free regions that are still committed, with clear bitmaps, latest first.
  * @used: The memory of the regions in use.
  * @pooled: That of the regions in all pools.
- * @growing: That which is being committed for the pools.
  * @large_pooled: The part of that in %KGC_POOL_LARGE.
  * @min_pooled: The part of that within the minimum heap.
+ * @growing: The memory that is being committed for the pools.
  * @min_trimmed: The minimum heap's trimmed pages, which nothing can use.
  * @unsplittable: The free parts of huge pages that could not be split for a large object.
  * @returned: Memory given back so far.
@@ -83,9 +83,9 @@ struct kgc_space {
 	struct list_head pools[KGC_POOLS];
 	size_t used;
 	size_t pooled;
-	size_t growing;
 	size_t large_pooled;
 	size_t min_pooled;
+	size_t growing;
 	size_t min_trimmed;
 	size_t unsplittable;
 	u64 returned;
@@ -161,6 +161,12 @@ static inline void kgc_space_will_write(const struct kgc_space *space, unsigned 
 static inline size_t kgc_space_used(const struct kgc_space *space)
 {
 	return READ_ONCE(space->used);
+}
+
+/* What the limit of a take applies to. Memory that is on its way to the pool cannot give way. */
+static inline size_t kgc_space_charged(const struct kgc_space *space)
+{
+	return kgc_space_used(space) + READ_ONCE(space->growing);
 }
 
 static inline size_t kgc_space_pooled(const struct kgc_space *space)

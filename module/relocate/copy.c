@@ -81,7 +81,7 @@ static struct kgc_region *take_region(struct kgc_copier *copier)
 	region = kgc_space_take(space, copier->limit);
 	if (region)
 		relocation->refusals = 0;
-	else if (kgc_space_used(space) + space->layout.region_bytes <=
+	else if (kgc_space_charged(space) + space->layout.region_bytes <=
 		 min(copier->limit, READ_ONCE(space->max_bytes)))
 		relocation->refusals++;
 	return region;
