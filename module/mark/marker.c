@@ -59,9 +59,8 @@ void kgc_marker_share(struct kgc_marker *marker, int gen, unsigned int count)
 				    before + most - min(most, all));
 
 	kgc_count(heap, add, mark_overflows, count - i);
-	all += kgc_worklist_bytes(own) - before;
-	kgc_count(heap, raise, bytes_mark_stack,
-		  all + kgc_marking_grey_bytes(marker->marking, !gen));
+	kgc_count(heap, raise, bytes_mark_stack, kgc_marking_grey_bytes(marker->marking, gen) +
+		  kgc_marking_grey_bytes(marker->marking, !gen));
 	for (; i < count; i++)
 		drop(marker, gen, stack->tasks[i]);
 	stack->count -= count;
