@@ -69,22 +69,18 @@ static void push(uint32_t *chain, struct intern_entry *entry, uint32_t number)
 	*chain = number;
 }
 
-/* At least half of it is vacant, and it has every entry that is in use. */
+/* A sweep leaves at least half of the entries vacant. */
 static size_t capacity_for(struct intern_table *old)
 {
-	size_t capacity = BLOCK_ENTRIES, nr_alive = 0;
+	size_t nr_alive = 0;
 
-	for (uint32_t number = 1; old && number < old->capacity; number++) {
-		if (kgc_weak_is_null(&entry_at(old, number)->string))
-			continue;
-		nr_alive++;
-		while (capacity <= number || capacity < 2 * nr_alive)
-			capacity *= 2;
-	}
-	return capacity;
+	if (!old)
+		return BLOCK_ENTRIES;
+	for (uint32_t number = 1; number < old->capacity; number++)
+		nr_alive += !kgc_weak_is_null(&entry_at(old, number)->string);
+	return (size_t)old->capacity * (nr_alive < old->capacity / 2 ? 1 : 2);
 }
 
-/* The lowest vacant entries are used first, so that the table can shrink. */
 static struct intern_table *sweep(struct vm *vm, struct intern_table *old)
 {
 	size_t capacity = capacity_for(old), nr_blocks = capacity / BLOCK_ENTRIES;

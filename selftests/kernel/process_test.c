@@ -189,7 +189,8 @@ static void *sleep_below_a_frame(void *arg)
 	char frame[STACK_BYTES / 2];
 
 	CHECK(!kgc_attach());
-	blocked->frames[read_count(&blocked->asleep)] = frame;
+	/* Zeroes would be scanned too quickly. */
+	blocked->frames[read_count(&blocked->asleep)] = memset(frame, 'x', sizeof(frame));
 	raise_count(&blocked->asleep);
 	for (;;)
 		pause();
