@@ -421,7 +421,8 @@ static void outlast_the_watchdog(int number)
 	uint64_t barks = heap_stats().slow_handshakes;
 	sigset_t none;
 
-	if (!own_block()->busy)
+	/* A thread that the driver's tick has armed is bound to trap, and holds nothing up. */
+	if (!own_block()->busy || !own_block()->load_limit)
 		return;
 	sigemptyset(&none);
 	CHECK(!pthread_sigmask(SIG_SETMASK, &none, NULL));
