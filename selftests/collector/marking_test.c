@@ -123,7 +123,8 @@ TEST(struct_with_thousands_of_slots)
 		ASSERT_TRUE(node_intact(kgc_load(&wide->at[i]), i));
 }
 
-#define TEETH	64
+/* Enough to overflow even if a few accidental roots cut the comb into pieces. */
+#define TEETH	256
 
 /*
  * Each link of the spine leaves its teeth waiting, from whichever end it is read. A
@@ -156,13 +157,16 @@ static size_t count_tips(struct cells *link)
 	return tips;
 }
 
-/* One worker, since a second could take the teeth as fast as they come. */
+/*
+ * One worker, since a second could take the teeth as fast as they come. The minimum heap keeps
+ * all of the comb young, where a cycle would divide it between two generations' worklists.
+ */
 TEST(comb_that_overflows_the_stack_loses_nothing_young_or_old)
 {
 	const struct kgc_config config = {
-		.max_bytes = 256 * MIB, .workers = 1, .no_idle_trim = true
+		.max_bytes = 256 * MIB, .min_bytes = 64 * MIB, .workers = 1, .no_idle_trim = true
 	};
-	const size_t links = 5000;
+	const size_t links = 2500;
 	struct cells *comb;
 	uint64_t overflows;
 	size_t bytes;

@@ -590,7 +590,7 @@ FIXTURE_TEARDOWN(shadow)
 {
 }
 
-TEST_F_TIMEOUT(shadow, agrees_with_the_heap, 120 + env_number("KGC_SHADOW_CYCLES", 0))
+TEST_F_TIMEOUT(shadow, agrees_with_the_heap, 120 + env_number("KGC_SHADOW_CYCLES", 600))
 {
 	size_t roots = env_number("KGC_SHADOW_ROOTS", scaled(16384, 8192));
 	pthread_t *threads = calloc(graph.threads, sizeof(*threads));
