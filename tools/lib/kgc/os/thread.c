@@ -163,13 +163,20 @@ void native_on_signal(int number, siginfo_t *info, void *context)
 	}
 }
 
-/* It may return early, as any futex wait does. */
+/*
+ * It may return early, as any futex wait does. But it must not return merely to poll, since that
+ * ends the rest, and a scan that takes longer than a poll would then never be accepted.
+ */
 static void wait_in_ioctl(u32 *word, u32 value, s64 ns, u64 blocked)
 {
-	if (!blocked)
+	if (!blocked) {
 		sys_futex_wait(word, value, ns);
-	else if (sys_futex_wait(word, value, min_t(s64, ns, KILL_POLL_NS)) == -ETIMEDOUT)
+		return;
+	}
+	while (ns > 0 && sys_futex_wait(word, value, min_t(s64, ns, KILL_POLL_NS)) == -ETIMEDOUT) {
 		native_admit_unhandled(blocked);
+		ns -= KILL_POLL_NS;
+	}
 }
 
 void native_sleep(u32 *word, u32 value, s64 ns)
