@@ -24,16 +24,18 @@ $(SAMPLES):
 	$(call msg,LD)
 	$(Q)$(CC) $(SAMPLE_CFLAGS) $(USERLDFLAGS) $^ $(SAMPLE_LDLIBS) -o $@
 
-# The same objects with libkgc, for the tests of its host.
+# The same objects with libkgc, for the tests of its host. They find no /dev/kgc, even in a guest.
 PROCESS_SAMPLES := $(sample_names:%=$(BUILD)/process/samples/%)
 
 .PHONY: process-samples
 process-samples: $(PROCESS_SAMPLES)
 
-$(PROCESS_SAMPLES): $(BUILD)/process/samples/%: $(BUILD)/samples/% lib
+$(PROCESS_SAMPLES): $(BUILD)/process/samples/%: $(BUILD)/samples/% lib \
+		    selftests/process/no_device.c
 	$(Q)mkdir -p $(@D)
 	$(Q)$(CC) $(SAMPLE_CFLAGS) $(USERLDFLAGS) $(call sample_objects,$*) $(SAMPLE_LDLIBS) \
-		-L$(BUILD) -lkgc -Wl,-rpath,$(abspath $(BUILD)) -o $@
+		$(filter %.c,$^) -Wl,--wrap=open -L$(BUILD) -lkgc \
+		-Wl,-rpath,$(abspath $(BUILD)) -o $@
 
 $(BUILD)/samples/.obj/%.o: samples/%.c samples/samples.mk | toolchain
 	$(call msg,CC)
