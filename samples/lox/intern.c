@@ -38,7 +38,7 @@ static uint64_t mix(uint64_t hash, uint64_t word)
 	return hash ^ hash >> 32;
 }
 
-/* Never 0. A string has room for whole words, and is zero past its length. */
+/* A string has room for whole words, and is zero past its length. */
 static uint32_t hash_string(const struct string *string)
 {
 	uint64_t hash = string->length;
@@ -48,7 +48,7 @@ static uint32_t hash_string(const struct string *string)
 		memcpy(&word, string->bytes + at, sizeof(word));
 		hash = mix(hash, word);
 	}
-	return (uint32_t)mix(hash, 0) ?: 1;
+	return mix(hash, 0);
 }
 
 static struct intern_entry *entry_at(struct intern_table *table, uint32_t number)

@@ -3,7 +3,6 @@
  * What is held in place, what is only weakly reachable and what is large must not use up a
  * heap's pages or its addresses while little of it is live.
  */
-
 #include "lib/list.h"
 #include "lib/raw.h"
 #include "lib/test.h"
