@@ -8,7 +8,7 @@ SAVE_KEYS := 700000
 memory_source := tools/bench/memory
 memory_output := $(BUILD)/bench/memory
 memory_shared := $(memory_source)/sampler.c \
-		 $(patsubst %,selftests/lib/%.c,cgroup client support values)
+		 $(patsubst %,selftests/lib/%.c,cgroup client heap support values)
 
 $(memory_output)/idle $(memory_output)/server: $(memory_output)/%: $(memory_source)/%.c \
 		$(memory_shared) $(memory_source)/sampler.h \
