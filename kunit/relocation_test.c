@@ -179,14 +179,56 @@ static void after_three_refusals_only_the_pool_is_tried(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(4) - 1);
 }
 
-/* Leaves only the reserve, and has a load keep one object in place. Returns as relocate(). */
+static void leave_only_the_reserve(struct kunit *test, struct kgc_space *space)
+{
+	test_large_region(test, space, kgc_space_mutator_limit(space) - kgc_space_used(space),
+			  KGC_OLD);
+}
+
+static void a_load_copies_only_the_neighbours_of_its_object(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	scene->gc->relocation.copying = true;
+	KUNIT_EXPECT_NE(test, follow(test, scene, 0), scene->region->offset);
+	KUNIT_EXPECT_LT(test, scene->heap->stats.total.objects_copied, OBJECTS);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
+}
+
+static void but_empties_the_region_if_it_needs_the_reserve(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	leave_only_the_reserve(test, &scene->heap->space);
+	scene->gc->relocation.copying = true;
+	follow(test, scene, 0);
+	KUNIT_EXPECT_EQ(test, scene->region->state, KGC_REGION_FREE);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
+}
+
+static void and_does_not_wait_for_a_worker_that_has_its_block(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+	struct kgc_relocation *relocation = &scene->gc->relocation;
+
+	leave_only_the_reserve(test, &scene->heap->space);
+	relocation->copying = true;
+	scene->region->cursor = KGC_BLOCK_BYTES;
+	KUNIT_EXPECT_NE(test, follow(test, scene, 0), scene->region->offset);
+	KUNIT_EXPECT_TRUE(test, scene->region->chosen);
+
+	kgc_copy_range(&relocation->copiers[KGC_DRIVER], scene->region, 0, KGC_BLOCK_BYTES);
+	kgc_relocation_put_region(relocation, scene->region);
+	KUNIT_EXPECT_EQ(test, scene->region->state, KGC_REGION_FREE);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
+}
+
+/* Has an early load keep one object in place. Returns as relocate(). */
 static unsigned long relocate_kept_in_full_heap(struct kunit *test, enum kgc_compaction compaction)
 {
 	struct scene *scene = choose_region(test, compaction);
-	struct kgc_space *space = &scene->heap->space;
 
-	test_large_region(test, space, kgc_space_mutator_limit(space) - kgc_space_used(space),
-			  KGC_OLD);
+	leave_only_the_reserve(test, &scene->heap->space);
 	follow(test, scene, 0);
 	return relocate(test, scene);
 }
@@ -249,6 +291,9 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(holes_around_an_early_load_are_offered_the_second_time),
 	KUNIT_CASE(without_memory_every_object_stays),
 	KUNIT_CASE(after_three_refusals_only_the_pool_is_tried),
+	KUNIT_CASE(a_load_copies_only_the_neighbours_of_its_object),
+	KUNIT_CASE(but_empties_the_region_if_it_needs_the_reserve),
+	KUNIT_CASE(and_does_not_wait_for_a_worker_that_has_its_block),
 	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),
 	KUNIT_CASE(and_the_last_memory_of_its_cgroup),
 	KUNIT_CASE(unless_a_trim_will_free_its_pages),

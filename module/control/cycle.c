@@ -228,6 +228,7 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 		held = kgc_evacuate(&gc->relocation, &gc->roots);
 	gc->log.open.on_stacks = atomic_long_read(&keeper.count) + held.by_stacks;
 	gc->log.open.pinned = held.by_pins;
+	gc->log.open.immobile = held.as_immobile;
 	if (!old_marking)
 		kgc_marking_discard(&gc->marking);
 	return kgc_heap_error(&gc->heap);
@@ -252,7 +253,8 @@ static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
 	}
 	outcome->reusable = kgc_holes_bytes(&gc->holes);
 	outcome->allocated = kgc_eden_handed(&gc->eden);
-	kgc_count(&gc->heap, set, bytes_live, live[KGC_YOUNG] + live[KGC_OLD]);
+	outcome->live = live[KGC_YOUNG] + live[KGC_OLD];
+	kgc_count(&gc->heap, set, bytes_live, outcome->live);
 	kgc_count(&gc->heap, set, bytes_old, live[KGC_OLD]);
 }
 

@@ -127,7 +127,7 @@ static size_t add_stayed(char *line, size_t length, u64 count, const char *why)
 
 static void format_record(const struct kgc_cycle_record *record, char *line)
 {
-	u64 explained = record->on_stacks + record->pinned + record->no_room;
+	u64 explained = record->on_stacks + record->pinned + record->immobile + record->no_room;
 	size_t length;
 	int stage;
 
@@ -143,6 +143,7 @@ static void format_record(const struct kgc_cycle_record *record, char *line)
 			    record->moved, MIB(record->moved_bytes));
 	length += add_stayed(line, length, record->on_stacks, "held by stacks");
 	length += add_stayed(line, length, record->pinned, "held by pins");
+	length += add_stayed(line, length, record->immobile, "held as immobile");
 	length += add_stayed(line, length, record->stayed - min(record->stayed, explained),
 			     "held by early loads");
 	length += add_stayed(line, length, record->no_room, "held for lack of memory");

@@ -49,6 +49,7 @@ enum kgc_stage {
  * @stayed: The objects that it chose to copy, but left in place.
  * @on_stacks: Those among them that a stack or a register pointed at.
  * @pinned: Those that only a pin held.
+ * @immobile: Those that stayed only for their type, or as residents.
  * @no_room: Those that there was no memory for. Threads needed the rest too early.
  */
 struct kgc_cycle_record {
@@ -66,6 +67,7 @@ struct kgc_cycle_record {
 	u64 stayed;
 	u64 on_stacks;
 	u64 pinned;
+	u64 immobile;
 	u64 no_room;
 };
 

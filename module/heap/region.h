@@ -68,6 +68,7 @@ enum {
  * @pooled: It is in one of the pools.
  * @inherited: It is from a parent's heap, and has no @view until it has been claimed.
  * @nr_objects: While chosen, how many are valid.
+ * @cursor: While chosen, where the blocks begin that have not been handed out.
  * @largest_hole: While it waits to be made young again.
  * @largest_kept_hole: The same, without the pages that a trim would take.
  * @number: Its index among each generation's forwarding destinations, or 0.
@@ -110,6 +111,7 @@ struct kgc_region {
 	bool pooled;
 	bool inherited;
 	u32 nr_objects;
+	u32 cursor;
 	u32 largest_hole;
 	u32 largest_kept_hole;
 	u16 number[2];

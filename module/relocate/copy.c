@@ -330,7 +330,7 @@ static size_t limit_for(const struct kgc_copier *copier, const struct kgc_region
 {
 	const struct kgc_relocation *relocation = copier->relocation;
 
-	if (!copier->for_load && (!READ_ONCE(region->kept) || !relocation->recycle))
+	if (!READ_ONCE(region->kept) || !relocation->recycle)
 		return SIZE_MAX;
 	return kgc_pool_spare_limit(relocation->pool);
 }

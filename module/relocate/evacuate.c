@@ -110,26 +110,33 @@ void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_reg
 	kgc_events_note_progress(&relocation->heap->events);
 }
 
-static bool evacuate_slice(struct kgc_job *job, unsigned int worker)
+bool kgc_evacuate_block(struct kgc_copier *copier, struct kgc_region *region)
 {
-	struct kgc_relocation *relocation = container_of(job, struct kgc_relocation, job);
-	struct kgc_region *region;
+	struct kgc_relocation *relocation = copier->relocation;
 	unsigned long block;
 
 	spin_lock(&relocation->lock);
-	region = list_first_entry_or_null(&relocation->chosen, struct kgc_region, link);
-	block = relocation->cursor;
-	if (region)
-		relocation->cursor = (block + KGC_BLOCK_BYTES) % region->bytes;
-	if (region && !relocation->cursor)
+	region = region ?: list_first_entry_or_null(&relocation->chosen, struct kgc_region, link);
+	if (!region || region->cursor == region->bytes) {
+		spin_unlock(&relocation->lock);
+		return false;
+	}
+	block = region->cursor;
+	region->cursor += KGC_BLOCK_BYTES;
+	if (region->cursor == region->bytes)
 		list_del(&region->link);
 	spin_unlock(&relocation->lock);
-	if (!region)
-		return false;
 
-	kgc_copy_range(&relocation->copiers[worker], region, block, block + KGC_BLOCK_BYTES);
+	kgc_copy_range(copier, region, block, block + KGC_BLOCK_BYTES);
 	kgc_relocation_put_region(relocation, region);
 	return true;
+}
+
+static bool evacuate_slice(struct kgc_job *job, unsigned int worker)
+{
+	struct kgc_relocation *relocation = container_of(job, struct kgc_relocation, job);
+
+	return kgc_evacuate_block(&relocation->copiers[worker], NULL);
 }
 
 static bool evacuate_has_work(struct kgc_job *job)
@@ -180,9 +187,11 @@ struct kgc_root_visitor kgc_keeper_visitor(struct kgc_keeper *keeper)
 	return (struct kgc_root_visitor){ is_chosen, keep_in_place, keeper, KGC_TRUST_ALL };
 }
 
-static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc_region *region)
+/* Returns how many objects it has kept. */
+static u64 keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc_region *region)
 {
 	unsigned long bit;
+	u64 count = 0;
 
 	WRITE_ONCE(region->held, true);
 	for_each_set_bit(bit, region->valid, region->nr_starts) {
@@ -191,9 +200,10 @@ static void keep_immobile_in_place(struct kgc_relocation *relocation, struct kgc
 		if (kgc_is_resident(region, at) ||
 		    kgc_types_say(&relocation->heap->types, READ_ONCE(*kgc_region_word(region, at)),
 				  KGC_TYPE_IMMOBILE))
-			kgc_self_forward(relocation, region, at);
+			count += kgc_self_forward(relocation, region, at);
 	}
 	cond_resched();
+	return count;
 }
 
 struct root_pass {
@@ -215,7 +225,7 @@ static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 	const struct kgc_root_visitor visitor = kgc_keeper_visitor(&keeper);
 	struct root_pass pass = { roots, &visitor };
 	struct kgc_region *region;
-	struct kgc_held held;
+	struct kgc_held held = {};
 
 	kgc_loop_until_done(relocation->workers, NULL, keep_some_roots, &pass);
 	kgc_roots_drain(roots, &visitor);
@@ -224,7 +234,7 @@ static struct kgc_held keep_roots_in_place(struct kgc_relocation *relocation,
 	held.by_pins = atomic_long_read(&keeper.count) - held.by_stacks;
 	list_for_each_entry(region, &relocation->chosen, link)
 		if (region->residents || region->has_immobile)
-			keep_immobile_in_place(relocation, region);
+			held.as_immobile += keep_immobile_in_place(relocation, region);
 	return held;
 }
 

@@ -8,10 +8,11 @@
 #include "mutator/roots.h"
 #include "relocate/relocation.h"
 
-/* How many of the chosen objects a root has kept in place. A pin counts if nothing else has. */
+/* How many of the chosen objects have been kept in place. Each counts for its first reason. */
 struct kgc_held {
 	u64 by_stacks;
 	u64 by_pins;
+	u64 as_immobile;
 };
 
 /* The state of a visitor that keeps roots in place, and how many it has kept. */
@@ -34,6 +35,12 @@ void kgc_relocation_offer_holes(struct kgc_relocation *relocation, struct kgc_re
 
 /* Drops one of the region's copiers. The last one frees the region, or keeps it. */
 void kgc_relocation_put_region(struct kgc_relocation *relocation, struct kgc_region *region);
+
+/*
+ * Settles the next block of @region, of which the caller holds a copier, or with NULL of any
+ * region. Returns false if all have been handed out.
+ */
+bool kgc_evacuate_block(struct kgc_copier *copier, struct kgc_region *region);
 
 /* After the handshake that changed the colours and took the @roots. */
 struct kgc_held kgc_evacuate(struct kgc_relocation *relocation, struct kgc_roots *roots);

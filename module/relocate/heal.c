@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/ktime.h>
+#include <linux/sched.h>
 
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
@@ -31,6 +32,23 @@ static void await_copying(struct kgc_relocation *relocation)
 						   ns_to_ktime(until - now));
 }
 
+/*
+ * Copying a part of a region frees nothing, so the reserve cannot pay for it, and leaving that part
+ * in place would keep the region. So with no room to spare, a load empties the whole region.
+ */
+static void copy_for_load(struct kgc_copier *copier, struct kgc_region *region, unsigned long at)
+{
+	const struct kgc_space *space = &copier->heap->space;
+
+	if (kgc_space_used(space) + space->layout.region_bytes >
+	    kgc_pool_spare_limit(copier->relocation->pool))
+		while (kgc_evacuate_block(copier, region))
+			cond_resched();
+	/* Even then, another thread may still be at work on the object's block. */
+	at = ALIGN_DOWN(at, NEIGHBOURHOOD_BYTES);
+	kgc_copy_range(copier, region, at, at + NEIGHBOURHOOD_BYTES);
+}
+
 /* The entry of @object was empty, so its region is chosen unless it has just been finished. */
 static void settle(struct kgc_relocation *relocation, unsigned long object)
 {
@@ -49,12 +67,7 @@ static void settle(struct kgc_relocation *relocation, unsigned long object)
 	if (smp_load_acquire(&relocation->copying))
 		worker = kgc_workers_begin_assist(relocation->workers);
 	if (worker >= 0) {
-		struct kgc_copier *copier = &relocation->copiers[worker];
-
-		at = ALIGN_DOWN(at, NEIGHBOURHOOD_BYTES);
-		copier->for_load = true;
-		kgc_copy_range(copier, region, at, at + NEIGHBOURHOOD_BYTES);
-		copier->for_load = false;
+		copy_for_load(&relocation->copiers[worker], region, at);
 		kgc_workers_end_assist(relocation->workers, worker);
 	} else {
 		kgc_self_forward(relocation, region, at);

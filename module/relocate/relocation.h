@@ -37,14 +37,12 @@ struct kgc_copy_buffer {
  * struct kgc_copier - a worker's share of the relocation
  * @relocation: The state that it shares with the others.
  * @heap: The heap.
- * @for_load: It copies only a part of a region, so may not dip into the reserve.
  * @limit: The memory in use that its present range may not take the heap above.
  * @buffers: For copies into each generation.
  */
 struct kgc_copier {
 	struct kgc_relocation *relocation;
 	struct kgc_heap *heap;
-	bool for_load;
 	size_t limit;
 	struct kgc_copy_buffer buffers[KGC_GENERATIONS];
 } ____cacheline_aligned;
@@ -72,9 +70,8 @@ struct kgc_target {
  * @tables_lock: Read by a thread that follows a reference, from the table to the
  *	end of its copying. Written to rebuild the tables, when no thread needs
  *	them, and to wait for the last copies.
- * @lock: Guards @chosen and @cursor.
+ * @lock: Guards @chosen, and &kgc_region.cursor of each.
  * @chosen: The regions with blocks that have not been handed out, young ones first.
- * @cursor: The next such block of the first.
  * @target_lock: Guards the next two and the tables' destinations.
  * @refusals: How often in a row the host has had no memory for a target.
  * @targets: Of each generation. The old one stays open from cycle to cycle.
@@ -96,7 +93,6 @@ struct kgc_relocation {
 	struct rw_semaphore tables_lock ____cacheline_aligned;
 	spinlock_t lock;		/* see above */
 	struct list_head chosen;
-	unsigned long cursor;
 	struct mutex target_lock;	/* see above */
 	unsigned int refusals;
 	struct kgc_target targets[KGC_GENERATIONS];

@@ -176,8 +176,10 @@ static void place_tables(struct selection *selection, int gen)
 		kgc_tables_free(&heap->space, &heap->tables[gen], gen);
 
 	relocation->moving[gen] = !list_empty(chosen);
-	list_for_each_entry(region, chosen, link)
+	list_for_each_entry(region, chosen, link) {
+		region->cursor = 0;
 		atomic_set(&region->copiers, region->bytes / KGC_BLOCK_BYTES);
+	}
 	list_splice_tail(chosen, &relocation->chosen);
 }
 

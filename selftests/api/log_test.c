@@ -62,6 +62,28 @@ TEST(line_gives_cause_phases_memory_and_what_stayed)
 	EXPECT_GT(on_stacks + pinned, PINS);
 }
 
+static int compact_around_immobile_objects(void *unused)
+{
+	KGC_REF(void) * slots;
+
+	make_heap(64 * MIB);
+	slots = kgc_new_refs(100);
+	for (int i = 0; i < 100; i++)
+		kgc_store(&slots[i], kgc_new_immobile_bytes(64));
+	collect_full(1);
+	kgc_keep_alive(slots);
+	return 0;
+}
+
+TEST(immobile_objects_are_not_blamed_on_loads)
+{
+	struct child child;
+
+	run_with(&child, "log", compact_around_immobile_objects);
+	EXPECT_TRUE(child_said(&child, "held as immobile"));
+	EXPECT_FALSE(child_said(&child, "held by early loads"));
+}
+
 TEST(nothing_is_printed_unless_asked)
 {
 	struct child child;

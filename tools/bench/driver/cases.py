@@ -76,6 +76,7 @@ CASES = [
          peers=(*KGC, "bdwgc", "malloc", *JVM_OPTIONS)),
     Case("churn-tenth", "churn", dict(chains=50_000, batches=500_000, heap=40),
          peers=KGC, tail_peers=TAIL),
+    Case("churn-tight", "churn", dict(chains=50_000, batches=500_000, heap=26), peers=KGC),
     Case("churn-crowd", "churn",
          dict(chains=500_000, batches=200_000, threads=8, sleepers=200, heap=400),
          peers=(*KGC, "malloc", "zgc"), tail_peers=(*KGC, "zgc")),

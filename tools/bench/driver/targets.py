@@ -99,6 +99,8 @@ def latency(native: Medians) -> Iterator[Target]:
         yield native.tail(case, WORST, "bdwgc", 0.02, mallocs=1)
     yield native.between_cases("churn: 99.99th percentile, 10 x the live data", TAIL,
                                "churn", "churn-tenth", 2)
+    yield native.between_cases("churn: time, a heap 60% live / 40%", "wall_s",
+                               "churn-tight", "churn-tenth", 2)
     for figure in (TAIL, WORST):
         yield native.against_peer("churn-crowd", figure, "zgc", 1.0)
 
