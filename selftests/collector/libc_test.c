@@ -144,6 +144,12 @@ static bool is_long_run(void)
 	return env_number("KGC_TEST_LONG", 0);
 }
 
+/* Stepping is slow in a guest, so there a run that has to be short does less of it. */
+static bool is_brief_run(void)
+{
+	return !is_native() && scaled(env_number("KGC_TEST_BRIEF", 0), true);
+}
+
 static int strings(void)
 {
 	return trial.kind->second == NO_SECOND || trial.kind->second == OVERLAPPING ? 1 : 2;
@@ -329,7 +335,7 @@ static void try_function(void *unused)
 		trial.memory[MALLOC][which] = malloc(MAX_BYTES);
 		CHECK(trial.models[which] && trial.memory[MALLOC][which]);
 	}
-	try_layout(&usual_layout, STACK, is_long_run() ? MALLOC : is_native() ? STACK : HEAP);
+	try_layout(&usual_layout, STACK, is_long_run() ? MALLOC : is_brief_run() ? HEAP : STACK);
 	for (size_t i = 0; is_long_run() && i < ARRAY_SIZE(more_layouts); i++)
 		try_layout(&more_layouts[i], STACK + i % 3, STACK + i % 3);
 }
@@ -356,7 +362,7 @@ static int count_failures(const struct function *kind, enum step_method method)
 {
 	trial.kind = kind;
 	trial.call.function = kind->address;
-	trial.call.max_visits = is_long_run() ? 20 : is_native() ? 2 : 1;
+	trial.call.max_visits = is_long_run() ? 20 : is_brief_run() ? 1 : 2;
 	join_thread(start_thread(step_function, (void *)method));
 	return trial.failures;
 }
