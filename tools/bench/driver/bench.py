@@ -200,8 +200,7 @@ def main() -> int:
                 measure(options, results)
         finally:
             publish(options, results)
-        if (MEMORY in options.only and options.guest and not options.report
-                and os.path.exists("tools/bench/memory/memory.mk")):
+        if MEMORY in options.only and options.guest and not options.report:
             make("bench-memory")
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         say(str(error))

@@ -17,7 +17,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-TIME_LIMIT_S = 120
+TIME_LIMIT_S = 300
 
 # More than the largest heap of a workload.
 WARM_BYTES = 640 << 20
