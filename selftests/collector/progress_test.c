@@ -94,6 +94,47 @@ TEST(a_refusal_does_not_count_for_a_smaller_object_behind_it)
 	kgc_keep_alive(ballast);
 }
 
+static void *ask_from_a_deep_stack(void *bytes)
+{
+	char deep[scaled(is_native() ? 32 * MIB : 2 * MIB, 256 * KIB)];
+
+	memset(deep, 1, sizeof(deep));
+	kgc_keep_alive(deep);
+	raise_count(&started);
+	wait_for_count(&stopped, 1);
+	ask_for_too_much(bytes);
+	kgc_keep_alive(deep);
+	return NULL;
+}
+
+/* The first needs several cycles, and a second that woke to poll would spoil every scan of it. */
+TEST(a_thread_rests_while_it_waits_for_its_turn_to_stall)
+{
+	pthread_attr_t attributes;
+	pthread_t first, second;
+	struct hold *hold;
+	void *ballast;
+
+	make_heap(32 * MIB);
+	ballast = kgc_new_bytes(12 * MIB);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, 40 * MIB);
+	ASSERT_EQ(0, pthread_create(&second, &attributes, ask_from_a_deep_stack,
+				    (void *)(24 * MIB)));
+	wait_for_count(&started, 1);
+	hold = new_hold(NULL);
+	first = start_thread(ask_for_too_much, (void *)(24 * MIB));
+	while (heap_stats().stalled_threads < 1)
+		sched_yield();
+	raise_count(&stopped);
+	while (heap_stats().stalled_threads < 2)
+		sched_yield();
+	end_hold(hold);
+	join_thread(first);
+	join_thread(second);
+	kgc_keep_alive(ballast);
+}
+
 /*
  * It is asleep only for a moment at a time. Its stack takes far longer than that to scan, but
  * less than a time slice to copy, or the driver could not catch it even once.

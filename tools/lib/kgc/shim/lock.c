@@ -18,7 +18,8 @@ static int sleep_on_lock(u32 *state, u32 seen, bool killable)
 {
 	if (killable && fatal_signal_pending(current))
 		return -EINTR;
-	native_sleep(state, seen, killable ? KILLABLE_POLL_NS : KTIME_MAX);
+	/* A thread of the program must not poll, since that would end its rest. */
+	native_sleep(state, seen, killable && current ? KILLABLE_POLL_NS : KTIME_MAX);
 	return 0;
 }
 
