@@ -131,6 +131,15 @@ static void a_heap_is_clogged_if_copies_keep_failing_among_holes(struct kunit *t
 	KUNIT_EXPECT_FALSE(test, policy.clogged);
 }
 
+static void or_among_gaps_that_no_thread_can_use(struct kunit *test)
+{
+	struct kgc_outcome outcome = { .copies_failed = true, .gaps = roomy.hard / 3 };
+	struct kgc_policy policy = settled_at(roomy.hard / 2, &roomy);
+
+	run_minors(&policy, outcome, ROUNDS);
+	KUNIT_EXPECT_TRUE(test, policy.clogged);
+}
+
 static void a_faster_program_starts_its_cycles_sooner(struct kunit *test)
 {
 	struct kgc_limits limits = { MIB(68), SIZE_MAX, SIZE_MAX };
@@ -318,6 +327,7 @@ static struct kunit_case policy_cases[] = {
 	KUNIT_CASE(the_nursery_grows_with_the_square_root_of_the_rate),
 	KUNIT_CASE(a_program_that_names_no_limit_starts_smaller),
 	KUNIT_CASE(a_heap_is_clogged_if_copies_keep_failing_among_holes),
+	KUNIT_CASE(or_among_gaps_that_no_thread_can_use),
 	KUNIT_CASE(a_faster_program_starts_its_cycles_sooner),
 	KUNIT_CASE(soft_limits_bind_but_give_way_to_live_data),
 	KUNIT_CASE(objects_that_die_old_in_a_tight_heap_get_only_full_cycles),

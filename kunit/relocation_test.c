@@ -223,6 +223,18 @@ static void and_does_not_wait_for_a_worker_that_has_its_block(struct kunit *test
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
 }
 
+static void but_leaves_a_region_that_must_stay_to_the_workers(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
+
+	leave_only_the_reserve(test, &scene->heap->space);
+	follow(test, scene, 0);
+	scene->gc->relocation.copying = true;
+	follow(test, scene, 1);
+	KUNIT_EXPECT_EQ(test, scene->region->cursor, 0);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(0));
+}
+
 /* Has an early load keep one object in place. Returns as relocate(). */
 static unsigned long relocate_kept_in_full_heap(struct kunit *test, enum kgc_compaction compaction)
 {
@@ -294,6 +306,7 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(a_load_copies_only_the_neighbours_of_its_object),
 	KUNIT_CASE(but_empties_the_region_if_it_needs_the_reserve),
 	KUNIT_CASE(and_does_not_wait_for_a_worker_that_has_its_block),
+	KUNIT_CASE(but_leaves_a_region_that_must_stay_to_the_workers),
 	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),
 	KUNIT_CASE(and_the_last_memory_of_its_cgroup),
 	KUNIT_CASE(unless_a_trim_will_free_its_pages),

@@ -14,6 +14,7 @@
  *	pacer.quiescence
  *	thread->lock
  *	relocation.tables_lock, stacks.lock, pins.lock, queues.lock, types.lock
+ *	relocation.reserve_lock
  *	members.lock, marking.weak.lock, threads.lock, relocation.target_lock
  *	space.span_lock
  *	the lock of the family that shares the pages

@@ -250,11 +250,12 @@ static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
 		outcome->holes += region->walkable ? region->committed - bytes : 0;
 		if (region->state == KGC_OLD)
 			outcome->old += region->committed;
+		else if (!region->walkable)
+			outcome->gaps += region->committed - min(bytes, region->committed);
 	}
 	outcome->reusable = kgc_holes_bytes(&gc->holes);
 	outcome->allocated = kgc_eden_handed(&gc->eden);
-	outcome->live = live[KGC_YOUNG] + live[KGC_OLD];
-	kgc_count(&gc->heap, set, bytes_live, outcome->live);
+	kgc_count(&gc->heap, set, bytes_live, live[KGC_YOUNG] + live[KGC_OLD]);
 	kgc_count(&gc->heap, set, bytes_old, live[KGC_OLD]);
 }
 

@@ -51,7 +51,7 @@
 /* After this many, the next minor cycle is expected to free nothing either. */
 #define FAILED_MINORS		3
 
-/* A heap is clogged if so many cycles have failed to copy, while this share of it is dead. */
+/* A heap is clogged if so many cycles have failed to copy, while this share of it is holes. */
 #define FAILED_COPIES		2
 #define CLOGGED_SHARE		4
 
@@ -207,8 +207,8 @@ void kgc_policy_learn(struct kgc_policy *policy, const struct kgc_outcome *outco
 	}
 	policy->base = outcome->base;
 	policy->old = outcome->old;
-	policy->live = outcome->live;
 	policy->holes = outcome->holes;
+	policy->gaps = outcome->gaps;
 	policy->reusable = outcome->reusable;
 	if (!outcome->full || policy->cornered)
 		policy->runway = max(policy->runway - policy->runway / RUNWAY_DECAY,
@@ -275,7 +275,7 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 			     policy->old + policy->settled_reusable >= settled + policy->reusable +
 			     min(old_growth, old_room / GENERATION_SHARE);
 	policy->clogged = policy->failed_copies == FAILED_COPIES &&
-			  policy->holes + above(base, policy->live) > limits->hard / CLOGGED_SHARE;
+			  policy->holes + policy->gaps + policy->reusable > limits->hard / CLOGGED_SHARE;
 	policy->pressed = base >
 			  min(limits->soft, limits->safe) / PRESSED_SHARE * (PRESSED_SHARE - 1);
 }

@@ -29,8 +29,8 @@ struct kgc_limits {
  * @was_due: Allocation started it, so its timing says something about the program.
  * @base: The memory in use after it, without what was allocated meanwhile.
  * @old: The part of that in the old generation.
- * @live: The size of the objects in @base.
  * @holes: The holes in young regions that had to stay, which @base leaves out.
+ * @gaps: The dead space in the other young regions, which no thread can allocate in.
  * @reusable: The holes in old regions that threads use before they stall. @old includes them.
  * @copies_failed: Some objects stayed for want of room.
  * @allocated: What was allocated meanwhile.
@@ -46,8 +46,8 @@ struct kgc_outcome {
 	bool copies_failed;
 	size_t base;
 	size_t old;
-	size_t live;
 	size_t holes;
+	size_t gaps;
 	size_t reusable;
 	size_t allocated;
 	size_t root_bytes;
@@ -61,8 +61,8 @@ struct kgc_outcome {
  * @named_limit: The number of bytes that the program has given as its limit, or 0.
  * @base: See &struct kgc_outcome; from the last cycle.
  * @old: Likewise.
- * @live: Likewise.
  * @holes: Likewise. The old generation cannot grow into them.
+ * @gaps: Likewise.
  * @reusable: Likewise.
  * @settled: @base after the last full cycle.
  * @settled_reusable: @reusable after that cycle.
@@ -88,14 +88,14 @@ struct kgc_outcome {
  * @wants_full: The next cycle should be a full one.
  * @cornered: It is the only way to make room, and so should not stop for the nursery.
  * @pressed: It should compact tightly.
- * @clogged: The room is all between objects, and ordinary cycles cannot gather it.
+ * @clogged: The room is all in holes, and ordinary cycles cannot gather it.
  */
 struct kgc_policy {
 	size_t named_limit;
 	size_t base;
 	size_t old;
-	size_t live;
 	size_t holes;
+	size_t gaps;
 	size_t reusable;
 	size_t settled;
 	size_t settled_reusable;

@@ -159,6 +159,7 @@ void kgc_relocation_init(struct kgc_relocation *relocation, struct kgc_workers *
 		.slice = evacuate_slice,
 	};
 	init_rwsem(&relocation->tables_lock);
+	mutex_init(&relocation->reserve_lock);
 	spin_lock_init(&relocation->lock);
 	INIT_LIST_HEAD(&relocation->chosen);
 	mutex_init(&relocation->target_lock);

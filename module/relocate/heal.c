@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/ktime.h>
-#include <linux/sched.h>
 
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
@@ -32,25 +31,20 @@ static void await_copying(struct kgc_relocation *relocation)
 						   ns_to_ktime(until - now));
 }
 
-/*
- * Copying a part of a region frees nothing, so the reserve cannot pay for it, and leaving that part
- * in place would keep the region. So with no room to spare, a load empties the whole region.
- */
-static void copy_for_load(struct kgc_copier *copier, struct kgc_region *region, unsigned long at)
+static void copy_for_load(struct kgc_copier *copier, struct kgc_region *region, unsigned long at,
+			  bool whole)
 {
-	const struct kgc_space *space = &copier->heap->space;
-
-	if (kgc_space_used(space) + space->layout.region_bytes >
-	    kgc_pool_spare_limit(copier->relocation->pool))
-		while (kgc_evacuate_block(copier, region))
-			cond_resched();
-	/* Even then, another thread may still be at work on the object's block. */
+	/* Once a region has to stay, the rest of it is no more urgent than any other. */
+	while (whole && !READ_ONCE(region->kept) && !kgc_heap_error(copier->heap))
+		if (!kgc_evacuate_block(copier, region))
+			break;
+	/* Another thread may still be at work on the object's block. */
 	at = ALIGN_DOWN(at, NEIGHBOURHOOD_BYTES);
 	kgc_copy_range(copier, region, at, at + NEIGHBOURHOOD_BYTES);
 }
 
 /* The entry of @object was empty, so its region is chosen unless it has just been finished. */
-static void settle(struct kgc_relocation *relocation, unsigned long object)
+static void settle(struct kgc_relocation *relocation, unsigned long object, bool whole)
 {
 	struct kgc_region *region = kgc_space_region(&relocation->heap->space, object);
 	unsigned long at = object - region->offset;
@@ -67,12 +61,32 @@ static void settle(struct kgc_relocation *relocation, unsigned long object)
 	if (smp_load_acquire(&relocation->copying))
 		worker = kgc_workers_begin_assist(relocation->workers);
 	if (worker >= 0) {
-		copy_for_load(&relocation->copiers[worker], region, at);
+		copy_for_load(&relocation->copiers[worker], region, at, whole);
 		kgc_workers_end_assist(relocation->workers, worker);
 	} else {
 		kgc_self_forward(relocation, region, at);
 	}
 	kgc_relocation_put_region(relocation, region);
+}
+
+/*
+ * Copying a part of a region frees nothing, so the reserve cannot pay for it, and leaving that part
+ * in place would keep the region. So with no room to spare, a load empties the whole region. The
+ * reserve lasts for one of those beside the workers'. A load that waits for its turn holds no
+ * copier, or the workers could not free its region.
+ */
+static int settle_for_load(struct kgc_relocation *relocation, unsigned long object)
+{
+	const struct kgc_space *space = &relocation->heap->space;
+	bool whole = kgc_space_used(space) + space->layout.region_bytes >
+		     kgc_pool_spare_limit(relocation->pool);
+
+	if (whole && mutex_lock_killable(&relocation->reserve_lock))
+		return -EINTR;
+	settle(relocation, object, whole);
+	if (whole)
+		mutex_unlock(&relocation->reserve_lock);
+	return 0;
 }
 
 int kgc_heal(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours, unsigned long *object)
@@ -89,8 +103,8 @@ int kgc_heal(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours, unsi
 	if (err == -EAGAIN) {
 		if (!READ_ONCE(relocation->copying))
 			await_copying(relocation);
-		settle(relocation, *object);
-		err = kgc_forward(heap->tables, layout, ref, colours, true, object);
+		err = settle_for_load(relocation, *object) ?:
+		      kgc_forward(heap->tables, layout, ref, colours, true, object);
 	}
 	up_read(&relocation->tables_lock);
 	return err ?: kgc_space_holder(&heap->space, *object) ? 0 : -EINVAL;

@@ -70,6 +70,7 @@ struct kgc_target {
  * @tables_lock: Read by a thread that follows a reference, from the table to the
  *	end of its copying. Written to rebuild the tables, when no thread needs
  *	them, and to wait for the last copies.
+ * @reserve_lock: Held, inside that, by the one load that may empty a region into the reserve.
  * @lock: Guards @chosen, and &kgc_region.cursor of each.
  * @chosen: The regions with blocks that have not been handed out, young ones first.
  * @target_lock: Guards the next two and the tables' destinations.
@@ -91,6 +92,7 @@ struct kgc_relocation {
 	bool copying;
 	u64 patient_until_ns;
 	struct rw_semaphore tables_lock ____cacheline_aligned;
+	struct mutex reserve_lock;	/* see above */
 	spinlock_t lock;		/* see above */
 	struct list_head chosen;
 	struct mutex target_lock;	/* see above */
