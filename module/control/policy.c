@@ -275,7 +275,8 @@ void kgc_policy_plan(struct kgc_policy *policy, const struct kgc_limits *limits)
 			     policy->old + policy->settled_reusable >= settled + policy->reusable +
 			     min(old_growth, old_room / GENERATION_SHARE);
 	policy->clogged = policy->failed_copies == FAILED_COPIES &&
-			  policy->holes + policy->gaps + policy->reusable > limits->hard / CLOGGED_SHARE;
+			  policy->holes + policy->gaps + policy->reusable >
+			  limits->hard / CLOGGED_SHARE;
 	policy->pressed = base >
 			  min(limits->soft, limits->safe) / PRESSED_SHARE * (PRESSED_SHARE - 1);
 }
