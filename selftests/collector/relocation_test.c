@@ -14,6 +14,7 @@
 struct writer {
 	pthread_t thread;
 	struct nodes *table;
+	int *cycles;
 	size_t first;
 	uint64_t passes;
 	size_t moves_seen;
@@ -25,7 +26,11 @@ static void *write_passes(void *arg)
 {
 	struct writer *writer = arg;
 
-	for (; !read_count(&writer->stop); writer->passes++) {
+	for (int round = 0; !read_count(&writer->stop); writer->passes++) {
+		/* Nodes that are renewed faster than cycles run would move only as garbage. */
+		bool renews = round < read_count(writer->cycles);
+
+		round += renews;
 		for (size_t i = writer->first; i < writer->table->length; i += WRITERS) {
 			struct node *node = kgc_load(&writer->table->at[i]);
 			struct node *note = kgc_load(&node->other);
@@ -37,7 +42,7 @@ static void *write_passes(void *arg)
 			kgc_store(&node->other, new_node(node->count));
 
 			/* Now and then a fresh copy, so that there is always more to move. */
-			if ((i + writer->passes) % 8 == 0) {
+			if (renews && (i + round) % 4 == 0) {
 				node = kgc_clone(node);
 				node_moved(node);
 				kgc_store(&writer->table->at[i], node);
@@ -59,13 +64,14 @@ TEST(objects_move_under_writers_and_no_write_is_lost)
 	ASSERT_EQ(0, kgc_pin(table));
 	for (size_t i = 0; i < LENGTH; i++)
 		kgc_store(&table->at[i], new_node(i));
+	collector_start(&collector, 2);
 	for (int i = 0; i < WRITERS; i++) {
 		writers[i].table = table;
+		writers[i].cycles = &collector.cycles;
 		writers[i].first = i;
 		writers[i].thread = start_thread(write_passes, &writers[i]);
 	}
-	collector_start(&collector, 2);
-	wait_for_count(&collector.cycles, scaled(18, 9));
+	wait_for_count(&collector.cycles, read_count(&collector.cycles) + scaled(18, 9));
 	/* Writers that are starved of CPU may not have come back to any object yet. */
 	while (!__atomic_load_n(&writers[0].moves_seen, __ATOMIC_RELAXED))
 		usleep(1000);
