@@ -3,6 +3,10 @@
  * Evacuating one sparse region: copies, objects that are forwarded to themselves,
  * and copies that fail.
  */
+#include <linux/delay.h>
+#include <linux/kthread.h>
+#include <linux/sched/signal.h>
+
 #include "fixture.h"
 #include "heap/cards.h"
 #include "relocate/copy.h"
@@ -235,6 +239,88 @@ static void but_leaves_a_region_that_must_stay_to_the_workers(struct kunit *test
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(0));
 }
 
+struct load {
+	struct scene *scene;
+	struct task_struct *task;
+	struct completion done;
+	unsigned long object;
+	int err;
+};
+
+static int run_load(void *arg)
+{
+	struct load *load = arg;
+
+	allow_signal(SIGKILL);
+	load->err = heal(load->scene, old_ref(load->scene, 0), &load->object);
+	kthread_complete_and_exit(&load->done, 0);
+}
+
+/* The case plays a load that has its turn at the reserve, and this one queues behind it. */
+static void queue_load(struct kunit *test, struct load *load)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+
+	leave_only_the_reserve(test, &scene->heap->space);
+	scene->gc->relocation.copying = true;
+	load->scene = scene;
+	init_completion(&load->done);
+	load->task = kthread_create(run_load, load, "kgc-load");
+	KUNIT_ASSERT_NOT_ERR_OR_NULL(test, load->task);
+	get_task_struct(load->task);
+	mutex_lock(&scene->gc->relocation.reserve_lock);
+	wake_up_process(load->task);
+	while (READ_ONCE(load->task->__state) != TASK_KILLABLE && !completion_done(&load->done))
+		msleep(20);
+	KUNIT_EXPECT_FALSE(test, completion_done(&load->done));
+}
+
+static int end_turn(struct load *load)
+{
+	mutex_unlock(&load->scene->gc->relocation.reserve_lock);
+	wait_for_completion(&load->done);
+	put_task_struct(load->task);
+	return load->err;
+}
+
+static void a_load_that_waits_its_turn_lets_workers_free_its_region(struct kunit *test)
+{
+	struct kgc_relocation *relocation;
+	struct load load;
+
+	queue_load(test, &load);
+	relocation = &load.scene->gc->relocation;
+	while (kgc_evacuate_block(&relocation->copiers[KGC_DRIVER], NULL))
+		cond_resched();
+	KUNIT_EXPECT_EQ(test, load.scene->region->state, KGC_REGION_FREE);
+	KUNIT_EXPECT_EQ(test, end_turn(&load), 0);
+	KUNIT_EXPECT_EQ(test, load.object, follow(test, load.scene, 0));
+	KUNIT_EXPECT_EQ(test, relocate(test, load.scene), 0);
+}
+
+static void and_copies_nothing_if_its_object_has_moved_by_then(struct kunit *test)
+{
+	struct load load;
+
+	queue_load(test, &load);
+	kgc_evacuate_block(&load.scene->gc->relocation.copiers[KGC_DRIVER], NULL);
+	KUNIT_EXPECT_EQ(test, end_turn(&load), 0);
+	KUNIT_EXPECT_EQ(test, load.scene->region->cursor, KGC_BLOCK_BYTES);
+	KUNIT_EXPECT_EQ(test, relocate(test, load.scene), 0);
+}
+
+static void and_can_be_killed(struct kunit *test)
+{
+	struct load load;
+
+	queue_load(test, &load);
+	send_sig(SIGKILL, load.task, 1);
+	while (!completion_done(&load.done))
+		msleep(20);
+	KUNIT_EXPECT_EQ(test, end_turn(&load), -EINTR);
+	KUNIT_EXPECT_EQ(test, relocate(test, load.scene), 0);
+}
+
 /* Has an early load keep one object in place. Returns as relocate(). */
 static unsigned long relocate_kept_in_full_heap(struct kunit *test, enum kgc_compaction compaction)
 {
@@ -307,6 +393,9 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(but_empties_the_region_if_it_needs_the_reserve),
 	KUNIT_CASE(and_does_not_wait_for_a_worker_that_has_its_block),
 	KUNIT_CASE(but_leaves_a_region_that_must_stay_to_the_workers),
+	KUNIT_CASE(a_load_that_waits_its_turn_lets_workers_free_its_region),
+	KUNIT_CASE(and_copies_nothing_if_its_object_has_moved_by_then),
+	KUNIT_CASE(and_can_be_killed),
 	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),
 	KUNIT_CASE(and_the_last_memory_of_its_cgroup),
 	KUNIT_CASE(unless_a_trim_will_free_its_pages),

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 #include <linux/ktime.h>
+#include <linux/sched/signal.h>
 
 #include "relocate/copy.h"
 #include "relocate/evacuate.h"
@@ -35,9 +36,9 @@ static void copy_for_load(struct kgc_copier *copier, struct kgc_region *region, 
 			  bool whole)
 {
 	/* Once a region has to stay, the rest of it is no more urgent than any other. */
-	while (whole && !READ_ONCE(region->kept) && !kgc_heap_error(copier->heap))
-		if (!kgc_evacuate_block(copier, region))
-			break;
+	while (whole && !READ_ONCE(region->kept) && !kgc_heap_error(copier->heap) &&
+	       !fatal_signal_pending(current) && kgc_evacuate_block(copier, region))
+		cond_resched();
 	/* Another thread may still be at work on the object's block. */
 	at = ALIGN_DOWN(at, NEIGHBOURHOOD_BYTES);
 	kgc_copy_range(copier, region, at, at + NEIGHBOURHOOD_BYTES);
@@ -70,23 +71,42 @@ static void settle(struct kgc_relocation *relocation, unsigned long object, bool
 }
 
 /*
- * Copying a part of a region frees nothing, so the reserve cannot pay for it, and leaving that part
- * in place would keep the region. So with no room to spare, a load empties the whole region. The
- * reserve lasts for one of those beside the workers'. A load that waits for its turn holds no
- * copier, or the workers could not free its region.
+ * Copying a part of a region frees nothing, so the reserve should not pay for it, and leaving that
+ * part in place would keep the region. So with no room to spare, a load empties the whole region.
+ * The room is an estimate: if other threads take it meanwhile, copies may fail in this cycle.
  */
-static int settle_for_load(struct kgc_relocation *relocation, unsigned long object)
+static bool must_empty_region(struct kgc_relocation *relocation, unsigned long object)
 {
-	const struct kgc_space *space = &relocation->heap->space;
-	bool whole = kgc_space_used(space) + space->layout.region_bytes >
-		     kgc_pool_spare_limit(relocation->pool);
+	struct kgc_space *space = &relocation->heap->space;
 
-	if (whole && mutex_lock_killable(&relocation->reserve_lock))
+	return !READ_ONCE(kgc_space_region(space, object)->kept) &&
+	       kgc_space_used(space) + space->layout.region_bytes >
+	       kgc_pool_spare_limit(relocation->pool);
+}
+
+static int forward(struct kgc_heap *heap, kgc_ref_t ref, u64 colours, unsigned long *object)
+{
+	return kgc_forward(heap->tables, &heap->space.layout, ref, colours, true, object);
+}
+
+/*
+ * Loads take turns at the reserve, which is small. One that waits holds no copier, or the workers
+ * could not free its region. By its turn they may have copied the object, or made room.
+ */
+static int empty_region_in_turn(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours,
+				unsigned long *object)
+{
+	int err;
+
+	if (mutex_lock_killable(&relocation->reserve_lock))
 		return -EINTR;
-	settle(relocation, object, whole);
-	if (whole)
-		mutex_unlock(&relocation->reserve_lock);
-	return 0;
+	err = forward(relocation->heap, ref, colours, object);
+	if (err == -EAGAIN && must_empty_region(relocation, *object)) {
+		settle(relocation, *object, true);
+		err = forward(relocation->heap, ref, colours, object);
+	}
+	mutex_unlock(&relocation->reserve_lock);
+	return err;
 }
 
 int kgc_heal(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours, unsigned long *object)
@@ -99,12 +119,14 @@ int kgc_heal(struct kgc_relocation *relocation, kgc_ref_t ref, u64 colours, unsi
 		return -EINVAL;
 	if (down_read_killable(&relocation->tables_lock))
 		return -EINTR;
-	err = kgc_heap_error(heap) ?: kgc_forward(heap->tables, layout, ref, colours, true, object);
+	err = kgc_heap_error(heap) ?: forward(heap, ref, colours, object);
+	if (err == -EAGAIN && !READ_ONCE(relocation->copying))
+		await_copying(relocation);
+	if (err == -EAGAIN && must_empty_region(relocation, *object))
+		err = empty_region_in_turn(relocation, ref, colours, object);
 	if (err == -EAGAIN) {
-		if (!READ_ONCE(relocation->copying))
-			await_copying(relocation);
-		err = settle_for_load(relocation, *object) ?:
-		      kgc_forward(heap->tables, layout, ref, colours, true, object);
+		settle(relocation, *object, false);
+		err = forward(heap, ref, colours, object);
 	}
 	up_read(&relocation->tables_lock);
 	return err ?: kgc_space_holder(&heap->space, *object) ? 0 : -EINVAL;

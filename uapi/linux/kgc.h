@@ -272,8 +272,9 @@ struct kgc_ioc_alloc {
  * @out_address: The object's address. From KGC_IOC_ASK_WEAK, 0 if it is dead.
  *
  * KGC_IOC_HEAL finds where a stale reference leads, and first copies the object
- * and its neighbours if need be. KGC_IOC_ASK_WEAK decides whether the target of
- * a weak slot, already healed, is alive; see %KGC_THREAD_ASK_WEAK.
+ * and its neighbours if need be, or in a full heap its region. KGC_IOC_ASK_WEAK
+ * decides whether the target of a weak slot, already healed, is alive; see
+ * %KGC_THREAD_ASK_WEAK.
  *
  * Errors: EAGAIN, the sequence has moved on, so read the slot again. EINVAL,
  * @ref leads to no object.
