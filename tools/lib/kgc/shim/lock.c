@@ -42,12 +42,16 @@ void shim_unlock_slowly(struct mutex *lock)
 	sys_futex_wake(&lock->state, 1);
 }
 
+static bool rwsem_is_shut(u32 state, bool write)
+{
+	return state & (write ? RWSEM_HOLDERS : RWSEM_WRITER | RWSEM_WRITER_WAITS);
+}
+
 static bool rwsem_try(struct rw_semaphore *sem, bool write)
 {
-	u32 obstacles = write ? RWSEM_HOLDERS : RWSEM_WRITER | RWSEM_WRITER_WAITS;
 	u32 state = READ_ONCE(sem->state);
 
-	while (!(state & obstacles)) {
+	while (!rwsem_is_shut(state, write)) {
 		if (try_cmpxchg_acquire(&sem->state, &state, state + (write ? RWSEM_WRITER : 1)))
 			return true;
 	}
@@ -61,7 +65,7 @@ static int rwsem_take(struct rw_semaphore *sem, bool write, bool killable)
 	for (int i = 0; !rwsem_try(sem, write); i++) {
 		u32 state = READ_ONCE(sem->state);
 
-		if (i < SPINS || !(state & RWSEM_HOLDERS))
+		if (i < SPINS || !rwsem_is_shut(state, write))
 			cpu_relax();
 		else if (try_cmpxchg_relaxed(&sem->state, &state, state | flags) &&
 			 sleep_on_lock(&sem->state, state | flags, killable))
