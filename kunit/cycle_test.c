@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The turns that an old marking gets between minor cycles.
+ * The turns that an old marking gets between minor cycles, and what a cycle tells the policy.
  */
 #include "control/cycle.h"
 #include "fixture.h"
@@ -32,8 +32,32 @@ static void old_marking_may_end_however_much_is_logged(struct kunit *test)
 	KUNIT_EXPECT_GT(test, kgc_worklist_bytes(&gc->satb.due), 0);
 }
 
+static struct kgc_region *add_region(struct kunit *test, int gen, bool walkable, size_t live)
+{
+	struct kgc_heap *heap = test->priv;
+	struct kgc_region *region = test_region(test, &heap->space, gen);
+
+	region->walkable = walkable;
+	atomic_long_set(&region->live_bytes, live);
+	return region;
+}
+
+static void the_room_around_young_survivors_counts_as_gaps(struct kunit *test)
+{
+	size_t bytes = add_region(test, KGC_YOUNG, false, SZ_1K)->bytes;
+	struct kgc_outcome outcome = {};
+
+	add_region(test, KGC_YOUNG, true, SZ_2K);
+	add_region(test, KGC_OLD, false, SZ_4K);
+	kgc_cycle_take_stock(collector_of(test->priv), &outcome);
+	KUNIT_EXPECT_EQ(test, outcome.gaps, bytes - SZ_1K);
+	KUNIT_EXPECT_EQ(test, outcome.holes, bytes - SZ_2K);
+	KUNIT_EXPECT_EQ(test, outcome.old, bytes);
+}
+
 static struct kunit_case cycle_cases[] = {
 	KUNIT_CASE(old_marking_may_end_however_much_is_logged),
+	KUNIT_CASE(the_room_around_young_survivors_counts_as_gaps),
 	{}
 };
 

@@ -234,7 +234,7 @@ static int relocate(struct kgc_collector *gc, struct kgc_phase *phase)
 	return kgc_heap_error(&gc->heap);
 }
 
-static void take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
+void kgc_cycle_take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome)
 {
 	size_t bytes, live[KGC_GENERATIONS] = {};
 	struct kgc_region *region;
@@ -304,7 +304,7 @@ int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle)
 
 	if (cycle->compaction != KGC_COMPACT_SPARSE || gc->heap.stress)
 		kgc_trim_regions(&gc->relocation);
-	take_stock(gc, outcome);
+	kgc_cycle_take_stock(gc, outcome);
 	kgc_eden_end_cycle(&gc->eden);
 	outcome->full = cycle->full;
 	outcome->old_marking = gc->marking.active[KGC_OLD];

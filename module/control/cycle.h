@@ -34,6 +34,9 @@ struct kgc_cycle {
 /* Returns 0 or the heap's error. */
 int kgc_cycle_run(struct kgc_collector *gc, struct kgc_cycle *cycle);
 
+/* Adds to @outcome what the regions hold, as the last step of a cycle does. */
+void kgc_cycle_take_stock(struct kgc_collector *gc, struct kgc_outcome *outcome);
+
 /* Goes on with old marking between cycles. Returns whether it has run out of work. */
 bool kgc_cycle_mark_old(struct kgc_collector *gc, const struct kgc_yield *yield);
 

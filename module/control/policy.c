@@ -51,7 +51,7 @@
 /* After this many, the next minor cycle is expected to free nothing either. */
 #define FAILED_MINORS		3
 
-/* A heap is clogged if so many cycles have failed to copy, while this share of it is holes. */
+/* A heap is clogged if so many cycles have failed to copy, with this share in holes or gaps. */
 #define FAILED_COPIES		2
 #define CLOGGED_SHARE		4
 

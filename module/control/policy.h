@@ -88,7 +88,7 @@ struct kgc_outcome {
  * @wants_full: The next cycle should be a full one.
  * @cornered: It is the only way to make room, and so should not stop for the nursery.
  * @pressed: It should compact tightly.
- * @clogged: The room is all in holes, and ordinary cycles cannot gather it.
+ * @clogged: The room is all in holes and gaps, and ordinary cycles cannot gather it.
  */
 struct kgc_policy {
 	size_t named_limit;
