@@ -17,6 +17,17 @@
 
 static int started, stopped;
 
+static pthread_t start_with_stack(size_t bytes, void *(*run)(void *arg), void *arg)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	CHECK(!pthread_attr_init(&attributes) && !pthread_attr_setstacksize(&attributes, bytes));
+	CHECK(!pthread_create(&thread, &attributes, run, arg));
+	pthread_attr_destroy(&attributes);
+	return thread;
+}
+
 /* Each handshake of a cycle in turn stays open while this thread stores. */
 TEST(stores_go_on_while_a_thread_is_stopped_in_a_helper)
 {
@@ -110,17 +121,13 @@ static void *ask_from_a_deep_stack(void *bytes)
 /* The first needs several cycles, and a second that woke to poll would spoil every scan of it. */
 TEST(a_thread_rests_while_it_waits_for_its_turn_to_stall)
 {
-	pthread_attr_t attributes;
 	pthread_t first, second;
 	struct hold *hold;
 	void *ballast;
 
 	make_heap(32 * MIB);
 	ballast = kgc_new_bytes(12 * MIB);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, 40 * MIB);
-	ASSERT_EQ(0, pthread_create(&second, &attributes, ask_from_a_deep_stack,
-				    (void *)(24 * MIB)));
+	second = start_with_stack(40 * MIB, ask_from_a_deep_stack, (void *)(24 * MIB));
 	wait_for_count(&started, 1);
 	hold = new_hold(NULL);
 	first = start_thread(ask_for_too_much, (void *)(24 * MIB));
@@ -154,13 +161,10 @@ static void *wake_all_the_time(void *unused)
 
 TEST(a_thread_that_keeps_waking_keeps_its_objects_and_lets_cycles_end)
 {
-	pthread_attr_t attributes;
 	pthread_t waker;
 
 	make_heap(16 * MIB);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, 2 * MIB);
-	ASSERT_EQ(0, pthread_create(&waker, &attributes, wake_all_the_time, NULL));
+	waker = start_with_stack(2 * MIB, wake_all_the_time, NULL);
 	wait_for_count(&started, 1);
 	for (size_t i = 0; i < scaled(40, 5); i++) {
 		make_garbage(64 * KIB);
@@ -239,15 +243,12 @@ static void *recurse_deeply(void *bytes)
 /* A nursery of four times a 32 MiB stack takes all of the garbage; any other needs cycles. */
 TEST(the_nursery_grows_with_the_roots)
 {
-	pthread_attr_t attributes;
 	pthread_t thread;
 
 	if (scaled(0, 1))
 		SKIP(return, "it touches 150 MiB");
 	make_heap(512 * MIB);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, 40 * MIB);
-	ASSERT_EQ(0, pthread_create(&thread, &attributes, recurse_deeply, (void *)(32 * MIB)));
+	thread = start_with_stack(40 * MIB, recurse_deeply, (void *)(32 * MIB));
 	EXPECT_EQ(1, (size_t)join_thread(thread));
 }
 
