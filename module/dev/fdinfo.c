@@ -33,13 +33,18 @@ static const struct field counters[] = {
 	FIELD(mark_overflows), FIELD(cards_scanned), FIELD(heals_inline), FIELD(heals_ioctl),
 	FIELD(ioctls), FIELD(handshakes), FIELD(handshake_ns), FIELD(handshake_max_ns),
 	FIELD(answers_by_kernel), FIELD(slow_handshakes), FIELD(slow_thread), FIELD(threads),
-	FIELD(workers), FIELD(pins), FIELD(stalled_threads), FIELD(members),
+	FIELD(workers), FIELD(pins), FIELD(stalled_threads), FIELD(bytes_external),
+	FIELD(stacks_scanned), FIELD(host), FIELD(members),
 };
 
 static const struct field delays[] = {
 	FIELD(answer_delays), FIELD(heal_delays), FIELD(refill_delays), FIELD(pacing_delays),
 	FIELD(stall_delays),
 };
+
+/* Every member is shown, except the size and the flags. */
+static_assert(sizeof(struct kgc_stats) == offsetofend(struct kgc_stats, flags) +
+	      ARRAY_SIZE(counters) * sizeof(u64) + ARRAY_SIZE(delays) * sizeof(struct kgc_delays));
 
 enum kind { ABSENT, POOLED, NEW, YOUNG, OLD, LARGE, CHOSEN, KINDS };
 

@@ -61,6 +61,7 @@ TEST(fdinfo_agrees_with_the_statistics)
 	const char *text;
 
 	SKIP_IF_NATIVE("fdinfo");
+	ASSERT_EQ(0, kgc_external(MIB));
 	collect_minor(2);
 	collect_full(1);
 	do {
@@ -74,6 +75,7 @@ TEST(fdinfo_agrees_with_the_statistics)
 	EXPECT_EQ(stats.bytes_live, number(text, "kgc-bytes_live:"));
 	EXPECT_EQ(stats.refill_delays.count, number(text, "kgc-refill_delays:"));
 	EXPECT_EQ(stats.stalled_threads, number(text, "kgc-stalled_threads:"));
+	EXPECT_EQ(MIB, number(text, "kgc-bytes_external:"));
 	EXPECT_NE(NULL, strstr(text, "kgc-cycle:\t3 full request "));
 	EXPECT_EQ(NULL, strstr(text, "kgc-census:"));
 	EXPECT_EQ(NULL, strstr(read_info(getpid(), open_device()), "kgc-"));
