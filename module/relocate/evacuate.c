@@ -80,7 +80,7 @@ static void dispose_of_kept(struct kgc_relocation *relocation, struct kgc_region
 
 	keep_self_forwarded(&relocation->heap->space, region);
 	sparse = atomic_long_read(&region->live_bytes) < region->bytes / 2;
-	region->kept = false;
+	WRITE_ONCE(region->kept, false);
 	region->held = false;
 	region->stayed = true;
 	/* A sparse region that stays young is chosen again by the next minor cycle. */
