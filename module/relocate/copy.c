@@ -296,6 +296,7 @@ static void prefetch_word(const struct kgc_region *region, unsigned long word)
 /*
  * Whether a sample from [@from, @to) mostly points at lower neighbours. It is a guess on which
  * no bound rests: the bitmap says how far to look, and headers are left for the copy to read.
+ * It may look past an object's end, but not into the next page, which a trim may have punched.
  */
 static bool points_down(const struct kgc_layout *layout, const struct kgc_region *region,
 			unsigned long from, unsigned long to)
@@ -304,10 +305,11 @@ static bool points_down(const struct kgc_layout *layout, const struct kgc_region
 	int sampled = 0, lean = 0;
 
 	for_each_set_bit_from(bit, region->valid, last) {
-		unsigned long end = min(bit + SAMPLE_BYTES / KGC_WORD_BYTES, last);
-		size_t bytes = (find_next_bit(region->valid, end, bit + 1) - bit) * KGC_WORD_BYTES;
-		size_t i;
 		unsigned long at = bit * KGC_WORD_BYTES;
+		unsigned long end = min3(at + SAMPLE_BYTES, PAGE_ALIGN(at + 1), to);
+		unsigned long next = find_next_bit(region->valid, end / KGC_WORD_BYTES, bit + 1);
+		size_t bytes = (next - bit) * KGC_WORD_BYTES;
+		size_t i;
 
 		for (i = KGC_HEADER_BYTES; i < bytes; i += KGC_WORD_BYTES) {
 			kgc_ref_t ref = kgc_ref_in(READ_ONCE(*kgc_region_word(region, at + i)));

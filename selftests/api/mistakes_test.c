@@ -4,6 +4,7 @@
  */
 #include "lib/soak.h"
 #include "lib/test.h"
+#include "lib/values.h"
 #include "lib/watch.h"
 
 static void make_heap_with(const char *options)
@@ -91,6 +92,40 @@ TEST(stress_moves_young_and_old_objects)
 		ASSERT_GE(list_moved(list), length - STRAYS);
 	}
 	EXPECT_TRUE(list_intact(list, length));
+}
+
+/* Pins the values that end at every fourth page's end, drops the rest, and returns how many. */
+static NOINLINE size_t keep_ends_of_pages(struct values *values, size_t bytes)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < values->count; i++) {
+		char *value = kgc_load(&values->at[i]);
+
+		if ((uintptr_t)(value + bytes) % (4 * getpagesize())) {
+			kgc_store(&values->at[i], NULL);
+		} else {
+			CHECK(!kgc_pin(value));
+			kept++;
+		}
+	}
+	return kept;
+}
+
+/* libkgc's collector has no view of its own, and so would fault where the program does. */
+TEST(stress_keeps_the_collector_out_of_the_pages_that_it_has_punched)
+{
+	const size_t bytes = 32 - KGC_HEADER_BYTES;
+	struct values *values;
+
+	CHECK(!setenv("KGC_OPTIONS", "stress=1000000000", 1));
+	make_heap(32 * MIB);
+	values = new_values(2048, bytes, bytes);
+	collect_full(1);
+	ASSERT_GT(keep_ends_of_pages(values, bytes), 0);
+	scrub_stack();
+	collect_full(3);
+	EXPECT_GT(check_values(values), 0);
 }
 
 struct forgetful {
