@@ -162,7 +162,19 @@ TEST(watching_and_polling_make_few_system_calls)
 	EXPECT_LT(heap_stats().ioctls, 200);
 }
 
-TEST(notices_that_cancel_out_start_a_cycle)
+FIXTURE(notices) {
+};
+
+FIXTURE_SETUP(notices)
+{
+}
+
+FIXTURE_TEARDOWN(notices)
+{
+}
+
+/* The debug kernel needs half a minute for so many, and far more beside another guest. */
+TEST_F_TIMEOUT(notices, that_cancel_out_start_a_cycle, 900)
 {
 	struct node *node;
 	int queue;
