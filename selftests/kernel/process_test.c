@@ -5,13 +5,13 @@
 #include <linux/userfaultfd.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
-#include <sys/sysinfo.h>
 #include <sys/wait.h>
 
 #include "lib/list.h"
 #include "lib/module.h"
 #include "lib/stepper.h"
 #include "lib/test.h"
+#include "lib/zones.h"
 
 #define LENGTH		2000
 #define BALLAST		(2 * MIB)
@@ -84,14 +84,6 @@ static int end_in_phase(void *arg)
 	return 1;
 }
 
-static long free_bytes(void)
-{
-	struct sysinfo info;
-
-	CHECK(!sysinfo(&info));
-	return info.freeram * info.mem_unit;
-}
-
 FIXTURE(ending) {
 };
 
@@ -156,7 +148,7 @@ TEST(sigkill_at_any_moment_returns_the_memory)
 {
 	const int victims = scaled(6, 3);
 	int *ready = map_shared(sizeof(int));
-	long before = free_bytes();
+	long before = machine_free_bytes();
 	struct child child;
 
 	SKIP_IF_NATIVE("memory outside the process");
@@ -169,8 +161,8 @@ TEST(sigkill_at_any_moment_returns_the_memory)
 		EXPECT_EQ(SIGKILL, child.signal);
 	}
 	wait_for_module_unused();
-	/* Free pages on the per-CPU lists are not counted, hence the margin. */
-	EXPECT_LT(before - free_bytes(), (long)(victims * VICTIM_BYTES * 2 / 3));
+	/* The margin is for the kernel's own caches, and for KASAN's quarantine. */
+	EXPECT_LT(before - machine_free_bytes(), (long)(victims * VICTIM_BYTES / 2));
 }
 
 #define SLEEPERS	48

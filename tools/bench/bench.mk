@@ -8,7 +8,8 @@ bench_allocators := kgc kgc-make bdwgc bdwgc-inline malloc mimalloc
 bench_workloads := $(basename $(notdir $(wildcard $(bench_dir)/workloads/*.c)))
 bench_probes := $(basename $(notdir $(wildcard $(bench_dir)/probes/*.c)))
 bench_shared := $(bench_dir)/harness.c $(bench_dir)/heap/hooks.c $(bench_dir)/bench.mk \
-		$(wildcard $(addprefix $(bench_dir)/,*.h heap/*.h workloads/*.h probes/*.h))
+		$(wildcard $(addprefix $(bench_dir)/,*.h heap/*.h workloads/*.h probes/*.h)) \
+		selftests/lib/zones.h
 
 # As a builtin, malloc() would be merged with memset() into the slower calloc().
 BENCH_CFLAGS := -O2 -g -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE -pthread -Iuapi \

@@ -11,6 +11,7 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#include "../../../selftests/lib/zones.h"
 #include "../heap/heap.h"
 
 #define MAX_FORKS	99
@@ -160,20 +161,9 @@ static double measure_malloc(const char *peer, bool small_pages)
 	return report_waits(peer, waits);
 }
 
-/* MemFree would leave out the pages on each CPU's own list. */
 static double free_mib(void)
 {
-	FILE *zones = fopen("/proc/zoneinfo", "r");
-	long pages = 0, count;
-	char line[256];
-
-	bench_check(!!zones, "cannot read /proc/zoneinfo");
-	while (fgets(line, sizeof(line), zones))
-		if (sscanf(line, " pages free %ld", &count) == 1 ||
-		    sscanf(line, " count: %ld", &count) == 1)
-			pages += count;
-	fclose(zones);
-	return (double)pages * getpagesize() / MIB;
+	return (double)machine_free_bytes() / MIB;
 }
 
 static struct node *build_list(void)
