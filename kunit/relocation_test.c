@@ -149,12 +149,16 @@ static void holes_around_an_early_load_are_offered_the_second_time(struct kunit 
 	}
 }
 
+static void leave_only(struct kunit *test, struct kgc_space *space, size_t bytes)
+{
+	test_large_region(test, space, space->max_bytes - kgc_space_used(space) - bytes, KGC_OLD);
+}
+
 static void without_memory_every_object_stays(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
-	struct kgc_space *space = &scene->heap->space;
 
-	test_large_region(test, space, space->max_bytes - kgc_space_used(space), KGC_OLD);
+	leave_only(test, &scene->heap->space, 0);
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
 	KUNIT_EXPECT_EQ(test, scene->heap->stats.total.copy_failures, OBJECTS);
 	KUNIT_EXPECT_EQ(test, atomic_long_read(&scene->region->live_bytes), OBJECTS * BYTES);
@@ -185,8 +189,7 @@ static void after_three_refusals_only_the_pool_is_tried(struct kunit *test)
 
 static void leave_only_the_reserve(struct kunit *test, struct kgc_space *space)
 {
-	test_large_region(test, space, kgc_space_mutator_limit(space) - kgc_space_used(space),
-			  KGC_OLD);
+	leave_only(test, space, space->max_bytes - kgc_space_mutator_limit(space));
 }
 
 static void a_load_copies_only_the_neighbours_of_its_object(struct kunit *test)
@@ -351,6 +354,57 @@ static void unless_a_trim_will_free_its_pages(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, relocate_kept_in_full_heap(test, KGC_COMPACT_TIGHTLY), BIT(0));
 }
 
+/* Every page but the last stays, so the one copy would take a page and free a page. */
+static unsigned long relocate_without_gain(struct kunit *test, unsigned int free_regions)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
+
+	leave_only(test, &scene->heap->space, free_regions * scene->region->bytes);
+	for (int i = 0; i < OBJECTS - 1; i++)
+		follow(test, scene, i);
+	return relocate(test, scene);
+}
+
+static void copies_that_gain_nothing_leave_the_last_region_alone(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, relocate_without_gain(test, 1), BIT(OBJECTS) - 1);
+	test->priv = test_heap(test, KGC_MIN_HEAP_BYTES);
+	KUNIT_EXPECT_EQ(test, relocate_without_gain(test, 2), BIT(OBJECTS - 1) - 1);
+}
+
+static void a_tight_cycle_makes_do_with_the_last_page(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
+	struct kgc_space *space = &scene->heap->space;
+
+	leave_only(test, space, PAGE_SIZE);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), 0);
+	KUNIT_EXPECT_EQ(test, kgc_space_used(space), kgc_space_compactable_limit(space));
+}
+
+static void but_not_for_an_object_that_is_larger(struct kunit *test)
+{
+	struct kgc_heap *heap = test->priv;
+
+	leave_only(test, &heap->space, PAGE_SIZE);
+	KUNIT_EXPECT_NULL(test, kgc_space_take_rest(&heap->space, 2 * PAGE_SIZE));
+	KUNIT_EXPECT_EQ(test, kgc_space_used(&heap->space), heap->space.max_bytes - PAGE_SIZE);
+}
+
+static void holes_in_the_last_region_are_a_last_resort(struct kunit *test)
+{
+	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
+	struct kgc_space *space = &scene->heap->space;
+	struct kgc_holes *holes = &scene->gc->holes;
+
+	leave_only(test, space, scene->region->bytes - PAGE_SIZE);
+	scene->region->ripe = true;
+	KUNIT_ASSERT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
+	KUNIT_EXPECT_FALSE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_ROOMY, SIZE_MAX));
+	KUNIT_EXPECT_FALSE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_SPARSE, SIZE_MAX));
+	KUNIT_EXPECT_TRUE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_ANY, SIZE_MAX));
+}
+
 static void a_promoted_young_slot_lands_on_a_dirty_card(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
@@ -399,6 +453,10 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(a_region_that_must_stay_leaves_the_reserve_alone),
 	KUNIT_CASE(and_the_last_memory_of_its_cgroup),
 	KUNIT_CASE(unless_a_trim_will_free_its_pages),
+	KUNIT_CASE(copies_that_gain_nothing_leave_the_last_region_alone),
+	KUNIT_CASE(a_tight_cycle_makes_do_with_the_last_page),
+	KUNIT_CASE(but_not_for_an_object_that_is_larger),
+	KUNIT_CASE(holes_in_the_last_region_are_a_last_resort),
 	KUNIT_CASE(a_promoted_young_slot_lands_on_a_dirty_card),
 	KUNIT_CASE(a_reference_between_objects_is_refused),
 	KUNIT_CASE(a_header_that_grows_after_marking_fails_the_heap),

@@ -273,6 +273,47 @@ struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit)
 	return region ? reset(region) : NULL;
 }
 
+/* Gives up the pages of an ordinary commit that have no bit in @keep, and leaves @committed. */
+static bool punch(struct kgc_space *space, struct kgc_region *region, const unsigned long *keep,
+		  size_t committed)
+{
+	void *view = kgc_memory_punch(space->memory, region->offset, region->bytes, region->view,
+				      keep);
+
+	if (view) {
+		region->view = view;
+		region->committed = committed;
+	}
+	return view;
+}
+
+struct kgc_region *kgc_space_take_rest(struct kgc_space *space, size_t least)
+{
+	DECLARE_BITMAP(keep, KGC_MAX_REGION_PAGES) = {};
+	size_t rest, max_bytes = READ_ONCE(space->max_bytes), bytes = space->layout.region_bytes;
+	struct kgc_region *region;
+	bool fits;
+
+	if (kgc_space_used(space) <= kgc_space_compactable_limit(space))
+		return NULL;
+	shrink_to(space, 0);
+	spin_lock(&space->lock);
+	rest = ALIGN_DOWN(max_bytes - min(max_bytes, promised(space)), PAGE_SIZE);
+	fits = rest >= least && rest < bytes && charge(space, rest, SIZE_MAX);
+	spin_unlock(&space->lock);
+	if (!fits)
+		return NULL;
+
+	bitmap_set(keep, 0, rest / PAGE_SIZE);
+	region = kgc_region_commit(space, bytes, false);
+	if (region && punch(space, region, keep, rest))
+		return reset(region);
+	if (region)
+		kgc_region_release(space, region);
+	uncharge(space, rest, false);
+	return NULL;
+}
+
 /* Takes the pooled large region that is closest to @bytes, if it is within half of that. */
 static struct kgc_region *take_similar(struct kgc_space *space, size_t bytes)
 {
@@ -565,9 +606,9 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 {
 	DECLARE_BITMAP(keep, KGC_MAX_REGION_PAGES);
 	size_t committed = kgc_region_find_pages(region, keep);
-	void *view;
+	size_t before = region->committed;
 
-	if (committed >= region->committed)
+	if (committed >= before)
 		return;
 
 	if (is_in_min_heap(space, region)) {
@@ -582,12 +623,8 @@ void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 		return;
 	}
 	/* Forged headers may claim pages that are gone, which only overstates the cost. */
-	view = kgc_memory_punch(space->memory, region->offset, region->bytes, region->view, keep);
-	if (!view)
-		return;
-	region->view = view;
-	uncharge(space, region->committed - committed, true);
-	region->committed = committed;
+	if (punch(space, region, keep, committed))
+		uncharge(space, before - committed, true);
 }
 
 bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t limit)

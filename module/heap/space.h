@@ -113,7 +113,13 @@ int kgc_space_commit_min(struct kgc_space *space, struct kgc_owner *owner, size_
 struct kgc_region *kgc_space_take(struct kgc_space *space, size_t limit);
 struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, size_t limit);
 
-/* The same at the place of @like, whose pages are there already. Nobody else uses @space yet. */
+/*
+ * For when less than a region is left of max_bytes. Takes one that is trimmed to that rest, with
+ * its pages at the start, unless they would be less than @least.
+ */
+struct kgc_region *kgc_space_take_rest(struct kgc_space *space, size_t least);
+
+/* Takes the place of @like, whose pages are there already. Nobody else uses @space yet. */
 struct kgc_region *kgc_space_take_inherited(struct kgc_space *space, const struct kgc_region *like);
 
 /* Nobody may touch the region's memory any more, and its marks are clear. */
@@ -140,6 +146,12 @@ bool kgc_space_split_next(struct kgc_space *space, struct kgc_split_pass *pass, 
 
 /* How much memory the owner's threads may bring into use. The rest is kept for evacuation. */
 size_t kgc_space_mutator_limit(const struct kgc_space *space);
+
+/* The memory in use that leaves the reserve its last region, without which little can move. */
+static inline size_t kgc_space_compactable_limit(const struct kgc_space *space)
+{
+	return READ_ONCE(space->max_bytes) - space->layout.region_bytes;
+}
 
 /*
  * Gives back the pages that no valid object touches, in the other parts of its huge page too. The

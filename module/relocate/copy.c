@@ -67,11 +67,13 @@ void kgc_copier_retire(struct kgc_copier *copier)
 	mutex_unlock(&relocation->target_lock);
 }
 
-static struct kgc_region *take_region(struct kgc_copier *copier)
+/* The region has room for at least @bytes. */
+static struct kgc_region *take_region(struct kgc_copier *copier, size_t bytes)
 {
 	struct kgc_relocation *relocation = copier->relocation;
 	bool is_assist = copier >= &relocation->copiers[KGC_FIRST_ASSIST];
 	struct kgc_space *space = &copier->heap->space;
+	size_t least = space->layout.region_bytes;
 	struct kgc_region *region;
 
 	lockdep_assert_held(&relocation->target_lock);
@@ -79,25 +81,30 @@ static struct kgc_region *take_region(struct kgc_copier *copier)
 	    !kgc_space_ordinary_pooled(space))
 		return NULL;
 	region = kgc_space_take(space, copier->limit);
+	/* Less than a region of reserve will do if a trim follows, which then restores more. */
+	if (!region && !relocation->recycle && copier->limit == SIZE_MAX) {
+		least = PAGE_ALIGN(bytes);
+		region = kgc_space_take_rest(space, least);
+	}
 	if (region)
 		relocation->refusals = 0;
-	else if (kgc_space_charged(space) + space->layout.region_bytes <=
+	else if (kgc_space_charged(space) + least <=
 		 min(copier->limit, READ_ONCE(space->max_bytes)))
 		relocation->refusals++;
 	return region;
 }
 
-static bool open_target(struct kgc_copier *copier, int gen)
+static bool open_target(struct kgc_copier *copier, int gen, size_t bytes)
 {
 	struct kgc_relocation *relocation = copier->relocation;
-	struct kgc_region *region = take_region(copier);
+	struct kgc_region *region = take_region(copier, bytes);
 
 	if (!region)
 		return false;
 	region->age = 1;
 	kgc_copy_number_target(relocation, region);
 	kgc_region_publish(region, gen);
-	relocation->targets[gen] = (struct kgc_target){ region, region->bytes };
+	relocation->targets[gen] = (struct kgc_target){ region, region->committed };
 	kgc_pool_check(relocation->pool);
 	return true;
 }
@@ -111,7 +118,7 @@ static noinline bool refill(struct kgc_copier *copier, int gen, size_t bytes)
 
 	mutex_lock(&relocation->target_lock);
 	retire(relocation, buffer, gen);
-	if ((target->region && bytes <= target->room) || open_target(copier, gen)) {
+	if ((target->region && bytes <= target->room) || open_target(copier, gen, bytes)) {
 		buffer->region = target->region;
 		buffer->end = target->room;
 		buffer->at = target->room;
@@ -325,16 +332,46 @@ static bool points_down(const struct kgc_layout *layout, const struct kgc_region
 }
 
 /*
- * The reserve, and the last of the cgroup's memory, are for copies that will free something: their
- * region, or its pages at a trim.
+ * Whether copying [@from, @to) of a region that stays lets a trim free more pages than the copies
+ * take. It is a guess on which no bound rests, so it may go by the headers.
  */
-static size_t limit_for(const struct kgc_copier *copier, const struct kgc_region *region)
+static bool trim_would_repay(const struct kgc_region *region, unsigned long from, unsigned long to)
+{
+	unsigned long bit = from / KGC_WORD_BYTES, touched = 0, held = 0;
+	size_t leaving = 0;
+
+	BUILD_BUG_ON(KGC_BLOCK_BYTES / PAGE_SIZE > BITS_PER_LONG);
+	for_each_set_bit_from(bit, region->valid, to / KGC_WORD_BYTES) {
+		unsigned long at = bit * KGC_WORD_BYTES;
+		u64 header = READ_ONCE(*kgc_region_word(region, at));
+		size_t bytes = kgc_region_fit(region, at, header) ?: KGC_WORD_BYTES;
+		unsigned long pages = GENMASK((min(at + bytes, to) - 1 - from) / PAGE_SIZE,
+					      (at - from) / PAGE_SIZE);
+
+		touched |= pages;
+		if (header & KGC_HEADER_SELF_FORWARDED)
+			held |= pages;
+		else
+			leaving += bytes;
+	}
+	return PAGE_ALIGN(leaving) < hweight_long(touched & ~held) * PAGE_SIZE;
+}
+
+/*
+ * The reserve, and the last of the cgroup's memory, are for copies that will free something: their
+ * region, or its pages at a trim. The last region of the reserve has to be paid back in full.
+ */
+static size_t limit_for(const struct kgc_copier *copier, const struct kgc_region *region,
+			unsigned long from, unsigned long to)
 {
 	const struct kgc_relocation *relocation = copier->relocation;
 
-	if (!READ_ONCE(region->kept) || !relocation->recycle)
+	if (!READ_ONCE(region->kept))
 		return SIZE_MAX;
-	return kgc_pool_spare_limit(relocation->pool);
+	if (relocation->recycle)
+		return kgc_pool_spare_limit(relocation->pool);
+	return trim_would_repay(region, from, to) ? SIZE_MAX :
+	       kgc_space_compactable_limit(&copier->heap->space);
 }
 
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
@@ -354,7 +391,7 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
 		return;
-	copier->limit = limit_for(copier, region);
+	copier->limit = limit_for(copier, region, from, to);
 	can_copy = kgc_space_used(&heap->space) <= copier->limit;
 	for (i = 0; i < PREFETCH_WORDS; i++)
 		prefetch_word(region, word + step * i);

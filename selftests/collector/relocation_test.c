@@ -291,6 +291,29 @@ TEST(objects_whose_copy_failed_stay_with_their_type_while_others_leave)
 	EXPECT_LE(after.copy_failures - before.copy_failures, length - moved);
 }
 
+/* Pins or unpins so many nodes that no page is without one. */
+static NOINLINE void pin_every_page(struct node *node, bool pin)
+{
+	for (; node; node = kgc_load(&node->next))
+		if (node->id % 16 == 0)
+			CHECK(!(pin ? kgc_pin(node) : kgc_unpin(node)));
+}
+
+TEST(a_full_heap_compacts_once_the_pins_that_held_every_page_are_gone)
+{
+	struct node *list;
+
+	make_heap(8 * MIB);
+	list = new_node(0);
+	fill_with_holes(list);
+	pin_every_page(list, true);
+	ASSERT_EQ(0, kgc_trim());
+	pin_every_page(list, false);
+	ASSERT_EQ(0, kgc_trim());
+	EXPECT_LT(heap_stats().bytes_committed, 5 * MIB);
+	kgc_keep_alive(list);
+}
+
 TEST(local_keeps_its_object_in_place)
 {
 	struct node *list, *held;
