@@ -23,12 +23,13 @@ struct scene {
 	struct kgc_heap *heap;
 	struct kgc_region *region;
 	u64 old_colours;
+	size_t bytes;	/* of each object */
 	struct kgc_collector *gc;
 };
 
-static u64 header_of_objects(void)
+static u64 header_of_objects(const struct scene *scene)
 {
-	return kgc_header(TEST_REFS_TYPE, BYTES - KGC_HEADER_BYTES, false) | HASH;
+	return kgc_header(TEST_REFS_TYPE, scene->bytes - KGC_HEADER_BYTES, false) | HASH;
 }
 
 static kgc_ref_t old_ref(const struct scene *scene, int i)
@@ -38,7 +39,8 @@ static kgc_ref_t old_ref(const struct scene *scene, int i)
 }
 
 /* Each object points at itself. The region is chosen, and the colours have changed. */
-static struct scene *choose_region(struct kunit *test, enum kgc_compaction compaction)
+static struct scene *choose_region_of(struct kunit *test, enum kgc_compaction compaction,
+				      size_t bytes)
 {
 	struct scene *scene = kunit_kzalloc(test, sizeof(*scene), GFP_KERNEL);
 	struct kgc_heap *heap = test->priv;
@@ -47,21 +49,27 @@ static struct scene *choose_region(struct kunit *test, enum kgc_compaction compa
 
 	KUNIT_ASSERT_NOT_NULL(test, scene);
 	scene->heap = heap;
+	scene->bytes = bytes;
 	scene->gc = collector_of(heap);
 	scene->region = test_region(test, &heap->space, KGC_YOUNG);
 	scene->old_colours = heap->phase.colours;
 	for (int i = 0; i < OBJECTS; i++) {
 		u64 *words = kgc_region_word(scene->region, i * SPACING);
 
-		words[0] = header_of_objects();
+		words[0] = header_of_objects(scene);
 		words[1] = kgc_ref_bits(old_ref(scene, i));
 		__set_bit(i * SPACING / KGC_WORD_BYTES, scene->region->marks);
 	}
-	atomic_long_set(&scene->region->marked_bytes, OBJECTS * BYTES);
+	atomic_long_set(&scene->region->marked_bytes, OBJECTS * bytes);
 	KUNIT_ASSERT_EQ(test, kgc_select(&scene->gc->relocation, &plan, &survival), 0);
 	KUNIT_ASSERT_TRUE(test, scene->region->chosen);
 	heap->phase.colours ^= kgc_colours(&heap->space.layout, KGC_YOUNG);
 	return scene;
+}
+
+static struct scene *choose_region(struct kunit *test, enum kgc_compaction compaction)
+{
+	return choose_region_of(test, compaction, BYTES);
 }
 
 static int heal(struct scene *scene, kgc_ref_t ref, unsigned long *object)
@@ -90,7 +98,7 @@ static unsigned long relocate(struct kunit *test, struct scene *scene)
 		unsigned long at = object - region->offset;
 
 		KUNIT_EXPECT_EQ(test, kgc_region_find(region, at), at);
-		KUNIT_EXPECT_EQ(test, kgc_region_word(region, at)[0], header_of_objects());
+		KUNIT_EXPECT_EQ(test, kgc_region_word(region, at)[0], header_of_objects(scene));
 		KUNIT_EXPECT_EQ(test, kgc_region_word(region, at)[1],
 				kgc_ref_bits(old_ref(scene, i)));
 		if (object == scene->region->offset + i * SPACING)
@@ -130,7 +138,7 @@ static void a_load_before_copying_begins_costs_one_header_bit(struct kunit *test
 
 	KUNIT_EXPECT_EQ(test, follow(test, scene, 0), scene->region->offset);
 	KUNIT_EXPECT_EQ(test, *kgc_region_word(scene->region, 0),
-			header_of_objects() | KGC_HEADER_SELF_FORWARDED);
+			header_of_objects(scene) | KGC_HEADER_SELF_FORWARDED);
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(0));
 }
 
@@ -354,14 +362,13 @@ static void unless_a_trim_will_free_its_pages(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, relocate_kept_in_full_heap(test, KGC_COMPACT_TIGHTLY), BIT(0));
 }
 
-/* Every page but the last stays, so the one copy would take a page and free a page. */
+/* The objects fill their pages, so copying them gains nothing unless it empties the region. */
 static unsigned long relocate_without_gain(struct kunit *test, unsigned int free_regions)
 {
-	struct scene *scene = choose_region(test, KGC_COMPACT_TIGHTLY);
+	struct scene *scene = choose_region_of(test, KGC_COMPACT_TIGHTLY, SPACING);
 
 	leave_only(test, &scene->heap->space, free_regions * scene->region->bytes);
-	for (int i = 0; i < OBJECTS - 1; i++)
-		follow(test, scene, i);
+	follow(test, scene, 0);
 	return relocate(test, scene);
 }
 
@@ -369,7 +376,7 @@ static void copies_that_gain_nothing_leave_the_last_region_alone(struct kunit *t
 {
 	KUNIT_EXPECT_EQ(test, relocate_without_gain(test, 1), BIT(OBJECTS) - 1);
 	test->priv = test_heap(test, KGC_MIN_HEAP_BYTES);
-	KUNIT_EXPECT_EQ(test, relocate_without_gain(test, 2), BIT(OBJECTS - 1) - 1);
+	KUNIT_EXPECT_EQ(test, relocate_without_gain(test, 2), BIT(0));
 }
 
 static void a_tight_cycle_makes_do_with_the_last_page(struct kunit *test)
@@ -382,27 +389,66 @@ static void a_tight_cycle_makes_do_with_the_last_page(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kgc_space_used(space), kgc_space_compactable_limit(space));
 }
 
-static void but_not_for_an_object_that_is_larger(struct kunit *test)
+static void but_not_for_objects_that_fill_their_pages(struct kunit *test)
 {
 	struct kgc_heap *heap = test->priv;
+	struct scene *scene;
 
-	leave_only(test, &heap->space, PAGE_SIZE);
-	KUNIT_EXPECT_NULL(test, kgc_space_take_rest(&heap->space, 2 * PAGE_SIZE));
-	KUNIT_EXPECT_EQ(test, kgc_space_used(&heap->space), heap->space.max_bytes - PAGE_SIZE);
+	leave_only(test, &heap->space, heap->space.layout.region_bytes + PAGE_SIZE);
+	scene = choose_region_of(test, KGC_COMPACT_TIGHTLY, SPACING);
+	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
 }
 
-static void holes_in_the_last_region_are_a_last_resort(struct kunit *test)
+static void a_trim_takes_single_pages_only_for_the_reserve(struct kunit *test)
+{
+	struct kgc_heap *heap = test->priv;
+	struct kgc_region *region = test_region(test, &heap->space, KGC_OLD);
+	unsigned long at = 0;
+
+	while (at < region->bytes - PAGE_SIZE)
+		at = test_put_object(region, at, TEST_BYTES_TYPE, PAGE_SIZE);
+	atomic_long_set(&region->live_bytes, at);
+	kgc_trim_regions(&collector_of(heap)->relocation);
+	KUNIT_EXPECT_EQ(test, region->committed, region->bytes);
+	leave_only(test, &heap->space, 0);
+	kgc_trim_regions(&collector_of(heap)->relocation);
+	KUNIT_EXPECT_EQ(test, region->committed, at);
+}
+
+/* Leaves a cycle's copies in the last region, and holes in a region that it has not chosen. */
+static struct kgc_holes *lend_the_last_region(struct kunit *test)
 {
 	struct scene *scene = choose_region(test, KGC_COMPACT_SPARSE);
 	struct kgc_space *space = &scene->heap->space;
-	struct kgc_holes *holes = &scene->gc->holes;
+	struct kgc_region *region = test_region(test, space, KGC_OLD);
 
-	leave_only(test, space, scene->region->bytes - PAGE_SIZE);
-	scene->region->ripe = true;
-	KUNIT_ASSERT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
+	for (unsigned long at = 0; at < region->bytes; at += PAGE_SIZE)
+		test_put_object(region, at, TEST_BYTES_TYPE, BYTES);
+	kgc_holes_add(&scene->gc->holes, region);
+	leave_only(test, space, region->bytes);
+	copy_one(scene, 1);
+	follow(test, scene, 0);
+	relocate(test, scene);
+	return &scene->gc->holes;
+}
+
+static void holes_are_a_last_resort_while_the_last_region_is_lent(struct kunit *test)
+{
+	struct kgc_holes *holes = lend_the_last_region(test);
+
 	KUNIT_EXPECT_FALSE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_ROOMY, SIZE_MAX));
 	KUNIT_EXPECT_FALSE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_SPARSE, SIZE_MAX));
 	KUNIT_EXPECT_TRUE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_ANY, SIZE_MAX));
+}
+
+static void until_a_trim_has_done_what_it_can(struct kunit *test)
+{
+	struct kgc_holes *holes = lend_the_last_region(test);
+	struct kgc_heap *heap = test->priv;
+
+	kgc_trim_regions(&collector_of(heap)->relocation);
+	leave_only(test, &heap->space, 0);
+	KUNIT_EXPECT_TRUE(test, kgc_holes_reopen(holes, BYTES, KGC_USE_ROOMY, SIZE_MAX));
 }
 
 static void a_promoted_young_slot_lands_on_a_dirty_card(struct kunit *test)
@@ -455,8 +501,10 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(unless_a_trim_will_free_its_pages),
 	KUNIT_CASE(copies_that_gain_nothing_leave_the_last_region_alone),
 	KUNIT_CASE(a_tight_cycle_makes_do_with_the_last_page),
-	KUNIT_CASE(but_not_for_an_object_that_is_larger),
-	KUNIT_CASE(holes_in_the_last_region_are_a_last_resort),
+	KUNIT_CASE(but_not_for_objects_that_fill_their_pages),
+	KUNIT_CASE(a_trim_takes_single_pages_only_for_the_reserve),
+	KUNIT_CASE(holes_are_a_last_resort_while_the_last_region_is_lent),
+	KUNIT_CASE(until_a_trim_has_done_what_it_can),
 	KUNIT_CASE(a_promoted_young_slot_lands_on_a_dirty_card),
 	KUNIT_CASE(a_reference_between_objects_is_refused),
 	KUNIT_CASE(a_header_that_grows_after_marking_fails_the_heap),

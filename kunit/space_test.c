@@ -25,6 +25,27 @@ static void taking_stops_at_either_limit(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, kgc_space_used(space), space->max_bytes);
 }
 
+static void the_last_page_makes_a_trimmed_region(struct kunit *test)
+{
+	for (size_t min_bytes = 0; min_bytes <= KGC_HUGE_BYTES; min_bytes += KGC_HUGE_BYTES) {
+		struct kgc_heap *heap = test_heap(test, KGC_MIN_HEAP_BYTES);
+		struct kgc_space *space = &heap->space;
+		struct kgc_region *region;
+
+		KUNIT_ASSERT_EQ(test, kgc_space_commit_min(space, heap->owner, min_bytes), 0);
+		KUNIT_EXPECT_NULL(test, kgc_space_take_rest(space, PAGE_SIZE));
+		test_large_region(test, space, space->max_bytes - PAGE_SIZE, KGC_OLD);
+		KUNIT_EXPECT_NULL(test, kgc_space_take_rest(space, 2 * PAGE_SIZE));
+		region = kgc_space_take_rest(space, PAGE_SIZE);
+		KUNIT_ASSERT_NOT_NULL(test, region);
+		KUNIT_EXPECT_EQ(test, region->committed, PAGE_SIZE);
+		KUNIT_EXPECT_EQ(test, kgc_space_used(space), space->max_bytes);
+		kgc_space_free(space, region);
+		KUNIT_EXPECT_EQ(test, kgc_space_committed(space),
+				space->max_bytes - PAGE_SIZE + min_bytes);
+	}
+}
+
 static void a_freed_region_is_pooled_and_comes_back_reset(struct kunit *test)
 {
 	struct kgc_space *space = test->priv;
@@ -211,6 +232,7 @@ static void a_huge_page_is_split_unless_threads_allocate_in_it(struct kunit *tes
 
 static struct kunit_case space_cases[] = {
 	KUNIT_CASE(taking_stops_at_either_limit),
+	KUNIT_CASE(the_last_page_makes_a_trimmed_region),
 	KUNIT_CASE(a_freed_region_is_pooled_and_comes_back_reset),
 	KUNIT_CASE(the_pool_grows_and_shrinks_to_a_limit),
 	KUNIT_CASE(a_large_object_costs_its_pages_and_owns_its_tails),

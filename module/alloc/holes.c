@@ -214,10 +214,9 @@ static bool reopen(struct kgc_holes *holes, const struct need *need, size_t limi
 bool kgc_holes_reopen(struct kgc_holes *holes, size_t bytes, enum kgc_thrift thrift, size_t limit)
 {
 	struct need need = need_for(holes->eden->heap, bytes, thrift, limit);
-	const struct kgc_space *space = &holes->eden->heap->space;
 
-	/* The last region of the reserve may be among the holes, where a trim would find it. */
-	if (thrift != KGC_USE_ANY && kgc_space_used(space) > kgc_space_compactable_limit(space))
+	if (thrift != KGC_USE_ANY && holes->owe_reserve &&
+	    kgc_space_is_short(&holes->eden->heap->space))
 		return false;
 	if (reopen(holes, &need, limit))
 		return true;

@@ -287,31 +287,45 @@ static bool punch(struct kgc_space *space, struct kgc_region *region, const unsi
 	return view;
 }
 
+static struct kgc_region *commit_charged_part(struct kgc_space *space, size_t bytes)
+{
+	struct kgc_region *region = kgc_region_commit(space, space->layout.region_bytes, false);
+	DECLARE_BITMAP(keep, KGC_MAX_REGION_PAGES) = {};
+
+	bitmap_set(keep, 0, bytes / PAGE_SIZE);
+	if (region && punch(space, region, keep, bytes))
+		return region;
+	if (region)
+		kgc_region_release(space, region);
+	uncharge(space, bytes, false);
+	return NULL;
+}
+
 struct kgc_region *kgc_space_take_rest(struct kgc_space *space, size_t least)
 {
-	DECLARE_BITMAP(keep, KGC_MAX_REGION_PAGES) = {};
-	size_t rest, max_bytes = READ_ONCE(space->max_bytes), bytes = space->layout.region_bytes;
+	size_t rest, max_bytes = READ_ONCE(space->max_bytes);
 	struct kgc_region *region;
-	bool fits;
 
-	if (kgc_space_used(space) <= kgc_space_compactable_limit(space))
+	if (!kgc_space_is_short(space))
 		return NULL;
 	shrink_to(space, 0);
 	spin_lock(&space->lock);
-	rest = ALIGN_DOWN(max_bytes - min(max_bytes, promised(space)), PAGE_SIZE);
-	fits = rest >= least && rest < bytes && charge(space, rest, SIZE_MAX);
-	spin_unlock(&space->lock);
-	if (!fits)
+	rest = ALIGN_DOWN(max_bytes - min(max_bytes, promised(space) - space->min_pooled),
+			  PAGE_SIZE);
+	if (rest < least || rest >= space->layout.region_bytes || !charge(space, rest, SIZE_MAX)) {
+		spin_unlock(&space->lock);
 		return NULL;
+	}
+	region = list_first_entry_or_null(&space->pools[KGC_POOL_MIN], struct kgc_region, link);
+	if (region) {
+		take_from_pool(space, region);
+		account_used(space, region->bytes - rest);
+		resize_in_min_heap(space, region, rest);
+	}
+	spin_unlock(&space->lock);
 
-	bitmap_set(keep, 0, rest / PAGE_SIZE);
-	region = kgc_region_commit(space, bytes, false);
-	if (region && punch(space, region, keep, rest))
-		return reset(region);
-	if (region)
-		kgc_region_release(space, region);
-	uncharge(space, rest, false);
-	return NULL;
+	region = region ?: commit_charged_part(space, rest);
+	return region ? reset(region) : NULL;
 }
 
 /* Takes the pooled large region that is closest to @bytes, if it is within half of that. */

@@ -115,7 +115,8 @@ struct kgc_region *kgc_space_take_large(struct kgc_space *space, size_t bytes, s
 
 /*
  * For when less than a region is left of max_bytes. Takes one that is trimmed to that rest, with
- * its pages at the start, unless they would be less than @least.
+ * its pages at the start, unless they would be less than @least. For a moment the host may have
+ * to supply a whole one.
  */
 struct kgc_region *kgc_space_take_rest(struct kgc_space *space, size_t least);
 
@@ -144,6 +145,11 @@ struct kgc_split_pass {
  */
 bool kgc_space_split_next(struct kgc_space *space, struct kgc_split_pass *pass, size_t limit);
 
+static inline size_t kgc_space_used(const struct kgc_space *space)
+{
+	return READ_ONCE(space->used);
+}
+
 /* How much memory the owner's threads may bring into use. The rest is kept for evacuation. */
 size_t kgc_space_mutator_limit(const struct kgc_space *space);
 
@@ -151,6 +157,11 @@ size_t kgc_space_mutator_limit(const struct kgc_space *space);
 static inline size_t kgc_space_compactable_limit(const struct kgc_space *space)
 {
 	return READ_ONCE(space->max_bytes) - space->layout.region_bytes;
+}
+
+static inline bool kgc_space_is_short(const struct kgc_space *space)
+{
+	return kgc_space_used(space) > kgc_space_compactable_limit(space);
 }
 
 /*
@@ -168,11 +179,6 @@ static inline void kgc_space_will_write(const struct kgc_space *space, unsigned 
 {
 	if (unlikely(READ_ONCE(space->lends)))
 		kgc_memory_unshare(space->memory, offset, bytes);
-}
-
-static inline size_t kgc_space_used(const struct kgc_space *space)
-{
-	return READ_ONCE(space->used);
 }
 
 /* What the limit of a take applies to. Memory that is on its way to the pool cannot give way. */

@@ -24,6 +24,10 @@
 #define MAX_ASSIST_REFUSALS	1
 #define MAX_WORKER_REFUSALS	3
 
+/* What a trim would gain is judged for this much at once, and must be this share of it. */
+#define WINDOW_BYTES		(8 * PAGE_SIZE)
+#define GAIN_SHARE		8
+
 struct tally {
 	u64 objects;
 	u64 bytes;
@@ -74,18 +78,18 @@ static struct kgc_region *take_region(struct kgc_copier *copier, size_t bytes)
 	bool is_assist = copier >= &relocation->copiers[KGC_FIRST_ASSIST];
 	struct kgc_space *space = &copier->heap->space;
 	size_t least = space->layout.region_bytes;
-	struct kgc_region *region;
+	struct kgc_region *region = NULL;
 
 	lockdep_assert_held(&relocation->target_lock);
 	if (relocation->refusals >= (is_assist ? MAX_ASSIST_REFUSALS : MAX_WORKER_REFUSALS) &&
 	    !kgc_space_ordinary_pooled(space))
 		return NULL;
-	region = kgc_space_take(space, copier->limit);
-	/* Less than a region of reserve will do if a trim follows, which then restores more. */
-	if (!region && !relocation->recycle && copier->limit == SIZE_MAX) {
+	/* Less than a region of reserve will do if a trim follows. */
+	if (!relocation->recycle && copier->limit == SIZE_MAX) {
 		least = PAGE_ALIGN(bytes);
 		region = kgc_space_take_rest(space, least);
 	}
+	region = region ?: kgc_space_take(space, copier->limit);
 	if (region)
 		relocation->refusals = 0;
 	else if (kgc_space_charged(space) + least <=
@@ -101,6 +105,8 @@ static bool open_target(struct kgc_copier *copier, int gen, size_t bytes)
 
 	if (!region)
 		return false;
+	if (kgc_space_is_short(&copier->heap->space))
+		relocation->holes->owe_reserve = true;
 	region->age = 1;
 	kgc_copy_number_target(relocation, region);
 	kgc_region_publish(region, gen);
@@ -332,15 +338,16 @@ static bool points_down(const struct kgc_layout *layout, const struct kgc_region
 }
 
 /*
- * Whether copying [@from, @to) of a region that stays lets a trim free more pages than the copies
- * take. It is a guess on which no bound rests, so it may go by the headers.
+ * Whether copying the objects around @near lets a trim free more than the copies take. It is a
+ * guess on which no bound rests, so it may go by the headers.
  */
-static bool trim_would_repay(const struct kgc_region *region, unsigned long from, unsigned long to)
+static bool trim_would_repay(const struct kgc_region *region, unsigned long near)
 {
+	unsigned long from = ALIGN_DOWN(near, WINDOW_BYTES);
+	unsigned long to = min(from + WINDOW_BYTES, region->bytes);
 	unsigned long bit = from / KGC_WORD_BYTES, touched = 0, held = 0;
-	size_t leaving = 0;
+	size_t freed, leaving = 0;
 
-	BUILD_BUG_ON(KGC_BLOCK_BYTES / PAGE_SIZE > BITS_PER_LONG);
 	for_each_set_bit_from(bit, region->valid, to / KGC_WORD_BYTES) {
 		unsigned long at = bit * KGC_WORD_BYTES;
 		u64 header = READ_ONCE(*kgc_region_word(region, at));
@@ -354,24 +361,26 @@ static bool trim_would_repay(const struct kgc_region *region, unsigned long from
 		else
 			leaving += bytes;
 	}
-	return PAGE_ALIGN(leaving) < hweight_long(touched & ~held) * PAGE_SIZE;
+	freed = hweight_long(touched & ~held) * PAGE_SIZE;
+	return leaving < freed - freed / GAIN_SHARE;
 }
 
 /*
  * The reserve, and the last of the cgroup's memory, are for copies that will free something: their
- * region, or its pages at a trim. The last region of the reserve has to be paid back in full.
+ * region, or its pages at a trim. With less than a region of reserve, no region can count on being
+ * emptied. That last region is lent only where the trim is expected to give more back.
  */
 static size_t limit_for(const struct kgc_copier *copier, const struct kgc_region *region,
-			unsigned long from, unsigned long to)
+			unsigned long at)
 {
 	const struct kgc_relocation *relocation = copier->relocation;
+	bool kept = READ_ONCE(region->kept);
 
-	if (!READ_ONCE(region->kept))
-		return SIZE_MAX;
 	if (relocation->recycle)
-		return kgc_pool_spare_limit(relocation->pool);
-	return trim_would_repay(region, from, to) ? SIZE_MAX :
-	       kgc_space_compactable_limit(&copier->heap->space);
+		return kept ? kgc_pool_spare_limit(relocation->pool) : SIZE_MAX;
+	if ((!kept && !relocation->began_short) || trim_would_repay(region, at))
+		return SIZE_MAX;
+	return kgc_space_compactable_limit(&copier->heap->space);
 }
 
 void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsigned long from,
@@ -391,7 +400,7 @@ void kgc_copy_range(struct kgc_copier *copier, struct kgc_region *region, unsign
 	if (!kgc_tables_find(&heap->tables[region->state], &heap->space.layout, region->offset,
 			     &table))
 		return;
-	copier->limit = limit_for(copier, region, from, to);
+	copier->limit = limit_for(copier, region, from);
 	can_copy = kgc_space_used(&heap->space) <= copier->limit;
 	for (i = 0; i < PREFETCH_WORDS; i++)
 		prefetch_word(region, word + step * i);

@@ -65,6 +65,7 @@ struct kgc_target {
  * @tenure: Young regions of this age go to the old generation.
  * @recycle: Whether the holes of a kept young region are offered for allocation.
  * @must_free: The copies fit in the heap only if regions are emptied meanwhile.
+ * @began_short: The reserve lacked its last region from the start.
  * @copying: Whether objects may be copied.
  * @patient_until_ns: When loads stop waiting for that, or 0 until one has begun to.
  * @tables_lock: Read by a thread that follows a reference, from the table to the
@@ -89,6 +90,7 @@ struct kgc_relocation {
 	u8 tenure;
 	bool recycle;
 	bool must_free;
+	bool began_short;
 	bool copying;
 	u64 patient_until_ns;
 	struct rw_semaphore tables_lock ____cacheline_aligned;

@@ -214,6 +214,7 @@ static void build_tables(struct selection *selection)
 	if (relocation->targets[KGC_OLD].region)
 		kgc_copy_number_target(relocation, relocation->targets[KGC_OLD].region);
 	relocation->must_free = !copies_would_fit(relocation);
+	relocation->began_short = kgc_space_is_short(&heap->space);
 	up_write(&relocation->tables_lock);
 	if (list_empty(&relocation->chosen))
 		return;
@@ -248,6 +249,13 @@ int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_pla
 	return kgc_heap_error(heap);
 }
 
+/* A few pages are not worth a trim, unless the reserve needs them. */
+static bool is_worth_trimming(const struct kgc_space *space, const struct kgc_region *region)
+{
+	return kgc_space_is_short(space) ||
+	       kgc_is_sparse(atomic_long_read(&region->live_bytes), region->committed, true);
+}
+
 void kgc_trim_regions(struct kgc_relocation *relocation)
 {
 	struct kgc_space *space = &relocation->heap->space;
@@ -255,10 +263,11 @@ void kgc_trim_regions(struct kgc_relocation *relocation)
 	unsigned long index;
 
 	relocation->targets[KGC_OLD].region = NULL;
+	relocation->holes->owe_reserve = false;
 	kgc_for_each_region(space, region, index) {
 		/* Threads may be allocating in the others, or the kernel zeroing there. */
 		if (!region->fresh && !region->large && !region->walkable &&
-		    kgc_is_sparse(atomic_long_read(&region->live_bytes), region->committed, true))
+		    is_worth_trimming(space, region))
 			kgc_space_trim(space, region);
 		kgc_kthread_pause();
 		if (kgc_heap_error(relocation->heap))
