@@ -399,15 +399,18 @@ static void but_not_for_objects_that_fill_their_pages(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, relocate(test, scene), BIT(OBJECTS) - 1);
 }
 
-static void a_trim_takes_single_pages_only_for_the_reserve(struct kunit *test)
+static void a_trim_takes_single_pages_only_if_the_reserve_has_no_others(struct kunit *test)
 {
 	struct kgc_heap *heap = test->priv;
 	struct kgc_region *region = test_region(test, &heap->space, KGC_OLD);
+	struct kgc_region *sparse = test_region(test, &heap->space, KGC_OLD);
 	unsigned long at = 0;
 
 	while (at < region->bytes - PAGE_SIZE)
 		at = test_put_object(region, at, TEST_BYTES_TYPE, PAGE_SIZE);
 	atomic_long_set(&region->live_bytes, at);
+	atomic_long_set(&sparse->live_bytes, test_put_object(sparse, 0, TEST_BYTES_TYPE, BYTES));
+	leave_only(test, &heap->space, region->bytes / 2);
 	kgc_trim_regions(&collector_of(heap)->relocation);
 	KUNIT_EXPECT_EQ(test, region->committed, region->bytes);
 	leave_only(test, &heap->space, 0);
@@ -502,7 +505,7 @@ static struct kunit_case relocation_cases[] = {
 	KUNIT_CASE(copies_that_gain_nothing_leave_the_last_region_alone),
 	KUNIT_CASE(a_tight_cycle_makes_do_with_the_last_page),
 	KUNIT_CASE(but_not_for_objects_that_fill_their_pages),
-	KUNIT_CASE(a_trim_takes_single_pages_only_for_the_reserve),
+	KUNIT_CASE(a_trim_takes_single_pages_only_if_the_reserve_has_no_others),
 	KUNIT_CASE(holes_are_a_last_resort_while_the_last_region_is_lent),
 	KUNIT_CASE(until_a_trim_has_done_what_it_can),
 	KUNIT_CASE(a_promoted_young_slot_lands_on_a_dirty_card),

@@ -4,6 +4,7 @@
  */
 #include "fixture.h"
 #include "os/pages.h"
+#include "relocate/select.h"
 
 static int space_init(struct kunit *test)
 {
@@ -230,6 +231,24 @@ static void a_huge_page_is_split_unless_threads_allocate_in_it(struct kunit *tes
 	KUNIT_EXPECT_NOT_NULL(test, kgc_space_take_large(space, rest, SIZE_MAX));
 }
 
+static void a_trim_that_must_wait_for_them_still_owes_the_reserve(struct kunit *test)
+{
+	struct kgc_space *space;
+	struct kgc_region *region = first_huge_region(test, &space);
+	struct kgc_collector *gc = collector_of(container_of(space, struct kgc_heap, space));
+	struct kgc_region *other;
+	unsigned long index;
+
+	while (kgc_space_used(space) < space->max_bytes)
+		test_region(test, space, KGC_OLD);
+	kgc_for_each_region(space, other, index)
+		other->walkable = other != region;
+	atomic_long_set(&region->live_bytes, test_put_object(region, 0, TEST_BYTES_TYPE, 32));
+	gc->holes.owe_reserve = true;
+	kgc_trim_regions(&gc->relocation);
+	KUNIT_EXPECT_TRUE(test, gc->holes.owe_reserve);
+}
+
 static struct kunit_case space_cases[] = {
 	KUNIT_CASE(taking_stops_at_either_limit),
 	KUNIT_CASE(the_last_page_makes_a_trimmed_region),
@@ -243,6 +262,7 @@ static struct kunit_case space_cases[] = {
 	KUNIT_CASE(a_huge_page_goes_back_when_all_of_it_is_free),
 	KUNIT_CASE(a_huge_page_avoids_addresses_that_had_small_ones),
 	KUNIT_CASE(a_huge_page_is_split_unless_threads_allocate_in_it),
+	KUNIT_CASE(a_trim_that_must_wait_for_them_still_owes_the_reserve),
 	{}
 };
 

@@ -15,8 +15,8 @@
 /**
  * struct kgc_holes - the old regions that have holes
  * @eden: Where they go.
- * @owe_reserve: Copies have taken the reserve's last region, and no trim has followed. One could
- *	not get it back if threads filled the holes first. It changes only while a cycle runs.
+ * @owe_reserve: Copies have taken the reserve's last region, and no trim has followed. A trim
+ *	could not get it back if threads filled the holes first. It changes only in a cycle.
  * @lock: Guards the rest.
  * @roomy: Those that are as good to allocate in as an empty one.
  * @nr_roomy: How many those are.

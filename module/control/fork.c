@@ -109,6 +109,7 @@ static void copy_settings(struct kgc_collector *copy, struct kgc_collector *gc)
 	mutex_unlock(&gc->threads.lock);
 	copy->roots.pointer_guard = READ_ONCE(gc->roots.pointer_guard);
 	copy->policy = gc->policy;
+	copy->holes.owe_reserve = gc->holes.owe_reserve;
 	copy->driver.soft_limit = READ_ONCE(gc->driver.soft_limit);
 	kgc_external_add(&copy->pacer.external, READ_ONCE(gc->pacer.external.bytes));
 	kgc_external_begin_cycle(&copy->pacer.external);

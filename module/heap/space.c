@@ -616,29 +616,28 @@ bool kgc_space_split_next(struct kgc_space *space, struct kgc_split_pass *pass, 
 	return true;
 }
 
-void kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
+bool kgc_space_trim(struct kgc_space *space, struct kgc_region *region)
 {
 	DECLARE_BITMAP(keep, KGC_MAX_REGION_PAGES);
 	size_t committed = kgc_region_find_pages(region, keep);
 	size_t before = region->committed;
 
 	if (committed >= before)
-		return;
+		return true;
 
 	if (is_in_min_heap(space, region)) {
 		spin_lock(&space->lock);
 		resize_in_min_heap(space, region, committed);
 		spin_unlock(&space->lock);
-		return;
+		return true;
 	}
 
-	if (region->huge) {
-		split(space, region, true);
-		return;
-	}
+	if (region->huge)
+		return split(space, region, true) != -EAGAIN;
 	/* Forged headers may claim pages that are gone, which only overstates the cost. */
 	if (punch(space, region, keep, committed))
 		uncharge(space, before - committed, true);
+	return true;
 }
 
 bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t limit)

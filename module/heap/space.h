@@ -166,9 +166,10 @@ static inline bool kgc_space_is_short(const struct kgc_space *space)
 
 /*
  * Gives back the pages that no valid object touches, in the other parts of its huge page too. The
- * collector must be at rest, with no region open for copies.
+ * collector must be at rest, with no region open for copies. Returns false if that has to wait for
+ * threads that allocate in the huge page.
  */
-void kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
+bool kgc_space_trim(struct kgc_space *space, struct kgc_region *region);
 
 /* Undoes a trim, unless that brings the memory in use above @limit. The same holds. */
 bool kgc_space_refill(struct kgc_space *space, struct kgc_region *region, size_t limit);

@@ -24,7 +24,7 @@
 #define MAX_ASSIST_REFUSALS	1
 #define MAX_WORKER_REFUSALS	3
 
-/* What a trim would gain is judged for this much at once, and must be this share of it. */
+/* Copies are judged for this much at once. They must leave this share of what a trim frees. */
 #define WINDOW_BYTES		(8 * PAGE_SIZE)
 #define GAIN_SHARE		8
 

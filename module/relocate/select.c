@@ -249,29 +249,45 @@ int kgc_select(struct kgc_relocation *relocation, const struct kgc_selection_pla
 	return kgc_heap_error(heap);
 }
 
-/* A few pages are not worth a trim, unless the reserve needs them. */
-static bool is_worth_trimming(const struct kgc_space *space, const struct kgc_region *region)
+/* A few pages are worth a trim only if the reserve still needs them when the others are done. */
+static bool is_worth_trimming(const struct kgc_space *space, const struct kgc_region *region,
+			      bool for_reserve)
 {
-	return kgc_space_is_short(space) ||
-	       kgc_is_sparse(atomic_long_read(&region->live_bytes), region->committed, true);
+	if (kgc_is_sparse(atomic_long_read(&region->live_bytes), region->committed, true))
+		return !for_reserve;
+	return for_reserve && kgc_space_is_short(space);
+}
+
+/* Returns false if some trim has to wait. */
+static bool trim_pass(struct kgc_heap *heap, bool for_reserve)
+{
+	struct kgc_space *space = &heap->space;
+	struct kgc_region *region;
+	bool complete = true;
+	unsigned long index;
+
+	kgc_for_each_region(space, region, index) {
+		/* Threads may be allocating in the others, or the kernel zeroing there. */
+		if (!region->fresh && !region->large && !region->walkable &&
+		    is_worth_trimming(space, region, for_reserve))
+			complete &= kgc_space_trim(space, region);
+		kgc_kthread_pause();
+		if (kgc_heap_error(heap))
+			break;
+		cond_resched();
+	}
+	return complete;
 }
 
 void kgc_trim_regions(struct kgc_relocation *relocation)
 {
-	struct kgc_space *space = &relocation->heap->space;
-	struct kgc_region *region;
-	unsigned long index;
+	struct kgc_heap *heap = relocation->heap;
+	bool complete;
 
 	relocation->targets[KGC_OLD].region = NULL;
-	relocation->holes->owe_reserve = false;
-	kgc_for_each_region(space, region, index) {
-		/* Threads may be allocating in the others, or the kernel zeroing there. */
-		if (!region->fresh && !region->large && !region->walkable &&
-		    is_worth_trimming(space, region))
-			kgc_space_trim(space, region);
-		kgc_kthread_pause();
-		if (kgc_heap_error(relocation->heap))
-			return;
-		cond_resched();
-	}
+	complete = trim_pass(heap, false);
+	if (kgc_space_is_short(&heap->space) && !kgc_heap_error(heap))
+		complete &= trim_pass(heap, true);
+	if (complete || !kgc_space_is_short(&heap->space))
+		relocation->holes->owe_reserve = false;
 }
