@@ -32,7 +32,7 @@ sanitized()
 tools/need make
 tap_check builds make -s -k -j"$(nproc)" native-tests
 
-for name in bitmaps xarray_ids xarray_order locks waits lifetimes; do
+for name in bitmaps xarray_ids xarray_order locks waits lifetimes snapshots; do
 	tap_check "archive: $name" timeout 60 build/native/plain/archive-test $name
 done
 

@@ -233,6 +233,8 @@ bool kgc_task_snapshot_begin(struct kgc_task *task, struct kgc_snapshot *snapsho
 	}
 
 	tsan_acquire(task);
+	/* A thread that rests has no signal frame in the making, and no handler about to run. */
+	memset(snapshot, 0, offsetof(struct kgc_snapshot, words));
 	snapshot->stamp = stamp;
 	snapshot->sp = READ_ONCE(registers->sp);
 	snapshot->signal_stack_end = READ_ONCE(registers->signal_stack_end);

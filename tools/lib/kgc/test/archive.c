@@ -12,6 +12,7 @@
 #include "native.h"
 #include "os/owner.h"
 #include "os/kthread.h"
+#include "os/thread.h"
 
 #define CHECK(condition)	WARN_ON_ONCE(!(condition))
 #define NR_RUNNERS		4
@@ -226,6 +227,22 @@ static void lifetimes(void)
 	CHECK(failures > 5);
 }
 
+/* A worker's snapshot comes from kvmalloc(), so a member that is left alone holds garbage. */
+static void snapshots(void)
+{
+	const struct native_rest rest = { .sp = PAGE_SIZE };
+	struct kgc_task *task = native_task_create();
+	static struct kgc_snapshot snapshot;
+
+	memset(&snapshot, 1, sizeof(snapshot));
+	native_rest_begin(&rest);
+	CHECK(kgc_task_snapshot_begin(task, &snapshot, false));
+	CHECK(snapshot.sp == rest.sp && !snapshot.signal_pending);
+	CHECK(!snapshot.frames[0].end && !snapshot.frames[1].end);
+	CHECK(kgc_task_snapshot_end(task, &snapshot));
+	native_rest_end();
+}
+
 int main(int argc, char **argv)
 {
 	static const struct {
@@ -234,7 +251,7 @@ int main(int argc, char **argv)
 	} cases[] = {
 		{ "bitmaps", bitmaps }, { "xarray_ids", xarray_ids },
 		{ "xarray_order", xarray_order }, { "locks", locks }, { "waits", waits },
-		{ "lifetimes", lifetimes },
+		{ "lifetimes", lifetimes }, { "snapshots", snapshots },
 	};
 
 	for (size_t i = 0; argc == 2 && i < ARRAY_SIZE(cases); i++) {
